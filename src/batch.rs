@@ -1,0 +1,92 @@
+use std::fmt;
+
+use crate::call::Origin;
+use crate::raw::{Parcel, entry_size, record_size};
+use crate::{PushError, Refused, Sender};
+
+/// Calls that a thread collects privately, and then hands over all at once.
+///
+/// They count toward the queue's limit from their push, but are accepted only at
+/// [`submit`](Self::submit). Dropping a batch discards them. It may outlive its queue.
+///
+/// ```
+/// let mut queue = callqueue::CallQueue::<u32>::new();
+/// let mut batch = queue.sender().batch();
+/// for n in 1..=100 {
+///     batch.push(move |sum| *sum += n)?;
+/// }
+/// assert!(queue.is_empty());
+/// batch.submit()?;
+/// assert_eq!(queue.flush(&mut 0)?.calls, 100);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "a batch's calls are discarded unless it is submitted"]
+pub struct Batch<C: ?Sized + 'static = ()> {
+    calls: Parcel<C>,
+    sender: Sender<C>,
+}
+
+impl<C: ?Sized> Batch<C> {
+    pub(crate) fn new(sender: Sender<C>) -> Self {
+        Self { calls: Parcel::new(sender.hub.pool.clone()), sender }
+    }
+
+    /// Adds `call` to the batch.
+    ///
+    /// # Errors
+    /// If there is no memory, or the scope is closed. The calls so far stay in the batch.
+    #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
+    pub fn push<F: FnOnce(&mut C) + Send + 'static>(&mut self, call: F) -> Result<(), PushError> {
+        self.make_room(record_size::<F>())?;
+        self.calls.push(self.sender.gate.owner, call, Origin::caller());
+        Ok(())
+    }
+
+    /// Like [`push`](Self::push), but hands a refused closure back.
+    ///
+    /// # Errors
+    /// As for `push`.
+    #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
+    pub fn push_or_return<F>(&mut self, call: F) -> Result<(), Refused<F>>
+    where
+        F: FnOnce(&mut C) + Send + 'static,
+    {
+        if let Err(error) = self.make_room(record_size::<F>()) {
+            return Err(Refused { error, call });
+        }
+        self.calls.push(self.sender.gate.owner, call, Origin::caller());
+        Ok(())
+    }
+
+    /// Queues all the calls, in order and with no other call between them. It needs no memory.
+    ///
+    /// # Errors
+    /// Only [`PushError::Closed`]. The calls are then dropped on this thread.
+    pub fn submit(mut self) -> Result<(), PushError> {
+        let Sender { hub, gate } = &self.sender;
+        let mut inbox = hub.inbox.lock();
+        gate.check()?;
+        inbox.calls.append(&mut self.calls);
+        hub.announce(inbox);
+        Ok(())
+    }
+
+    /// Whether it holds no call.
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    #[inline]
+    fn make_room(&mut self, record_size: usize) -> Result<(), PushError> {
+        self.sender.gate.check()?;
+        Ok(self.calls.make_room(entry_size(record_size, self.sender.gate.owner))?)
+    }
+}
+
+impl<C: ?Sized> fmt::Debug for Batch<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch").field("is_empty", &self.is_empty()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,269 @@
+//! Game time, and the futures that wait for it.
+//!
+//! It does not know the context type, so neither do `Sleep` and `NextFrame`.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::mem;
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::panics::FirstPanic;
+use crate::raw::Owner;
+use crate::tables::{Arena, Id, Timeline};
+
+/// Whom a wait wakes.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    /// A coroutine that awaits it directly. Waking that takes no lock and no waker.
+    Coroutine(Id),
+    /// Some other waker, filed under this scope.
+    Waker(Owner),
+    /// The future was dropped.
+    Nobody,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Waiter {
+    pub(super) ticket: u64,
+    pub(super) target: Target,
+}
+
+/// A future's claim on its waiter.
+#[derive(Clone, Copy)]
+pub(crate) struct Registration {
+    ticket: u64,
+    /// Its slot among the sleepers, unless it waits for the next frame.
+    sleeper: Option<u32>,
+    has_waker: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Clock {
+    now: Cell<Duration>,
+    frame: Cell<u64>,
+    stopped: Cell<bool>,
+    /// The coroutine being polled, and the address that identifies its waker.
+    polling: Cell<Option<(Id, *const ())>>,
+    waits: RefCell<Waits>,
+}
+
+#[derive(Default)]
+struct Waits {
+    next_ticket: u64,
+    /// Ordered by ticket.
+    next_frame: Vec<Waiter>,
+    /// How many of those wake nobody.
+    abandoned: usize,
+    /// The list that `tick` fills, kept so that warm frames allocate nothing.
+    spare: Vec<Waiter>,
+    sleepers: Arena<Waiter>,
+    deadlines: Timeline,
+    /// By scope and ticket, so that closing a scope finds its wakers.
+    wakers: BTreeMap<(Owner, u64), Waker>,
+}
+
+fn is_asleep(sleepers: &Arena<Waiter>, id: Id) -> bool {
+    sleepers.get(id.index).is_some_and(|waiter| waiter.ticket == id.serial)
+}
+
+impl Waits {
+    #[inline]
+    fn add(&mut self, deadline: Option<Duration>, target: Target) -> Registration {
+        let ticket = self.next_ticket;
+        self.next_ticket += 1;
+        let waiter = Waiter { ticket, target };
+        let sleeper = deadline.map(|deadline| self.add_sleeper(deadline, waiter));
+        if sleeper.is_none() {
+            self.next_frame.push(waiter);
+        }
+        Registration { ticket, sleeper, has_waker: matches!(target, Target::Waker(_)) }
+    }
+
+    #[inline(never)]
+    fn add_sleeper(&mut self, deadline: Duration, waiter: Waiter) -> u32 {
+        let index = self.sleepers.insert(|_| waiter);
+        self.deadlines.insert(deadline, Id { index, serial: waiter.ticket });
+        index
+    }
+
+    /// `None` once the wait is due.
+    fn find(&mut self, Registration { ticket, sleeper, .. }: Registration) -> Option<&mut Waiter> {
+        if let Some(index) = sleeper {
+            return self.sleepers.get_mut(index).filter(|waiter| waiter.ticket == ticket);
+        }
+        let at = self.next_frame.binary_search_by_key(&ticket, |waiter| waiter.ticket).ok()?;
+        self.next_frame.get_mut(at)
+    }
+
+    fn remove(&mut self, registration: Registration) {
+        let Some(waiter) = self.find(registration) else { return };
+        waiter.target = Target::Nobody;
+        if let Some(index) = registration.sleeper {
+            self.sleepers.remove(index);
+            self.deadlines.cancelled_one(|id| is_asleep(&self.sleepers, id));
+        } else {
+            self.abandoned += 1;
+            if self.abandoned > self.next_frame.len() / 2 {
+                self.next_frame.retain(|waiter| !matches!(waiter.target, Target::Nobody));
+                self.abandoned = 0;
+            }
+        }
+    }
+}
+
+impl Clock {
+    #[inline]
+    pub(crate) fn now(&self) -> Duration {
+        self.now.get()
+    }
+
+    #[inline]
+    pub(crate) fn frame(&self) -> u64 {
+        self.frame.get()
+    }
+
+    /// Whether a wait made in frame `since` is over.
+    #[inline]
+    pub(crate) fn is_due(&self, since: u64, deadline: Option<Duration>) -> bool {
+        self.frame() > since
+            && deadline.is_none_or(|deadline| deadline <= self.now() || self.stopped.get())
+    }
+
+    #[inline]
+    pub(super) fn begin_poll(&self, id: Id, waker: &Waker) {
+        self.polling.set(Some((id, waker.data())));
+    }
+
+    #[inline]
+    pub(super) fn end_poll(&self) {
+        self.polling.set(None);
+    }
+
+    #[inline]
+    pub(crate) fn is_polling(&self, serial: u64) -> bool {
+        self.polling.get().is_some_and(|(polling, _)| polling.serial == serial)
+    }
+
+    /// The coroutine being polled, if `waker` is its own.
+    #[inline]
+    pub(crate) fn coroutine_of(&self, waker: &Waker) -> Option<Id> {
+        self.polling.get().filter(|&(_, data)| data == waker.data()).map(|(id, _)| id)
+    }
+
+    /// Starts a wait that wakes one of our coroutines.
+    #[inline]
+    pub(crate) fn wait(&self, deadline: Option<Duration>, coroutine: Id) -> Registration {
+        self.waits.borrow_mut().add(deadline, Target::Coroutine(coroutine))
+    }
+
+    /// Starts a wait that is not due, or changes whom it wakes. Gives back the waker it replaced,
+    /// as dropping that is user code.
+    pub(crate) fn rewait(
+        &self,
+        registration: &mut Option<Registration>,
+        scope: Owner,
+        deadline: Option<Duration>,
+        wakes: Result<Id, Waker>,
+    ) -> Option<Waker> {
+        let mut waits = self.waits.borrow_mut();
+        let target = wakes.as_ref().map_or(Target::Waker(scope), |&id| Target::Coroutine(id));
+        let registration = registration.get_or_insert_with(|| waits.add(deadline, target));
+        if let Some(waiter) = waits.find(*registration) {
+            waiter.target = target;
+        }
+        let had_waker = mem::replace(&mut registration.has_waker, wakes.is_err());
+        match wakes {
+            Err(waker) => waits.wakers.insert((scope, registration.ticket), waker),
+            Ok(_) if had_waker => waits.wakers.remove(&(scope, registration.ticket)),
+            Ok(_) => None,
+        }
+    }
+
+    /// Ends a wait. `due` spares the search for a waiter that `tick` has taken.
+    #[inline]
+    pub(crate) fn unwait(&self, registration: Registration, scope: Owner, due: bool) {
+        if !due || registration.has_waker {
+            self.forget(registration, scope);
+        }
+    }
+
+    #[inline(never)]
+    fn forget(&self, registration: Registration, scope: Owner) {
+        let mut waits = self.waits.borrow_mut();
+        waits.remove(registration);
+        let waker = waits.wakers.remove(&(scope, registration.ticket));
+        drop(waits);
+        drop(waker);
+    }
+
+    /// Starts the next frame, and gives the waiters that are now due, in order.
+    pub(super) fn tick(&self, dt: Duration) -> Vec<Waiter> {
+        self.now.set(self.now().saturating_add(dt));
+        self.frame.set(self.frame() + 1);
+        let Waits { next_frame, abandoned, spare, sleepers, deadlines, .. } =
+            &mut *self.waits.borrow_mut();
+        let mut due = mem::take(spare);
+        due.append(next_frame);
+        *abandoned = 0;
+        while let Some(id) = deadlines.pop_due(self.now(), |id| is_asleep(sleepers, id)) {
+            due.push(sleepers.remove(id.index));
+        }
+        due
+    }
+
+    /// Takes back the list that `tick` gave, emptied.
+    pub(super) fn recycle(&self, due: Vec<Waiter>) {
+        self.waits.borrow_mut().spare = due;
+    }
+
+    pub(super) fn wake(&self, scope: Owner, ticket: u64) {
+        let waker = self.waits.borrow_mut().wakers.remove(&(scope, ticket));
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    /// Zero if anything waits for the next frame.
+    pub(super) fn next_deadline(&self) -> Option<Duration> {
+        let Waits { next_frame, abandoned, sleepers, deadlines, .. } =
+            &mut *self.waits.borrow_mut();
+        if next_frame.len() > *abandoned {
+            return Some(Duration::ZERO);
+        }
+        deadlines.next_deadline(|id| is_asleep(sleepers, id))
+    }
+
+    /// Lets go of the wakers of waits that outlived their closed scope, as their code may be
+    /// unloaded. They are woken, so that whoever still awaits one polls it again.
+    pub(super) fn release_wakers(&self, scope: Owner, panic: &mut FirstPanic) {
+        let waits = self.waits.borrow();
+        let keys: Vec<_> =
+            waits.wakers.range((scope, 0)..=(scope, u64::MAX)).map(|(&key, _)| key).collect();
+        drop(waits);
+        for (scope, ticket) in keys {
+            panic.catch(|| self.wake(scope, ticket));
+        }
+    }
+
+    /// Makes every existing wait due, since no frame will ever come.
+    pub(super) fn stop(&self, panic: &mut FirstPanic) {
+        self.stopped.set(true);
+        self.frame.set(self.frame() + 1);
+        let mut waits = self.waits.borrow_mut();
+        let fresh = Waits { next_ticket: waits.next_ticket, ..Waits::default() };
+        let wakers = mem::replace(&mut *waits, fresh).wakers;
+        drop(waits);
+        for waker in wakers.into_values() {
+            panic.catch(|| waker.wake());
+        }
+    }
+
+    pub(super) fn shrink_to_fit(&self) {
+        let mut waits = self.waits.borrow_mut();
+        waits.next_frame.shrink_to_fit();
+        waits.spare = Vec::new();
+        waits.sleepers.shrink_to_fit();
+        waits.deadlines.shrink_to_fit();
+    }
+}

@@ -1,0 +1,328 @@
+//! The table of jobs: all work that does not lie in a page.
+
+use std::hash::{BuildHasher, RandomState};
+use std::mem;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::fast::FixedState;
+
+use super::coroutine::Coroutine;
+use super::hub::Alarm;
+use super::{ScopeState, When};
+use crate::Key;
+use crate::raw::{Owner, StoredCall};
+use crate::report::Census;
+use crate::tables::{Arena, Hashed, Id, Index, Link, Linked, List, Timeline};
+
+// The lists that a job can be in, each with its own link.
+const IN_LINE: usize = 0;
+pub(super) const IN_SCOPE: usize = 1;
+const BY_KEY: usize = 2;
+const BY_NAME: usize = 3;
+
+pub(super) enum Work<C: ?Sized + 'static> {
+    Call(StoredCall<C>),
+    /// The coroutine is away while it is being polled.
+    Coroutine(Option<Coroutine>, Arc<Alarm<C>>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Ready,
+    NextFrame,
+    Timer,
+    /// In no line: it waits for a wake, or is being polled.
+    Suspended,
+    /// Cancelled, and not dropped yet. It never runs again.
+    Doomed,
+}
+
+pub(super) struct Job<C: ?Sized + 'static> {
+    pub(super) work: Work<C>,
+    pub(super) scope: Rc<ScopeState>,
+    serial: u64,
+    /// While ready: it runs after the lane's calls before this position.
+    position: u64,
+    links: [Link; 4],
+    status: Status,
+    pub(super) key_hash: u32,
+    /// What it holds from the allocator, beside its slot.
+    pub(super) heap_bytes: usize,
+    /// A call's key, or a coroutine's name.
+    pub(super) key: Option<Key>,
+}
+
+impl<C: ?Sized> Job<C> {
+    pub(super) fn id(&self, index: u32) -> Id {
+        Id { index, serial: self.serial }
+    }
+
+    pub(super) fn is_coroutine(&self) -> bool {
+        matches!(self.work, Work::Coroutine(..))
+    }
+
+    pub(super) fn is_being_polled(&self) -> bool {
+        matches!(self.work, Work::Coroutine(None, _))
+    }
+
+    pub(super) fn is_doomed(&self) -> bool {
+        self.status == Status::Doomed
+    }
+
+    /// Whether it was cancelled while being polled, and is dropped when it suspends.
+    pub(super) fn awaits_its_drop(&self) -> bool {
+        self.is_doomed() && self.is_being_polled()
+    }
+
+    fn describe(&self, census: &mut Census) {
+        match (&self.work, &self.key) {
+            (Work::Call(call), _) => {
+                census.add_call(call.info(Jobs::<C>::SLOT_BYTES + self.heap_bytes));
+            }
+            (Work::Coroutine(..), Some(name)) => census.add_coroutine(&self.scope.name, name),
+            (Work::Coroutine(..), None) => unreachable!("every coroutine has a name"),
+        }
+    }
+}
+
+impl<C: ?Sized> Linked for Job<C> {
+    #[inline]
+    fn links(&self) -> &[Link] {
+        &self.links
+    }
+
+    #[inline]
+    fn links_mut(&mut self) -> &mut [Link] {
+        &mut self.links
+    }
+}
+
+impl<C: ?Sized> Hashed for Job<C> {
+    fn hash(&self, link: usize) -> u32 {
+        if link == BY_KEY { hash_in(self.scope.index, self.key_hash) } else { self.key_hash }
+    }
+}
+
+fn hash_in(scope: Owner, key_hash: u32) -> u32 {
+    key_hash ^ scope.wrapping_mul(0x9E37_79B9)
+}
+
+pub(super) struct Jobs<C: ?Sized + 'static> {
+    pub(super) all: Arena<Job<C>>,
+    pub(super) timers: Timeline,
+    /// Keyed calls and coroutines, by scope and key.
+    pub(super) by_key: Index<BY_KEY>,
+    /// Coroutines, by name alone.
+    pub(super) by_name: Index<BY_NAME>,
+    pub(super) coroutines: usize,
+    /// The capacity of the inbox's list of woken coroutines.
+    pub(super) wake_capacity: usize,
+    ready: List<IN_LINE>,
+    /// The last ready job that belongs to the running round.
+    last_of_round: Option<u32>,
+    next_frame: List<IN_LINE>,
+    next_serial: u64,
+    /// Keeps its seed in itself. foldhash's `RandomState` keeps one in a static of each library.
+    hasher: FixedState,
+}
+
+impl<C: ?Sized> Jobs<C> {
+    pub(super) const SLOT_BYTES: usize = Arena::<Job<C>>::SLOT_BYTES;
+
+    pub(super) fn new() -> Self {
+        Self {
+            all: Arena::default(),
+            timers: Timeline::default(),
+            by_key: Index::default(),
+            by_name: Index::default(),
+            coroutines: 0,
+            wake_capacity: 0,
+            ready: List::default(),
+            last_of_round: None,
+            next_frame: List::default(),
+            next_serial: 0,
+            hasher: FixedState::with_seed(RandomState::new().hash_one(0)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn get(&self, id: Id) -> Option<&Job<C>> {
+        self.all.get(id.index).filter(|job| job.serial == id.serial)
+    }
+
+    #[inline]
+    pub(super) fn is_suspended(&self, id: Id) -> bool {
+        self.get(id).is_some_and(|job| job.status == Status::Suspended)
+    }
+
+    /// Adds a job that is in no line yet. The tables must have room.
+    pub(super) fn insert(
+        &mut self,
+        scope: &Rc<ScopeState>,
+        key: Option<Key>,
+        heap_bytes: usize,
+        work: impl FnOnce(Id) -> Work<C>,
+    ) -> Id {
+        let serial = self.next_serial;
+        self.next_serial += 1;
+        let key_hash = key.as_ref().map_or(0, |key| self.hash(key));
+        let index = self.all.insert(|index| Job {
+            work: work(Id { index, serial }),
+            scope: scope.clone(),
+            serial,
+            position: 0,
+            links: Default::default(),
+            status: Status::Suspended,
+            key_hash,
+            heap_bytes,
+            key,
+        });
+        let job = &self.all[index];
+        let (is_keyed, is_coroutine) = (job.key.is_some(), job.is_coroutine());
+        let mut siblings = scope.jobs.get();
+        siblings.push(&mut self.all, index);
+        scope.jobs.set(siblings);
+        if is_keyed {
+            self.by_key.insert(&mut self.all, index);
+        }
+        if is_coroutine {
+            self.by_name.insert(&mut self.all, index);
+            self.coroutines += 1;
+        }
+        Id { index, serial }
+    }
+
+    pub(super) fn remove(&mut self, index: u32) -> Job<C> {
+        self.doom(index);
+        let job = &self.all[index];
+        let (is_keyed, is_coroutine) = (job.key.is_some(), job.is_coroutine());
+        let mut siblings = job.scope.jobs.get();
+        siblings.remove(&mut self.all, index);
+        if is_keyed {
+            self.by_key.remove(&mut self.all, index);
+        }
+        if is_coroutine {
+            self.by_name.remove(&mut self.all, index);
+            self.coroutines -= 1;
+        }
+        let job = self.all.remove(index);
+        job.scope.jobs.set(siblings);
+        job
+    }
+
+    /// Makes sure that a job never runs again. It can still be found, until it is removed.
+    pub(super) fn doom(&mut self, index: u32) {
+        let job = &mut self.all[index];
+        if let Work::Coroutine(_, alarm) = &job.work {
+            alarm.silence();
+        }
+        match mem::replace(&mut job.status, Status::Doomed) {
+            Status::Ready => self.leave_ready(index),
+            Status::NextFrame => self.next_frame.remove(&mut self.all, index),
+            Status::Timer => self.timers.cancelled_one(|id| is_timer(&self.all, id)),
+            Status::Suspended | Status::Doomed => {}
+        }
+    }
+
+    /// Puts a new job in line for a later frame.
+    pub(super) fn delay(&mut self, id: Id, when: When) {
+        if let When::At(deadline) = when {
+            self.all[id.index].status = Status::Timer;
+            self.timers.insert(deadline, id);
+        } else {
+            self.all[id.index].status = Status::NextFrame;
+            self.next_frame.push(&mut self.all, id.index);
+        }
+    }
+
+    /// Takes out of line the next call that a frame starting at `now` releases.
+    pub(super) fn pop_due(&mut self, now: Duration) -> Option<u32> {
+        if let Some(index) = self.next_frame.first() {
+            self.next_frame.remove(&mut self.all, index);
+            return Some(index);
+        }
+        self.timers.pop_due(now, |id| is_timer(&self.all, id)).map(|id| id.index)
+    }
+
+    /// Zero if a call waits for the next frame.
+    pub(super) fn next_deadline(&mut self) -> Option<Duration> {
+        if !self.next_frame.is_empty() {
+            return Some(Duration::ZERO);
+        }
+        self.timers.next_deadline(|id| is_timer(&self.all, id))
+    }
+
+    #[inline]
+    pub(super) fn make_ready(&mut self, index: u32, position: u64) {
+        let job = &mut self.all[index];
+        job.status = Status::Ready;
+        job.position = position;
+        self.ready.push(&mut self.all, index);
+    }
+
+    #[inline]
+    pub(super) fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    /// Makes the jobs that are ready now a round. Later ones wait for the next.
+    pub(super) fn start_round(&mut self) {
+        self.last_of_round = self.ready.last();
+    }
+
+    /// The round's next job, and its position.
+    #[inline]
+    pub(super) fn next_of_round(&self) -> Option<(u32, u64)> {
+        let index = self.last_of_round.and(self.ready.first())?;
+        Some((index, self.all[index].position))
+    }
+
+    /// Takes a ready job out of line, to run it.
+    #[inline]
+    pub(super) fn start(&mut self, index: u32) -> (Id, &mut Job<C>) {
+        self.leave_ready(index);
+        let job = &mut self.all[index];
+        job.status = Status::Suspended;
+        (job.id(index), job)
+    }
+
+    #[inline]
+    fn leave_ready(&mut self, index: u32) {
+        if self.last_of_round == Some(index) {
+            self.last_of_round = self.all[index].links[IN_LINE].prev();
+        }
+        self.ready.remove(&mut self.all, index);
+    }
+
+    pub(super) fn hash(&self, key: &Key) -> u32 {
+        // The multiplication spreads keys that count up over the high bits, which pick the bucket.
+        (self.hasher.hash_one(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
+    }
+
+    /// The jobs of one scope with this key, both calls and coroutines, oldest first.
+    pub(super) fn with_key(
+        &self,
+        scope: Owner,
+        key: &Key,
+        hash: u32,
+    ) -> impl Iterator<Item = (u32, &Job<C>)> {
+        let candidates = self.by_key.candidates(hash_in(scope, hash)).iter(&self.all);
+        candidates.map(|index| (index, &self.all[index])).filter(move |(_, job)| {
+            job.key_hash == hash && job.scope.index == scope && job.key.as_ref() == Some(key)
+        })
+    }
+
+    pub(super) fn describe_all(&self, census: &mut Census) {
+        self.all.iter().filter(|job| !job.is_doomed()).for_each(|job| job.describe(census));
+    }
+
+    pub(super) fn describe_ready(&self, census: &mut Census) {
+        self.ready.iter(&self.all).for_each(|index| self.all[index].describe(census));
+    }
+}
+
+fn is_timer<C: ?Sized>(all: &Arena<Job<C>>, id: Id) -> bool {
+    all.get(id.index).is_some_and(|job| job.serial == id.serial && job.status == Status::Timer)
+}

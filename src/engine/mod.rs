@@ -1,0 +1,161 @@
+//! The state behind every handle, and the logic that works on it. All of it is safe code.
+//!
+//! Plain calls wait in the [`Lane`]'s pages. Everything else (next-frame, delayed and keyed calls,
+//! and coroutines) is a *job* in a table. A job that is ready notes the lane's end as its position,
+//! and a flush merges the two by position. So becoming ready needs no memory.
+//!
+//! No `RefCell` here is borrowed, and no lock is held, while user code runs.
+
+mod admit;
+mod budget;
+mod cancel;
+mod clock;
+mod coroutine;
+mod flush;
+mod frames;
+mod hub;
+mod jobs;
+mod names;
+mod scopes;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub(crate) use admit::When;
+pub(crate) use cancel::{Cancel, CancelJob};
+pub(crate) use clock::{Clock, Registration};
+pub(crate) use hub::{Gate, Host, Hub, Inbox, WakeHook};
+use jobs::Jobs;
+pub(crate) use scopes::ScopeState;
+use scopes::Scopes;
+
+use crate::raw::{Lane, Loan, Parcel};
+use crate::report::Census;
+use crate::trace::Tracer;
+use crate::{Config, PushError, Report};
+
+pub(crate) struct Engine<C: ?Sized + 'static> {
+    pub(crate) lane: Lane<C>,
+    pub(crate) hub: Arc<Hub<C>>,
+    pub(crate) clock: Rc<Clock>,
+    pub(crate) root: Rc<ScopeState>,
+    /// The context, while a coroutine is polled.
+    pub(crate) context: Loan<C>,
+    pub(crate) flushing: Cell<bool>,
+    /// False only if a flush has nothing to do, apart from what is in the inbox.
+    dirty: Cell<bool>,
+    /// Whether the inbox was pulled since the wake hook was last armed.
+    pulled: Cell<bool>,
+    /// Trades places with the inbox's calls, so that they are copied outside its lock.
+    incoming: RefCell<Parcel<C>>,
+    jobs: RefCell<Jobs<C>>,
+    /// What the pool has been charged for the job tables.
+    table_bytes: Cell<usize>,
+    scopes: RefCell<Scopes>,
+    runaway_limit: usize,
+    tracer: Tracer,
+}
+
+impl<C: ?Sized> Engine<C> {
+    pub(crate) fn new(config: Config) -> Self {
+        let hub = Arc::new(Hub::new(config.max_bytes, config.on_wake));
+        let (scopes, root) = Scopes::new();
+        Self {
+            lane: Lane::new(hub.pool.clone()),
+            incoming: RefCell::new(Parcel::new(hub.pool.clone())),
+            hub,
+            clock: Rc::default(),
+            root,
+            context: Loan::new(),
+            flushing: Cell::new(false),
+            dirty: Cell::new(false),
+            pulled: Cell::new(false),
+            jobs: RefCell::new(Jobs::new()),
+            table_bytes: Cell::new(0),
+            scopes: RefCell::new(scopes),
+            runaway_limit: config.runaway_limit,
+            tracer: Tracer::new(),
+        }
+    }
+
+    /// Whether an entry of `size` bytes may be written without more ado.
+    #[inline]
+    pub(crate) fn can_push(&self, size: usize) -> bool {
+        !self.hub.has_news() && self.lane.has_room(size)
+    }
+
+    /// Gets the lane ready for an entry of `size` bytes.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn prepare_push(&self, scope: &ScopeState, size: usize) -> Result<(), PushError> {
+        if scope.is_closed() {
+            return Err(PushError::Closed);
+        }
+        self.pull();
+        if !self.lane.has_room(size) {
+            self.lane.make_room(size).or_else(|_| {
+                self.free_idle_tables();
+                self.lane.make_room(size)
+            })?;
+            self.dirty.set(true);
+        }
+        Ok(())
+    }
+
+    /// Takes in what other threads have pushed or woken. Whatever queues work on this thread does
+    /// this first, and that is what keeps order across threads.
+    #[inline]
+    pub(crate) fn pull(&self) {
+        if self.hub.has_news() {
+            self.pull_now();
+        }
+    }
+
+    /// Takes the inbox's lock even if there is no news, and so waits out a push in progress.
+    #[inline(never)]
+    fn pull_now(&self) {
+        let mut incoming = self.incoming.borrow_mut();
+        self.hub.collect(&mut incoming, |job| self.wake(&mut self.jobs.borrow_mut(), job));
+        self.lane.append(&mut incoming);
+        self.dirty.set(true);
+        self.pulled.set(true);
+    }
+
+    /// Puts a job behind all that waits, unless it is gone, cancelled or ready already.
+    #[inline]
+    fn wake(&self, jobs: &mut Jobs<C>, job: crate::tables::Id) {
+        if jobs.is_suspended(job) {
+            self.make_ready(jobs, job.index);
+        }
+    }
+
+    #[inline]
+    fn make_ready(&self, jobs: &mut Jobs<C>, index: u32) {
+        jobs.make_ready(index, self.lane.end());
+        self.lane.interrupt();
+        self.dirty.set(true);
+    }
+
+    /// Whether anything that has been pulled is ready to run.
+    fn has_ready(&self) -> bool {
+        !self.lane.is_empty() || self.jobs.borrow().has_ready()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        !(self.has_ready() || self.hub.has_work())
+    }
+
+    pub(crate) fn report(&self) -> Report {
+        let mut census = self.count_plain_calls();
+        self.jobs.borrow().describe_all(&mut census);
+        census.by_size()
+    }
+
+    fn count_plain_calls(&self) -> Census {
+        let mut census = Census::default();
+        self.lane.describe(&mut census);
+        self.hub.inbox.lock().calls.describe(|call| census.add_call(call));
+        census
+    }
+}

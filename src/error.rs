@@ -1,0 +1,171 @@
+use std::error::Error;
+use std::fmt;
+
+use crate::Report;
+
+/// Why work was not accepted. The queue is as it was before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PushError {
+    /// There is no memory for it.
+    OutOfMemory(OutOfMemory),
+    /// The scope was closed, or the queue was dropped.
+    Closed,
+}
+
+impl fmt::Display for PushError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfMemory(error) => error.fmt(f),
+            Self::Closed => f.write_str("the call queue or scope is closed"),
+        }
+    }
+}
+
+impl Error for PushError {}
+
+impl From<OutOfMemory> for PushError {
+    fn from(error: OutOfMemory) -> Self {
+        Self::OutOfMemory(error)
+    }
+}
+
+impl<F> From<Refused<F>> for PushError {
+    fn from(refused: Refused<F>) -> Self {
+        refused.error
+    }
+}
+
+/// The queue could not get the memory it needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OutOfMemory {
+    /// The bytes it tried to take. For a plain call, that is a whole page.
+    pub requested: usize,
+    /// [`Memory::in_use`](crate::Memory::in_use) at the time.
+    pub in_use: usize,
+    /// [`Config::max_bytes`](crate::Config::max_bytes).
+    pub limit: usize,
+    /// Who said no.
+    pub cause: OomCause,
+}
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { requested, in_use, limit, cause } = self;
+        let refuser = match cause {
+            OomCause::Limit => "its limit",
+            OomCause::Allocator => "the system allocator",
+        };
+        write!(
+            f,
+            "the call queue is out of memory: {refuser} refused {requested} more bytes \
+             ({in_use} in use, limit {limit})"
+        )
+    }
+}
+
+impl Error for OutOfMemory {}
+
+/// Who refused the memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OomCause {
+    /// [`Config::max_bytes`](crate::Config::max_bytes).
+    Limit,
+    /// The global allocator.
+    Allocator,
+}
+
+/// A call that was not accepted, and the reason.
+///
+/// It is `Send` and `Sync` only if the closure is. Convert it to a [`PushError`] for error types
+/// that need both.
+pub struct Refused<F> {
+    pub(crate) error: PushError,
+    pub(crate) call: F,
+}
+
+impl<F> Refused<F> {
+    /// Why it was refused.
+    pub fn error(&self) -> PushError {
+        self.error
+    }
+
+    /// The closure, to run or to push again.
+    pub fn into_call(self) -> F {
+        self.call
+    }
+}
+
+impl<F> fmt::Debug for Refused<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Refused").field("error", &self.error).finish_non_exhaustive()
+    }
+}
+
+impl<F> fmt::Display for Refused<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl<F> Error for Refused<F> {}
+
+/// A flush gave up because work kept making more work. Nothing was dropped, and the next flush
+/// carries on with a fresh count.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Runaway {
+    /// The calls and resumes that the flush ran.
+    pub calls: usize,
+    /// The work that is still ready to run, most numerous first.
+    pub report: Report,
+}
+
+impl fmt::Display for Runaway {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the flush ran {} calls and did not end", self.calls)?;
+        let site = self.report.sites.first();
+        match self.report.coroutines.first() {
+            Some(group) if site.is_none_or(|site| site.calls < group.count) => {
+                write!(f, "; the busiest is {} ({} ready)", group.label(), group.count)?;
+            }
+            _ => {
+                if let Some(site) = site {
+                    write!(f, "; the busiest is {} ({} ready)", site.label(), site.calls)?;
+                }
+            }
+        }
+        f.write_str(". To repeat work once a frame, use `push_next_frame` or `co.next_frame()`")
+    }
+}
+
+impl Error for Runaway {}
+
+/// Why a wait gave no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WaitError {
+    /// The work was dropped unfinished, or its value has already been taken.
+    Cancelled,
+    /// The work panicked.
+    Panicked,
+    /// The time ran out.
+    TimedOut,
+    /// The work cannot finish while this thread or coroutine waits for it.
+    WouldDeadlock,
+}
+
+impl fmt::Display for WaitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cancelled => "the work was cancelled",
+            Self::Panicked => "the work panicked",
+            Self::TimedOut => "the wait timed out",
+            Self::WouldDeadlock => "the wait would deadlock: the waiter is the one to run the work",
+        })
+    }
+}
+
+impl Error for WaitError {}

@@ -1,0 +1,43 @@
+//! Finishing a clean-up although the user code in it panics.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::{mem, thread};
+
+/// Holds back the first panic of a series of steps until all of them have run.
+#[derive(Default)]
+#[must_use = "call `resume`, or the panic is lost"]
+pub(crate) struct FirstPanic(Option<Box<dyn Any + Send>>);
+
+impl FirstPanic {
+    /// Runs `step`. Gives `None` if it panicked.
+    #[inline]
+    pub(crate) fn catch<R>(&mut self, step: impl FnOnce() -> R) -> Option<R> {
+        panic::catch_unwind(AssertUnwindSafe(step)).map_err(|payload| self.keep(payload)).ok()
+    }
+
+    #[cold]
+    fn keep(&mut self, payload: Box<dyn Any + Send>) {
+        match self.0 {
+            None => self.0 = Some(payload),
+            Some(_) => discard(payload),
+        }
+    }
+
+    /// Lets the panic go on, unless an earlier one is unwinding: a second would abort.
+    #[inline]
+    pub(crate) fn resume(self) {
+        match self.0 {
+            Some(payload) if thread::panicking() => discard(payload),
+            Some(payload) => panic::resume_unwind(payload),
+            None => {}
+        }
+    }
+}
+
+/// A payload is user data too, and its destructor may panic with another such payload.
+fn discard(payload: Box<dyn Any + Send>) {
+    if let Err(next) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        mem::forget(next);
+    }
+}

@@ -1,0 +1,78 @@
+//! All of the crate's unsafe code, behind types that are safe to misuse.
+//!
+//! Read it bottom up:
+//!
+//! | File | Job |
+//! |---|---|
+//! | `page` | A page's header, and lists of pages |
+//! | `slab` | Gets pages from bumpalo, keeps idle ones, and frees them |
+//! | `pool` | Shares the idle pages between threads, under the byte limit |
+//! | `record` | A closure's layout in a page, and the code that runs or drops it |
+//! | `buffer` | Records in linked pages, with a write and a read cursor |
+//! | `parcel` | A buffer that may cross threads |
+//! | `owners` | Chains the records of each scope |
+//! | `lane` | The flushing thread's buffer: running, flipping and cancelling |
+//!
+//! `boxed`, `stored`, `loan` and `lent` stand alone, and each gives its own argument.
+//!
+//! # Safety
+//!
+//! SAFETY comments cite these rules.
+//!
+//! 1. **A page has one holder**: the idle list of its pool, one buffer, or a function that is
+//!    moving it between them. Only the holder touches its header or its bytes. A slab is freed only
+//!    when all its pages are idle, so a held page is live memory, and a forgotten holder only leaks.
+//!    A page returns to the pool it came from, whose lock orders one holder after the other.
+//! 2. **Unread bytes are whole entries.** From a buffer's read cursor to the end of its last page
+//!    lie entries, back to back and word-aligned; none crosses a page. An entry is a record, a live
+//!    tag followed by its record, or a dead tag that knows how many bytes to skip.
+//! 3. **A record's header describes its closure.** Both are written together from one type `F`, for
+//!    the buffer's own `C`. The closure is only ever copied as bytes, so its alignment and address
+//!    do not matter.
+//! 4. **A closure is taken once.** Before it is copied out, the read cursor passes it or its tag is
+//!    marked dead. It is copied to the stack before any user code runs.
+//! 5. **No pointer outlives user code.** A call or destructor may push, cancel, report or panic, and
+//!    so recycle any page. Buffers keep their state in `Cell`s, it obeys these rules whenever user
+//!    code runs, and it is loaded afresh afterwards. Unwinding therefore has nothing to repair.
+//! 6. **`read < stop` means that an entry starts at `read`.** `stop` is null, or in the first page
+//!    and not past its entries. Whatever changes the first page sets it to null.
+//! 7. **An owner's chain is exactly its live tags in the lane**, oldest first. A page leaves the lane
+//!    only when it holds no live entry, and bytes in the lane never move, so no chain dangles.
+//! 8. **Only `Send` closures cross threads.** A parcel accepts no others, and nothing moves from a
+//!    lane back to a parcel.
+//!
+//! # The awkward cases
+//!
+//! - *A call cancels the page it lay in.* It already runs from the stack (4), and the loop that ran
+//!   it finds a null `stop` (5, 6).
+//! - *The last live record of a page is cancelled.* The page leaves the lane first, and goes back to
+//!   the pool only after the closure has been copied out.
+//! - *A cancelled call's library is unloaded.* A dead tag holds its own size, so the header behind
+//!   it, which points into that library, is never read again.
+//! - *A library grows or shrinks the queue.* Each library has its own copy of bumpalo's empty-chunk
+//!   static, and a `Bump` dropped by the wrong copy frees it. Slabs are made and freed through
+//!   function pointers that the queue's creator stored.
+
+#![allow(unsafe_code)]
+
+mod boxed;
+mod buffer;
+mod lane;
+mod lent;
+mod loan;
+mod owners;
+mod page;
+mod parcel;
+mod pool;
+mod record;
+mod slab;
+mod stored;
+
+pub(crate) use boxed::EmptyBox;
+pub(crate) use lane::Lane;
+pub use lent::{Family, Lent};
+pub(crate) use loan::Loan;
+pub(crate) use parcel::Parcel;
+pub(crate) use pool::{Cost, Pool};
+pub(crate) use record::{Owner, entry_size, record_size};
+pub(crate) use stored::{StoredCall, fits_inline};

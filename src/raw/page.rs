@@ -1,0 +1,164 @@
+//! A page's header, and lists of pages.
+
+use std::cell::Cell;
+use std::iter;
+use std::ptr::NonNull;
+
+use super::slab::Slab;
+
+/// What a page costs, and the step in which large pages grow. Tiny under loom, to reach boundaries.
+pub(super) const PAGE_BYTES: usize = if cfg!(callqueue_loom) { 512 } else { 4096 };
+/// What bumpalo keeps of an allocation, for its footer and the allocator's.
+pub(super) const BUMP_OVERHEAD: usize = 64;
+/// The bytes of entries that fit an ordinary page.
+pub(super) const PAGE_CAPACITY: usize = capacity_of(PAGE_BYTES);
+
+const fn capacity_of(cost: usize) -> usize {
+    cost - BUMP_OVERHEAD - size_of::<Header>()
+}
+
+/// The cost of the smallest page that holds an entry of `size` bytes.
+pub(super) fn cost_for(size: usize) -> usize {
+    size.saturating_add(PAGE_BYTES - PAGE_CAPACITY).div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES)
+}
+
+/// The start of a page. Entries follow it.
+pub(super) struct Header {
+    pub(super) slab: NonNull<Slab>,
+    /// What the page counts against the limit.
+    pub(super) cost: usize,
+    prev: Cell<Option<Page>>,
+    next: Cell<Option<Page>>,
+    /// The position of its first byte among all the bytes its buffer has held.
+    pub(super) base: Cell<u64>,
+    /// Bytes of entries. Out of date while the page is open for writing.
+    pub(super) len: Cell<usize>,
+    /// Unread bytes that belong to cancelled calls.
+    pub(super) dead: Cell<usize>,
+    #[cfg(callqueue_loom)]
+    bytes: loom::cell::UnsafeCell<()>,
+}
+
+/// Points to a page. Code in `raw` uses one only while it holds the page (rule 1).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Page(NonNull<Header>);
+
+impl Page {
+    /// # Safety
+    /// `memory` is `cost - BUMP_OVERHEAD` unused bytes of `slab`, aligned for a header.
+    pub(super) unsafe fn new(memory: NonNull<u8>, slab: NonNull<Slab>, cost: usize) -> Self {
+        let header = Header {
+            slab,
+            cost,
+            prev: Cell::new(None),
+            next: Cell::new(None),
+            base: Cell::new(0),
+            len: Cell::new(0),
+            dead: Cell::new(0),
+            #[cfg(callqueue_loom)]
+            bytes: loom::cell::UnsafeCell::new(()),
+        };
+        // SAFETY: the caller vouches for the memory.
+        unsafe { memory.cast().write(header) };
+        Self(memory.cast())
+    }
+
+    /// The page whose [`start`](Self::start) is `start`.
+    ///
+    /// # Safety
+    /// There is such a page, and the caller holds it.
+    pub(super) unsafe fn starting_at(start: *mut u8) -> Self {
+        // SAFETY: the header lies just before the entries, in the same allocation.
+        Self(unsafe { NonNull::new_unchecked(start.cast::<Header>().sub(1)) })
+    }
+
+    #[inline]
+    pub(super) fn header(&self) -> &Header {
+        // SAFETY: a held page is live, and no other thread touches it (rule 1).
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Where its first entry goes.
+    #[inline]
+    pub(super) fn start(self) -> *mut u8 {
+        self.0.as_ptr().wrapping_add(1).cast()
+    }
+
+    #[inline]
+    pub(super) fn offset_of(self, at: *mut u8) -> usize {
+        at.addr() - self.start().addr()
+    }
+
+    pub(super) fn is_large(self) -> bool {
+        self.header().cost > PAGE_BYTES
+    }
+
+    pub(super) fn next(self) -> Option<Page> {
+        self.header().next.get()
+    }
+
+    /// Forgets its entries. Debug builds overwrite them, as sanitizers cannot see inside a slab.
+    pub(super) fn wipe(self) {
+        self.touch();
+        if cfg!(debug_assertions) {
+            // SAFETY: these are the bytes after the header of a held page (rule 1).
+            unsafe { self.start().write_bytes(0xDD, capacity_of(self.header().cost)) };
+        }
+        self.header().len.set(0);
+        self.header().dead.set(0);
+    }
+
+    /// Tells loom that the page's bytes are being used.
+    #[inline]
+    pub(super) fn touch(self) {
+        #[cfg(callqueue_loom)]
+        self.header().bytes.with_mut(|_| ());
+    }
+}
+
+/// Pages linked through their headers. Whoever owns the list holds its pages.
+#[derive(Default)]
+pub(super) struct PageList {
+    first: Cell<Option<Page>>,
+    last: Cell<Option<Page>>,
+}
+
+impl PageList {
+    #[inline]
+    pub(super) fn first(&self) -> Option<Page> {
+        self.first.get()
+    }
+
+    #[inline]
+    pub(super) fn last(&self) -> Option<Page> {
+        self.last.get()
+    }
+
+    pub(super) fn newest_first(&self) -> impl Iterator<Item = Page> {
+        iter::successors(self.last(), |page| page.header().prev.get())
+    }
+
+    /// `page` must be in no list.
+    pub(super) fn push(&self, page: Page) {
+        let prev = self.last.replace(Some(page));
+        page.header().prev.set(prev);
+        page.header().next.set(None);
+        match prev {
+            Some(prev) => prev.header().next.set(Some(page)),
+            None => self.first.set(Some(page)),
+        }
+    }
+
+    /// `page` must be in this list.
+    pub(super) fn remove(&self, page: Page) {
+        let (prev, next) = (page.header().prev.get(), page.next());
+        match prev {
+            Some(prev) => prev.header().next.set(next),
+            None => self.first.set(next),
+        }
+        match next {
+            Some(next) => next.header().prev.set(prev),
+            None => self.last.set(prev),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! A buffer that may cross threads: the inbox's calls, or a batch.
+
+use std::sync::Arc;
+
+use super::buffer::Buffer;
+use super::pool::Pool;
+use super::record::Owner;
+use crate::OutOfMemory;
+use crate::call::{Call, CallInfo, Origin};
+
+/// `Send` calls on their way to the lane. Dropping it drops them.
+pub(crate) struct Parcel<C: ?Sized + 'static> {
+    /// Never read before it is dropped, and its tags are in no chain.
+    pub(super) buffer: Buffer<C>,
+    /// Spares the lane a walk when no call has an owner.
+    pub(super) has_tags: bool,
+}
+
+// SAFETY: it holds its pages alone (rule 1), its closures are `Send` (rule 8), and it holds no `C`.
+unsafe impl<C: ?Sized> Send for Parcel<C> {}
+
+impl<C: ?Sized> Parcel<C> {
+    pub(crate) fn new(pool: Arc<Pool>) -> Self {
+        Self { buffer: Buffer::new(pool), has_tags: false }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.buffer.pages.first().is_none()
+    }
+
+    /// Makes sure that an entry of `size` bytes fits.
+    #[inline]
+    pub(crate) fn make_room(&mut self, size: usize) -> Result<(), OutOfMemory> {
+        if self.buffer.has_room(size) { Ok(()) } else { self.buffer.add_page(size) }
+    }
+
+    /// # Panics
+    /// If no room was made.
+    #[inline]
+    pub(crate) fn push(&mut self, owner: Option<Owner>, call: impl Call<C> + Send, origin: Origin) {
+        match owner {
+            None => self.buffer.push(call, origin),
+            Some(owner) => {
+                self.has_tags = true;
+                self.buffer.push_tagged(owner, call, origin);
+            }
+        }
+    }
+
+    /// Moves all of `other`'s calls behind ours. Needs no memory.
+    pub(crate) fn append(&mut self, other: &mut Self) {
+        self.buffer.append(&other.buffer);
+        self.has_tags |= std::mem::take(&mut other.has_tags);
+    }
+
+    pub(crate) fn describe(&self, visit: impl FnMut(CallInfo)) {
+        // SAFETY: a parcel changes only through `&mut self`.
+        unsafe { self.buffer.describe(visit) }
+    }
+}

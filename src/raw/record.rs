@@ -1,0 +1,176 @@
+//! A closure's layout in a page, and the code that runs or drops it.
+//!
+//! ```text
+//! plain call      [ kind | closure.. ]
+//! scoped call     [ null | owner, next ][ kind | closure.. ]
+//! cancelled call  [ null | size        ][ stale bytes..    ]
+//! ```
+
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+
+use crate::call::{Call, CallInfo, Origin};
+
+/// The index of the scope that a call belongs to.
+pub(crate) type Owner = u32;
+
+pub(super) const TAG_SIZE: usize = size_of::<Tag>();
+const HEADER_SIZE: usize = size_of::<Header<()>>();
+
+/// The bytes that a header and an `F` take in a page.
+pub(crate) const fn record_size<F>() -> usize {
+    (HEADER_SIZE + size_of::<F>()).next_multiple_of(size_of::<usize>())
+}
+
+/// The bytes that a record takes together with its tag, if it has an owner.
+#[inline]
+pub(crate) fn entry_size(record_size: usize, owner: Option<Owner>) -> usize {
+    record_size + if owner.is_some() { TAG_SIZE } else { 0 }
+}
+
+/// Where a buffer is being read, and how far a run of calls may go without asking (rule 6).
+pub(super) struct Cursor {
+    pub(super) read: Cell<*mut u8>,
+    pub(super) stop: Cell<*mut u8>,
+}
+
+/// What all records of one closure type share.
+pub(super) struct Kind<C: ?Sized> {
+    /// [`run`] for that type.
+    pub(super) run: unsafe fn(&Cursor, *mut u8, &mut C, usize) -> (*mut u8, usize),
+    /// [`discard`] for that type.
+    pub(super) discard: unsafe fn(*mut u8),
+    pub(super) size: usize,
+    name: fn() -> &'static str,
+}
+
+#[repr(C)]
+struct Header<C: ?Sized + 'static> {
+    kind: &'static Kind<C>,
+    origin: Origin,
+}
+
+/// Stands in front of a record that has an owner.
+#[repr(C)]
+pub(super) struct Tag {
+    /// Null, where a record has its kind.
+    marker: *const (),
+    pub(super) state: TagState,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum TagState {
+    /// `offset`, from the start of the page, and `next` are set when the tag joins a chain.
+    Live { owner: Owner, offset: u16, next: Option<NonNull<Tag>> },
+    /// `size` includes the tag.
+    Dead { size: usize },
+}
+
+/// # Safety
+/// `at` is word-aligned, with `TAG_SIZE` bytes of room.
+#[inline]
+pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner) {
+    let state = TagState::Live { owner, offset: 0, next: None };
+    // SAFETY: the caller vouches for the room.
+    unsafe { at.cast::<Tag>().write(Tag { marker: ptr::null(), state }) }
+}
+
+/// # Safety
+/// `at` is word-aligned, with `record_size::<F>()` bytes of room.
+#[inline]
+pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(at: *mut u8, call: F, origin: Origin) {
+    let kind = const {
+        &Kind { run: run::<C, F>, discard: discard::<F>, size: record_size::<F>(), name: F::name }
+    };
+    // SAFETY: the caller vouches for the room. This establishes rule 3.
+    unsafe {
+        at.cast::<Header<C>>().write(Header { kind, origin });
+        at.add(HEADER_SIZE).cast::<F>().write_unaligned(call);
+    }
+}
+
+/// The kind of the record at `at`, or `None` for a tag.
+///
+/// # Safety
+/// A tag, or a record for `C`, starts at `at`.
+#[inline]
+pub(super) unsafe fn kind_at<C: ?Sized>(at: *mut u8) -> Option<&'static Kind<C>> {
+    // SAFETY: both begin with a pointer, which is null in a tag.
+    unsafe { at.cast::<Option<&'static Kind<C>>>().read() }
+}
+
+/// An entry, decoded.
+pub(super) struct Entry<C: ?Sized + 'static> {
+    /// With its tag.
+    pub(super) size: usize,
+    pub(super) owner: Option<Owner>,
+    /// Its record, unless it was cancelled.
+    pub(super) record: Option<(*mut u8, &'static Kind<C>)>,
+}
+
+impl<C: ?Sized> Entry<C> {
+    /// # Safety
+    /// An entry for `C` starts at `at` (rule 2).
+    #[inline]
+    pub(super) unsafe fn at(at: *mut u8) -> Self {
+        // SAFETY: what is not a record is a tag, and a record follows a live tag.
+        unsafe {
+            if let Some(kind) = kind_at::<C>(at) {
+                return Self { size: kind.size, owner: None, record: Some((at, kind)) };
+            }
+            match (*at.cast::<Tag>()).state {
+                TagState::Dead { size } => Self { size, owner: None, record: None },
+                TagState::Live { owner, .. } => {
+                    let record = at.add(TAG_SIZE);
+                    let kind = (*record.cast::<Header<C>>()).kind;
+                    let size = TAG_SIZE + kind.size;
+                    Self { size, owner: Some(owner), record: Some((record, kind)) }
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The entry is still in its page.
+    pub(super) unsafe fn info(&self) -> Option<CallInfo> {
+        let (record, kind) = self.record?;
+        // SAFETY: a record starts with its header.
+        let origin = unsafe { (*record.cast::<Header<C>>()).origin };
+        Some(CallInfo { name: (kind.name)(), origin, bytes: self.size })
+    }
+}
+
+/// Runs the record at `at`, and those of the same kind behind it, up to `budget` of them.
+/// Gives the read cursor and what is left of the budget.
+///
+/// Looping here lets the compiler inline `F`, and saves an indirect call for each.
+///
+/// # Safety
+/// The next unread record of `cursor`'s buffer is at `at`, and holds an `F`. `budget` is not zero.
+unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
+    cursor: &Cursor,
+    mut at: *mut u8,
+    context: &mut C,
+    mut budget: usize,
+) -> (*mut u8, usize) {
+    // SAFETY: a record starts with the pointer to its kind.
+    let kind = unsafe { at.cast::<*const ()>().read() };
+    loop {
+        cursor.read.set(at.wrapping_add(record_size::<F>()));
+        // SAFETY: the record holds an `F` (rule 3), and the cursor has passed it (rule 4).
+        unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() }.call(context);
+        budget -= 1;
+        at = cursor.read.get(); // Rule 5.
+        // SAFETY: an entry starts at `at` if it is before `stop` (rule 6).
+        if budget == 0 || at >= cursor.stop.get() || unsafe { *at.cast::<*const ()>() } != kind {
+            return (at, budget);
+        }
+    }
+}
+
+/// # Safety
+/// The record at `at` holds an `F`, which nothing else will take (rule 4).
+unsafe fn discard<F>(at: *mut u8) {
+    // SAFETY: the caller vouches for the record. The copy is dropped, so the page may be recycled.
+    drop(unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() });
+}

@@ -1,0 +1,158 @@
+//! The futures that a [`Co`](crate::Co) makes.
+
+use std::fmt;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use crate::WaitError;
+use crate::engine::{Clock, Registration};
+use crate::raw::Owner;
+
+/// A wait for a later frame, and perhaps a deadline.
+pub(crate) struct Wait {
+    clock: Rc<Clock>,
+    scope: Owner,
+    /// The frame it was made in.
+    since: u64,
+    registration: Option<Registration>,
+}
+
+impl Wait {
+    #[inline]
+    pub(crate) fn new(clock: &Rc<Clock>, scope: Owner) -> Self {
+        Self { clock: clock.clone(), scope, since: clock.frame(), registration: None }
+    }
+
+    #[inline]
+    fn poll(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
+        if self.clock.is_due(self.since, deadline) {
+            self.end(true);
+            return Poll::Ready(());
+        }
+        match (self.registration, self.clock.coroutine_of(waker)) {
+            (None, Some(coroutine)) => {
+                self.registration = Some(self.clock.wait(deadline, coroutine));
+                Poll::Pending
+            }
+            _ => self.poll_again(waker, deadline),
+        }
+    }
+
+    /// A repeated poll, or one with a waker that is not the coroutine's own.
+    #[inline(never)]
+    fn poll_again(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
+        let wakes = self.clock.coroutine_of(waker).ok_or_else(|| waker.clone());
+        // Cloning a waker is user code, which might have started a frame.
+        if self.clock.is_due(self.since, deadline) {
+            self.end(true);
+            return Poll::Ready(());
+        }
+        drop(self.clock.rewait(&mut self.registration, self.scope, deadline, wakes));
+        Poll::Pending
+    }
+
+    #[inline]
+    fn end(&mut self, due: bool) {
+        if let Some(registration) = self.registration.take() {
+            self.clock.unwait(registration, self.scope, due);
+        }
+    }
+}
+
+impl Drop for Wait {
+    #[inline]
+    fn drop(&mut self) {
+        self.end(false);
+    }
+}
+
+/// The future of [`Co::next_frame`](crate::Co::next_frame).
+#[must_use = "futures do nothing unless awaited"]
+pub struct NextFrame(pub(crate) Wait);
+
+impl Future for NextFrame {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        self.0.poll(context.waker(), None)
+    }
+}
+
+impl fmt::Debug for NextFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NextFrame").finish_non_exhaustive()
+    }
+}
+
+/// The future of [`Co::sleep`](crate::Co::sleep).
+#[must_use = "futures do nothing unless awaited"]
+pub struct Sleep {
+    pub(crate) wait: Wait,
+    pub(crate) deadline: Duration,
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let deadline = Some(self.deadline);
+        self.wait.poll(context.waker(), deadline)
+    }
+}
+
+impl fmt::Debug for Sleep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sleep").field("deadline", &self.deadline).finish_non_exhaustive()
+    }
+}
+
+/// The future of [`Co::yield_now`](crate::Co::yield_now).
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct YieldNow {
+    pub(crate) yielded: bool,
+}
+
+impl Future for YieldNow {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        if std::mem::replace(&mut self.yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    }
+}
+
+pin_project! {
+    pub(crate) struct Timeout<Fut> {
+        #[pin]
+        future: Fut,
+        sleep: Sleep,
+    }
+}
+
+impl<Fut> Timeout<Fut> {
+    pub(crate) fn new(future: Fut, sleep: Sleep) -> Self {
+        Self { future, sleep }
+    }
+}
+
+impl<Fut: Future> Future for Timeout<Fut> {
+    type Output = Result<Fut::Output, WaitError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        if let Poll::Ready(value) = this.future.poll(context) {
+            this.sleep.wait.end(false);
+            return Poll::Ready(Ok(value));
+        }
+        Pin::new(this.sleep).poll(context).map(|()| Err(WaitError::TimedOut))
+    }
+}
