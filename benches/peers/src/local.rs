@@ -1,0 +1,209 @@
+//! Push and flush on one thread.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use bevy_ecs::world::{CommandQueue, World};
+use callqueue::{CallQueue, Deferrer};
+use stakker::Stakker;
+
+use crate::harness::{Contestant, FLOOR, Race, SINK, contestant, race, roomy_queue};
+
+const CHAIN: u64 = 1_000_000;
+/// An empty flush is too short to time through a `dyn` call.
+const EMPTY_FLUSHES: u64 = 1000;
+
+trait Queue: 'static {
+    fn push(&mut self, call: impl FnOnce() + Send + 'static);
+    fn flush(&mut self);
+}
+
+impl Queue for CallQueue {
+    #[inline(always)]
+    fn push(&mut self, call: impl FnOnce() + Send + 'static) {
+        Deferrer::push(self, move |_| call()).unwrap();
+    }
+
+    #[inline(always)]
+    fn flush(&mut self) {
+        CallQueue::flush(self, &mut ()).unwrap();
+    }
+}
+
+impl Queue for (Stakker, Instant) {
+    #[inline(always)]
+    fn push(&mut self, call: impl FnOnce() + Send + 'static) {
+        self.0.defer(move |_| call());
+    }
+
+    #[inline(always)]
+    fn flush(&mut self) {
+        self.0.run(self.1, false);
+    }
+}
+
+impl Queue for (CommandQueue, World) {
+    #[inline(always)]
+    fn push(&mut self, call: impl FnOnce() + Send + 'static) {
+        self.0.push(move |_: &mut World| call());
+    }
+
+    #[inline(always)]
+    fn flush(&mut self) {
+        self.0.apply(&mut self.1);
+    }
+}
+
+impl Queue for Vec<Box<dyn FnOnce()>> {
+    #[inline(always)]
+    fn push(&mut self, call: impl FnOnce() + Send + 'static) {
+        Vec::push(self, Box::new(call));
+    }
+
+    #[inline(always)]
+    fn flush(&mut self) {
+        self.drain(..).for_each(|call| call());
+    }
+}
+
+trait Load: Clone + 'static {
+    fn run(&self, queue: &mut impl Queue);
+}
+
+fn stakker() -> (Stakker, Instant) {
+    let now = Instant::now();
+    (Stakker::new(now), now)
+}
+
+fn everyone(load: impl Load) -> Vec<Contestant> {
+    fn enter(name: &'static str, load: impl Load, mut queue: impl Queue) -> Contestant {
+        contestant(name, move || load.run(&mut queue))
+    }
+    vec![
+        enter("callqueue", load.clone(), roomy_queue::<()>()),
+        enter("stakker", load.clone(), stakker()),
+        enter("bevy_ecs", load.clone(), (CommandQueue::default(), World::new())),
+        enter("Vec<Box>", load, Vec::<Box<dyn FnOnce()>>::new()),
+    ]
+}
+
+#[derive(Clone)]
+struct OneType(u64);
+
+impl Load for OneType {
+    fn run(&self, queue: &mut impl Queue) {
+        let salt = black_box(7);
+        for n in 0..self.0 {
+            queue.push(move || SINK.add(n ^ salt));
+        }
+        queue.flush();
+    }
+}
+
+fn one_type(calls: u64) -> Vec<Contestant> {
+    let mut typed = Vec::new();
+    let mut contestants = everyone(OneType(calls));
+    contestants.push(contestant(FLOOR, move || {
+        let salt = black_box(7);
+        for n in 0..calls {
+            typed.push((n, salt));
+        }
+        black_box(&mut typed).drain(..).for_each(|(n, salt)| SINK.add(n ^ salt));
+    }));
+    contestants
+}
+
+/// The type of each call, drawn once, so that every frame repeats the order.
+#[derive(Clone)]
+struct Mixed(Vec<u8>);
+
+impl Mixed {
+    fn new(calls: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(1);
+        Self((0..calls).map(|_| random.u8(..4)).collect())
+    }
+}
+
+impl Load for Mixed {
+    fn run(&self, queue: &mut impl Queue) {
+        for (n, kind) in (0_u64..).zip(&self.0) {
+            let (two, four, eight) = ([n; 2], [n; 4], [n; 8]);
+            match kind {
+                0 => queue.push(|| SINK.add(1)),
+                1 => queue.push(move || SINK.add(two.iter().sum())),
+                2 => queue.push(move || SINK.add(four.iter().sum())),
+                _ => queue.push(move || SINK.add(eight.iter().sum())),
+            }
+        }
+        queue.flush();
+    }
+}
+
+#[derive(Clone)]
+struct Empty;
+
+impl Load for Empty {
+    fn run(&self, queue: &mut impl Queue) {
+        for _ in 0..EMPTY_FLUSHES {
+            black_box(&mut *queue).flush();
+        }
+    }
+}
+
+/// bevy_ecs is left out, as it recurses and overflows the stack.
+fn chain() -> Vec<Contestant> {
+    struct Ours(Deferrer<Ours>);
+    fn ours(world: &mut Ours, left: u64, salt: u64) {
+        SINK.add(salt);
+        if left > 0 {
+            world.0.push(move |world| ours(world, left - 1, salt)).unwrap();
+        }
+    }
+    fn theirs(stakker: &mut Stakker, left: u64, salt: u64) {
+        SINK.add(salt);
+        if left > 0 {
+            stakker.defer(move |stakker| theirs(stakker, left - 1, salt));
+        }
+    }
+    type Boxed = Box<dyn FnOnce(&mut Back)>;
+    struct Back(Vec<Boxed>);
+    fn boxed(back: &mut Back, left: u64, salt: u64) {
+        SINK.add(salt);
+        if left > 0 {
+            back.0.push(Box::new(move |back| boxed(back, left - 1, salt)));
+        }
+    }
+
+    let mut queue = roomy_queue();
+    let mut world = Ours(queue.deferrer());
+    let (mut stakker, now) = stakker();
+    let (mut front, mut back) = (Vec::new(), Back(Vec::new()));
+    vec![
+        contestant("callqueue", move || {
+            ours(&mut world, CHAIN, black_box(7));
+            queue.flush(&mut world).unwrap();
+        }),
+        contestant("stakker", move || {
+            theirs(&mut stakker, CHAIN, black_box(7));
+            stakker.run(now, false);
+        }),
+        contestant("Vec<Box>", move || {
+            boxed(&mut back, CHAIN, black_box(7));
+            while !back.0.is_empty() {
+                std::mem::swap(&mut front, &mut back.0);
+                front.drain(..).for_each(|call| call(&mut back));
+            }
+        }),
+    ]
+}
+
+pub fn races() -> Vec<Race> {
+    vec![
+        race("1,000 calls of one type", Some(3.0), 1000, || one_type(1000)),
+        race("1,000,000 calls of one type", Some(1.5), 1_000_000, || one_type(1_000_000)),
+        race("1,000 calls of 4 types", Some(1.5), 1000, || everyone(Mixed::new(1000))),
+        race("100,000 calls of 4 types", Some(1.0), 100_000, || everyone(Mixed::new(100_000))),
+        race("A chain of 1,000,000", Some(1.0), CHAIN, chain),
+        race("An empty flush", Some(1.0), EMPTY_FLUSHES, || everyone(Empty)),
+    ]
+}
