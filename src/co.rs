@@ -1,8 +1,9 @@
 use std::fmt;
 use std::ops::Deref;
+use std::rc::Rc;
 use std::time::Duration;
 
-use crate::tables::Id;
+use crate::engine::Coroutine;
 use crate::time::{Timeout, Wait};
 use crate::{Deferrer, NextFrame, Sleep, WaitError, YieldNow};
 
@@ -38,16 +39,11 @@ use crate::{Deferrer, NextFrame, Sleep, WaitError, YieldNow};
 /// });
 /// ```
 pub struct Co<C: ?Sized + 'static = ()> {
-    deferrer: Deferrer<C>,
-    /// Of its job's id.
-    serial: u64,
+    pub(crate) deferrer: Deferrer<C>,
+    pub(crate) coroutine: Rc<Coroutine>,
 }
 
 impl<C: ?Sized> Co<C> {
-    pub(crate) fn new(deferrer: Deferrer<C>, id: Id) -> Self {
-        Self { deferrer, serial: id.serial }
-    }
-
     /// Runs `action` on the context of the flush that is polling this coroutine.
     ///
     /// # Panics
@@ -65,7 +61,7 @@ impl<C: ?Sized> Co<C> {
     /// Like [`with`](Self::with), but gives `None` where that panics.
     #[inline]
     pub fn try_with<R>(&self, action: impl FnOnce(&mut C) -> R) -> Option<R> {
-        if !self.engine.clock.is_polling(self.serial) {
+        if !self.coroutine.polling.get() {
             return None;
         }
         self.engine.context.borrow(action)
@@ -74,14 +70,14 @@ impl<C: ?Sized> Co<C> {
     /// Waits for the first [`advance`](crate::CallQueue::advance) after this call.
     #[inline]
     pub fn next_frame(&self) -> NextFrame {
-        NextFrame(self.wait())
+        NextFrame(Wait::new(&self.coroutine))
     }
 
     /// Waits until `duration` of game time has passed since this call, and at least for the next
     /// frame.
     #[inline]
     pub fn sleep(&self, duration: Duration) -> Sleep {
-        Sleep { wait: self.wait(), deadline: self.now().saturating_add(duration) }
+        Sleep { wait: Wait::new(&self.coroutine), deadline: self.now().saturating_add(duration) }
     }
 
     /// Lets the other ready work run, and goes on in the same flush.
@@ -98,16 +94,11 @@ impl<C: ?Sized> Co<C> {
     ) -> impl Future<Output = Result<Fut::Output, WaitError>> + use<C, Fut> {
         Timeout::new(future, self.sleep(duration))
     }
-
-    #[inline]
-    fn wait(&self) -> Wait {
-        Wait::new(&self.engine.clock, self.state().index)
-    }
 }
 
 impl<C: ?Sized> Clone for Co<C> {
     fn clone(&self) -> Self {
-        Self { deferrer: self.deferrer.clone(), serial: self.serial }
+        Self { deferrer: self.deferrer.clone(), coroutine: self.coroutine.clone() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::call::Origin;
 use crate::engine::{CancelJob, Engine, ScopeState, When};
-use crate::raw::{Owner, entry_size, record_size};
+use crate::raw::{Admission, Owner, entry_size};
 use crate::task::{Promise, Promised};
 use crate::{Co, Key, Memory, PushError, Refused, Report, Scope, Sender, Task};
 
@@ -40,22 +40,14 @@ impl<C: ?Sized> Deferrer<C> {
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + 'static>(&self, call: F) -> Result<(), PushError> {
-        let owner = self.make_room(record_size::<F>())?;
-        self.write(owner, call, Origin::caller());
-        Ok(())
+        self.engine.lane.push(self, call, Origin::caller(), |error, _| error)
     }
 
     /// Like [`push`](Self::push), but hands a refused closure back.
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push_or_return<F: FnOnce(&mut C) + 'static>(&self, call: F) -> Result<(), Refused<F>> {
-        match self.make_room(record_size::<F>()) {
-            Ok(owner) => {
-                self.write(owner, call, Origin::caller());
-                Ok(())
-            }
-            Err(error) => Err(Refused { error, call }),
-        }
+        self.engine.lane.push(self, call, Origin::caller(), |error, call| Refused { error, call })
     }
 
     /// Runs `call` in the first flush after the next [`advance`](crate::CallQueue::advance).
@@ -123,8 +115,8 @@ impl<C: ?Sized> Deferrer<C> {
         name: impl Into<Key>,
         start: impl FnOnce(Co<C>) -> Fut + 'static,
     ) -> Result<Task<Fut::Output>, PushError> {
-        self.engine.add_coroutine(self.state(), name.into(), |id| {
-            let co = Co::new(self.clone(), id);
+        self.engine.add_coroutine(self.state(), name.into(), |coroutine| {
+            let co = Co { deferrer: self.clone(), coroutine };
             move || start(co)
         })
     }
@@ -205,33 +197,25 @@ impl<C: ?Sized> Deferrer<C> {
     pub(crate) fn state(&self) -> &Rc<ScopeState> {
         self.scope.as_ref().unwrap_or(&self.engine.root)
     }
+}
 
-    /// Makes room for a record, and says whose it is.
+impl<C: ?Sized> Admission for Deferrer<C> {
+    /// A dropped queue leaves no room, so this need not check for one.
     #[inline]
-    fn make_room(&self, record_size: usize) -> Result<Option<Owner>, PushError> {
-        // A dropped queue has no room, so the queue's own calls need no check for that.
-        if self.scope.is_none() && self.engine.can_push(record_size) {
-            return Ok(None);
-        }
-        self.make_room_slowly(record_size)?;
-        Ok(self.scope.as_ref().map(|scope| scope.index))
-    }
-
-    #[inline(never)]
-    fn make_room_slowly(&self, record_size: usize) -> Result<(), PushError> {
-        let size = entry_size(record_size, self.scope.as_ref().map(|scope| scope.index));
-        if !self.is_closed() && self.engine.can_push(size) {
-            return Ok(());
-        }
-        self.engine.prepare_push(self.state(), size)
+    fn is_plain(&self) -> bool {
+        self.scope.is_none() && !self.engine.hub.has_news()
     }
 
     #[inline]
-    fn write(&self, owner: Option<Owner>, call: impl FnOnce(&mut C) + 'static, origin: Origin) {
-        match owner {
-            None => self.engine.lane.push(call, origin),
-            Some(owner) => self.engine.lane.push_owned(owner, call, origin),
-        }
+    fn open_owner(&self) -> Option<Owner> {
+        let scope = self.scope.as_ref()?;
+        (!scope.is_closed() && !self.engine.hub.has_news()).then_some(scope.index)
+    }
+
+    fn admit(&self, record_size: usize) -> Result<Option<Owner>, PushError> {
+        let owner = self.scope.as_ref().map(|scope| scope.index);
+        self.engine.prepare_push(self.state(), entry_size(record_size, owner))?;
+        Ok(owner)
     }
 }
 

@@ -9,13 +9,12 @@ use std::time::Duration;
 use pin_project_lite::pin_project;
 
 use crate::WaitError;
-use crate::engine::{Clock, Registration};
-use crate::raw::Owner;
+use crate::engine::{Coroutine, Registration};
 
 /// A wait for a later frame, and perhaps a deadline.
 pub(crate) struct Wait {
-    clock: Rc<Clock>,
-    scope: Owner,
+    /// The one whose `Co` made it.
+    coroutine: Rc<Coroutine>,
     /// The frame it was made in.
     since: u64,
     registration: Option<Registration>,
@@ -23,42 +22,46 @@ pub(crate) struct Wait {
 
 impl Wait {
     #[inline]
-    pub(crate) fn new(clock: &Rc<Clock>, scope: Owner) -> Self {
-        Self { clock: clock.clone(), scope, since: clock.frame(), registration: None }
+    pub(crate) fn new(coroutine: &Rc<Coroutine>) -> Self {
+        Self { coroutine: coroutine.clone(), since: coroutine.clock.frame(), registration: None }
     }
 
     #[inline]
     fn poll(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
-        if self.clock.is_due(self.since, deadline) {
+        let Self { coroutine, since, registration } = self;
+        if coroutine.clock.is_due(*since, deadline) {
             self.end(true);
-            return Poll::Ready(());
-        }
-        match (self.registration, self.clock.coroutine_of(waker)) {
-            (None, Some(coroutine)) => {
-                self.registration = Some(self.clock.wait(deadline, coroutine));
-                Poll::Pending
-            }
-            _ => self.poll_again(waker, deadline),
+            Poll::Ready(())
+        } else if registration.is_none() && coroutine.is_polled_with(waker) {
+            *registration = Some(coroutine.clock.wait(deadline, coroutine.clone()));
+            Poll::Pending
+        } else {
+            self.poll_again(waker, deadline)
         }
     }
 
     /// A repeated poll, or one with a waker that is not the coroutine's own.
-    #[inline(never)]
+    #[cold]
     fn poll_again(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
-        let wakes = self.clock.coroutine_of(waker).ok_or_else(|| waker.clone());
+        let Self { coroutine, since, registration } = self;
+        let wakes = if coroutine.is_polled_with(waker) {
+            Ok(coroutine.clone())
+        } else {
+            Err(waker.clone())
+        };
         // Cloning a waker is user code, which might have started a frame.
-        if self.clock.is_due(self.since, deadline) {
+        if coroutine.clock.is_due(*since, deadline) {
             self.end(true);
             return Poll::Ready(());
         }
-        drop(self.clock.rewait(&mut self.registration, self.scope, deadline, wakes));
+        drop(coroutine.clock.rewait(registration, coroutine.scope, deadline, wakes));
         Poll::Pending
     }
 
     #[inline]
     fn end(&mut self, due: bool) {
         if let Some(registration) = self.registration.take() {
-            self.clock.unwait(registration, self.scope, due);
+            self.coroutine.clock.unwait(registration, self.coroutine.scope, due);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Adds next-frame, delayed and keyed calls, and coroutines, to the table of jobs.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use super::budget::Needs;
 use super::coroutine::{Coroutine, Staged};
 use super::hub::Alarm;
-use super::jobs::Work;
+use super::jobs::{Status, Work};
 use super::{Engine, ScopeState};
 use crate::call::{Call, Origin};
 use crate::raw::{EmptyBox, StoredCall, fits_inline};
@@ -75,20 +76,21 @@ impl<C: ?Sized> Engine<C> {
         call: StoredCall<C>,
     ) -> Id {
         let mut jobs = self.jobs.borrow_mut();
-        let id = jobs.insert(scope, key, heap_bytes, |_| Work::Call(call));
+        let id =
+            jobs.insert(scope, key, heap_bytes, |_| Work::Call(call, Cell::new(Status::Suspended)));
         match when {
-            When::Now => self.make_ready(&mut jobs, id.index),
+            When::Now => jobs.make_ready(id.index, self.next_position()),
             When::NextFrame | When::At(_) => jobs.delay(id, when),
         }
         id
     }
 
-    /// `make` gets the coroutine's id, and gives the closure that makes its future.
+    /// `make` gets the new coroutine, and gives the closure that makes its future.
     pub(crate) fn add_coroutine<S, Fut>(
         self: &Rc<Self>,
         scope: &Rc<ScopeState>,
         name: Key,
-        make: impl FnOnce(Id) -> S,
+        make: impl FnOnce(Rc<Coroutine>) -> S,
     ) -> Result<Task<Fut::Output>, PushError>
     where
         S: FnOnce() -> Fut + 'static,
@@ -97,6 +99,7 @@ impl<C: ?Sized> Engine<C> {
         self.check_open(scope)?;
         let heap_bytes = name.heap_bytes()
             + size_of::<Staged<S, Fut>>()
+            + counted_size::<Coroutine>()
             + counted_size::<Alarm<C>>()
             + counted_size::<Outcome<Fut::Output>>();
         let needs = Needs { heap_bytes, timer: false, key: true, coroutine: true };
@@ -105,11 +108,13 @@ impl<C: ?Sized> Engine<C> {
         let mut jobs = self.jobs.borrow_mut();
         let id = jobs.insert(scope, Some(name), heap_bytes, |id| {
             let alarm = Arc::new(Alarm::new(self.hub.clone(), id));
-            let body = Box::into_pin(memory.fill(Staged::new(make(id), promise)));
             let waker = (self.hub.new_waker)(alarm.clone());
-            Work::Coroutine(Some(Coroutine { body, waker }), alarm)
+            let coroutine = Coroutine::new(scope.index, id.index, waker, self.clock.clone());
+            let body = memory.fill(Staged::new(make(coroutine.clone()), promise));
+            coroutine.body.set(Some(Box::into_pin(body)));
+            Work::Coroutine(coroutine, alarm)
         });
-        self.make_ready(&mut jobs, id.index);
+        jobs.make_ready(id.index, self.next_position());
         Ok(Task::new(self, id, outcome))
     }
 

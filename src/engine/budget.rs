@@ -22,6 +22,7 @@ pub(super) struct Needs {
 impl<C: ?Sized> Jobs<C> {
     fn bytes(&self) -> usize {
         self.all.bytes()
+            + self.line.bytes()
             + self.timers.bytes()
             + self.by_key.bytes()
             + self.by_name.bytes()
@@ -34,6 +35,7 @@ impl<C: ?Sized> Jobs<C> {
 
     fn growth(&self, needs: Needs) -> usize {
         self.all.growth()
+            + self.line.growth(self.len)
             + if needs.timer { self.timers.growth() } else { 0 }
             + if needs.key { self.by_key.growth() } else { 0 }
             + if needs.coroutine { self.by_name.growth() + self.wake_growth() } else { 0 }
@@ -91,6 +93,7 @@ impl<C: ?Sized> Engine<C> {
     fn grow_tables(&self, needs: Needs) -> Option<()> {
         self.resize_tables(|jobs| {
             jobs.all.grow()?;
+            jobs.line.grow(jobs.len)?;
             if needs.timer {
                 jobs.timers.grow()?;
             }
@@ -136,6 +139,9 @@ impl<C: ?Sized> Engine<C> {
             jobs.timers.free_idle();
             jobs.by_key.free_idle();
             jobs.by_name.free_idle();
+            if jobs.len == 0 {
+                jobs.shrink_line();
+            }
             if jobs.coroutines == 0 {
                 self.shrink_wake_list(jobs);
             }
@@ -145,6 +151,7 @@ impl<C: ?Sized> Engine<C> {
     fn shrink_tables(&self) {
         self.resize_tables(|jobs| {
             jobs.all.shrink_to_fit();
+            jobs.shrink_line();
             jobs.timers.shrink_to_fit();
             jobs.by_key.shrink_to_fit(&mut jobs.all);
             jobs.by_name.shrink_to_fit(&mut jobs.all);

@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use super::jobs::{IN_SCOPE, Jobs};
+use super::jobs::{IN_SCOPE, Job, Jobs};
 use super::{Engine, ScopeState};
 use crate::panics::FirstPanic;
 use crate::tables::{Id, Linked};
@@ -33,7 +33,7 @@ impl<C: ?Sized> CancelJob for Engine<C> {
     }
 
     fn is_polling(&self, id: Id) -> bool {
-        self.clock.is_polling(id.serial)
+        self.jobs.borrow().get(id).is_some_and(Job::is_being_polled)
     }
 }
 
@@ -143,7 +143,7 @@ impl<C: ?Sized> Engine<C> {
         let job = self.remove_job(index);
         let (scope, work) = (job.scope, job.work);
         scope.dropping.set(scope.dropping.get() + 1);
-        panic.catch(|| drop(work));
+        panic.catch(|| work.discard());
         scope.dropping.set(scope.dropping.get() - 1);
         self.retire(&scope);
     }

@@ -5,25 +5,25 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem;
+use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
+use super::Coroutine;
 use crate::panics::FirstPanic;
 use crate::raw::Owner;
 use crate::tables::{Arena, Id, Timeline};
 
 /// Whom a wait wakes.
-#[derive(Clone, Copy)]
 pub(super) enum Target {
     /// A coroutine that awaits it directly. Waking that takes no lock and no waker.
-    Coroutine(Id),
+    Coroutine(Rc<Coroutine>),
     /// Some other waker, filed under this scope.
     Waker(Owner),
     /// The future was dropped.
     Nobody,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Waiter {
     pub(super) ticket: u64,
     pub(super) target: Target,
@@ -43,8 +43,6 @@ pub(crate) struct Clock {
     now: Cell<Duration>,
     frame: Cell<u64>,
     stopped: Cell<bool>,
-    /// The coroutine being polled, and the address that identifies its waker.
-    polling: Cell<Option<(Id, *const ())>>,
     waits: RefCell<Waits>,
 }
 
@@ -55,7 +53,7 @@ struct Waits {
     next_frame: Vec<Waiter>,
     /// How many of those wake nobody.
     abandoned: usize,
-    /// The list that `tick` fills, kept so that warm frames allocate nothing.
+    /// Trades places with `next_frame`, so that warm frames allocate nothing.
     spare: Vec<Waiter>,
     sleepers: Arena<Waiter>,
     deadlines: Timeline,
@@ -73,17 +71,21 @@ impl Waits {
         let ticket = self.next_ticket;
         self.next_ticket += 1;
         let waiter = Waiter { ticket, target };
-        let sleeper = deadline.map(|deadline| self.add_sleeper(deadline, waiter));
-        if sleeper.is_none() {
-            self.next_frame.push(waiter);
-        }
-        Registration { ticket, sleeper, has_waker: matches!(target, Target::Waker(_)) }
+        let sleeper = match deadline {
+            Some(deadline) => Some(self.add_sleeper(deadline, waiter)),
+            None => {
+                self.next_frame.push(waiter);
+                None
+            }
+        };
+        Registration { ticket, sleeper, has_waker: false }
     }
 
     #[inline(never)]
     fn add_sleeper(&mut self, deadline: Duration, waiter: Waiter) -> u32 {
+        let serial = waiter.ticket;
         let index = self.sleepers.insert(|_| waiter);
-        self.deadlines.insert(deadline, Id { index, serial: waiter.ticket });
+        self.deadlines.insert(deadline, Id { index, serial });
         index
     }
 
@@ -130,30 +132,13 @@ impl Clock {
             && deadline.is_none_or(|deadline| deadline <= self.now() || self.stopped.get())
     }
 
-    #[inline]
-    pub(super) fn begin_poll(&self, id: Id, waker: &Waker) {
-        self.polling.set(Some((id, waker.data())));
-    }
-
-    #[inline]
-    pub(super) fn end_poll(&self) {
-        self.polling.set(None);
-    }
-
-    #[inline]
-    pub(crate) fn is_polling(&self, serial: u64) -> bool {
-        self.polling.get().is_some_and(|(polling, _)| polling.serial == serial)
-    }
-
-    /// The coroutine being polled, if `waker` is its own.
-    #[inline]
-    pub(crate) fn coroutine_of(&self, waker: &Waker) -> Option<Id> {
-        self.polling.get().filter(|&(_, data)| data == waker.data()).map(|(id, _)| id)
-    }
-
     /// Starts a wait that wakes one of our coroutines.
     #[inline]
-    pub(crate) fn wait(&self, deadline: Option<Duration>, coroutine: Id) -> Registration {
+    pub(crate) fn wait(
+        &self,
+        deadline: Option<Duration>,
+        coroutine: Rc<Coroutine>,
+    ) -> Registration {
         self.waits.borrow_mut().add(deadline, Target::Coroutine(coroutine))
     }
 
@@ -164,19 +149,22 @@ impl Clock {
         registration: &mut Option<Registration>,
         scope: Owner,
         deadline: Option<Duration>,
-        wakes: Result<Id, Waker>,
+        wakes: Result<Rc<Coroutine>, Waker>,
     ) -> Option<Waker> {
         let mut waits = self.waits.borrow_mut();
-        let target = wakes.as_ref().map_or(Target::Waker(scope), |&id| Target::Coroutine(id));
-        let registration = registration.get_or_insert_with(|| waits.add(deadline, target));
+        let (target, waker) = match wakes {
+            Ok(coroutine) => (Target::Coroutine(coroutine), None),
+            Err(waker) => (Target::Waker(scope), Some(waker)),
+        };
+        let registration = registration.get_or_insert_with(|| waits.add(deadline, Target::Nobody));
         if let Some(waiter) = waits.find(*registration) {
             waiter.target = target;
         }
-        let had_waker = mem::replace(&mut registration.has_waker, wakes.is_err());
-        match wakes {
-            Err(waker) => waits.wakers.insert((scope, registration.ticket), waker),
-            Ok(_) if had_waker => waits.wakers.remove(&(scope, registration.ticket)),
-            Ok(_) => None,
+        let had_waker = mem::replace(&mut registration.has_waker, waker.is_some());
+        match waker {
+            Some(waker) => waits.wakers.insert((scope, registration.ticket), waker),
+            None if had_waker => waits.wakers.remove(&(scope, registration.ticket)),
+            None => None,
         }
     }
 
@@ -203,12 +191,13 @@ impl Clock {
         self.frame.set(self.frame() + 1);
         let Waits { next_frame, abandoned, spare, sleepers, deadlines, .. } =
             &mut *self.waits.borrow_mut();
-        let mut due = mem::take(spare);
-        due.append(next_frame);
+        let mut due = mem::replace(next_frame, mem::take(spare));
         *abandoned = 0;
         while let Some(id) = deadlines.pop_due(self.now(), |id| is_asleep(sleepers, id)) {
             due.push(sleepers.remove(id.index));
         }
+        // The two lists take turns, so both must be warm.
+        next_frame.reserve_exact(due.capacity());
         due
     }
 

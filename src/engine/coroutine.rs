@@ -1,21 +1,46 @@
 //! A coroutine as the queue holds it, and one poll of it.
 
-use std::cell::RefMut;
+use std::any::Any;
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use pin_project_lite::pin_project;
 
-use super::Engine;
-use super::jobs::{Jobs, Work};
+use super::jobs::Status;
+use super::{Clock, Engine};
 use crate::panics::FirstPanic;
-use crate::tables::Id;
+use crate::raw::Owner;
 use crate::task::Promise;
 
-pub(super) struct Coroutine {
-    pub(super) body: Pin<Box<dyn Body>>,
-    pub(super) waker: Waker,
+/// All that resuming a coroutine needs, so that it never has to look its job up.
+///
+/// It may outlive the job, in a `Co` or a wait, but its body does not.
+pub(crate) struct Coroutine {
+    pub(super) status: Cell<Status>,
+    pub(crate) polling: Cell<bool>,
+    pub(crate) scope: Owner,
+    pub(super) job: u32,
+    /// Away while it is polled.
+    pub(super) body: Cell<Option<Pin<Box<dyn Body>>>>,
+    waker: Waker,
+    pub(crate) clock: Rc<Clock>,
+}
+
+impl Coroutine {
+    pub(super) fn new(scope: Owner, job: u32, waker: Waker, clock: Rc<Clock>) -> Rc<Self> {
+        let (status, polling, body) =
+            (Cell::new(Status::Suspended), Cell::new(false), Cell::new(None));
+        Rc::new(Self { status, polling, scope, job, body, waker, clock })
+    }
+
+    /// Whether `waker` is the one it is being polled with, rather than a combinator's.
+    #[inline]
+    pub(crate) fn is_polled_with(&self, waker: &Waker) -> bool {
+        self.polling.get() && self.waker.data() == waker.data()
+    }
 }
 
 pub(super) trait Body {
@@ -44,6 +69,15 @@ pin_project! {
     }
 }
 
+impl<S: FnOnce() -> Fut, Fut> Stage<S, Fut> {
+    #[cold]
+    fn start(mut self: Pin<&mut Self>) {
+        if let StageOwned::New { start } = self.as_mut().project_replace(Self::Empty) {
+            self.set(Self::Started { future: start() });
+        }
+    }
+}
+
 impl<S, Fut: Future> Staged<S, Fut> {
     pub(super) fn new(start: S, promise: Promise<Fut::Output>) -> Self {
         Self { stage: Stage::New { start }, promise }
@@ -53,17 +87,13 @@ impl<S, Fut: Future> Staged<S, Fut> {
 impl<S: FnOnce() -> Fut, Fut: Future> Body for Staged<S, Fut> {
     fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let mut this = self.project();
-        loop {
-            if let StageRef::Started { future } = this.stage.as_mut().project() {
-                this.promise.fulfil(ready!(future.poll(context)));
-                return Poll::Ready(());
-            }
-            let StageOwned::New { start } = this.stage.as_mut().project_replace(Stage::Empty)
-            else {
-                unreachable!("a coroutine that panicked is not resumed");
-            };
-            this.stage.set(Stage::Started { future: start() });
+        if !matches!(*this.stage, Stage::Started { .. }) {
+            this.stage.as_mut().start();
         }
+        if let StageRef::Started { future } = this.stage.project() {
+            this.promise.fulfil(ready!(future.poll(context)));
+        }
+        Poll::Ready(())
     }
 
     fn blame(&self) {
@@ -72,36 +102,32 @@ impl<S: FnOnce() -> Fut, Fut: Future> Body for Staged<S, Fut> {
 }
 
 impl<C: ?Sized> Engine<C> {
-    /// Polls a coroutine that was taken from its job, and puts it back or drops it.
+    /// Polls a coroutine that has left the line, and drops it if it is over.
     #[inline]
-    pub(super) fn resume(&self, id: Id, mut coroutine: Coroutine, context: &mut C) {
-        let Coroutine { body, waker } = &mut coroutine;
-        self.clock.begin_poll(id, waker);
+    pub(super) fn resume(&self, coroutine: &Coroutine, context: &mut C) {
+        let mut body = coroutine.body.take().expect("a ready coroutine has its body");
+        coroutine.status.set(Status::Suspended);
+        coroutine.polling.set(true);
+        self.lane.running.set(Some(coroutine.scope));
         let polled = panic::catch_unwind(AssertUnwindSafe(|| {
-            self.context.lend(context, || body.as_mut().resume(&mut Context::from_waker(waker)))
+            let poll_context = &mut Context::from_waker(&coroutine.waker);
+            self.context.lend(context, || body.as_mut().resume(poll_context))
         }));
-        self.clock.end_poll();
-
-        let mut jobs = self.jobs.borrow_mut();
-        let job = &mut jobs.all[id.index];
-        let goes_on = matches!(polled, Ok(Poll::Pending)) && !job.is_doomed();
-        if let Work::Coroutine(slot, _) = &mut job.work {
-            *slot = Some(coroutine);
+        coroutine.polling.set(false);
+        if polled.is_err() {
+            body.blame();
         }
-        if !goes_on {
-            self.finish(jobs, id, polled);
+        coroutine.body.set(Some(body));
+        if !matches!(polled, Ok(Poll::Pending)) || coroutine.status.get() == Status::Doomed {
+            self.finish(coroutine, polled.err());
         }
     }
 
     #[inline(never)]
-    fn finish(&self, jobs: RefMut<'_, Jobs<C>>, id: Id, polled: std::thread::Result<Poll<()>>) {
-        if let (Err(_), Work::Coroutine(Some(coroutine), _)) = (&polled, &jobs.all[id.index].work) {
-            coroutine.body.blame();
-        }
-        drop(jobs);
+    fn finish(&self, coroutine: &Coroutine, payload: Option<Box<dyn Any + Send>>) {
         let mut panic = FirstPanic::default();
-        panic.catch(|| polled.map_err(panic::resume_unwind));
-        self.drop_job(id.index, &mut panic);
+        panic.catch(|| payload.map(panic::resume_unwind));
+        self.drop_job(coroutine.job, &mut panic);
         panic.resume();
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::jobs::Work;
+use super::line::Ready;
 use crate::{Flushed, Runaway};
 
 /// Decides after each call whether to go on. Without one, calls run in unbroken stretches.
@@ -101,33 +102,29 @@ impl<C: ?Sized> Engine<C> {
         runaway
     }
 
-    /// Runs the round's next job, unless calls in the lane come first. Then gives the position up
-    /// to which they do, or `None` if the round has no job left.
-    #[inline]
-    fn run_job(&self, context: &mut C, lane_start: u64) -> Result<(), Option<u64>> {
-        let mut jobs = self.jobs.borrow_mut();
-        let (index, position) = jobs.next_of_round().ok_or(None)?;
-        if lane_start < position {
-            return Err(Some(position));
-        }
-        let (id, job) = jobs.start(index);
-        self.lane.running.set(Some(job.scope.index));
-        if let Work::Coroutine(coroutine, _) = &mut job.work {
-            let coroutine = coroutine.take().expect("only one coroutine is polled at a time");
-            drop(jobs);
-            self.resume(id, coroutine, context);
-        } else {
-            drop(jobs);
-            self.run_call(index, context);
+    /// Runs at most `budget` of the round's jobs that come before the lane's call at `lane_start`.
+    #[inline(never)]
+    fn run_jobs(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
+        let mut left = budget;
+        while left > 0 {
+            let Some(ready) = self.jobs.borrow_mut().pop_ready(lane_start) else { break };
+            match ready {
+                Ready::Resume(coroutine) => self.resume(&coroutine, context),
+                Ready::Call(id) => self.run_call(id.index, context),
+            }
+            left -= 1;
         }
         self.lane.running.set(None);
-        Ok(())
+        budget - left
     }
 
     /// Removes the job first, which frees its key.
     #[inline(never)]
     fn run_call(&self, index: u32, context: &mut C) {
-        if let Work::Call(call) = self.remove_job(index).work {
+        self.jobs.borrow_mut().start_call(index);
+        let job = self.remove_job(index);
+        self.lane.running.set(Some(job.scope.index));
+        if let Work::Call(call, _) = job.work {
             call.call(context);
         }
     }
@@ -145,23 +142,21 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     fn round(&mut self, context: &mut C, predicate: &mut Predicate<'_, '_, C>, may_flip: bool) {
         let Engine { lane, jobs, .. } = self.engine;
         lane.flip();
-        jobs.borrow_mut().start_round();
+        jobs.borrow_mut().line.start_round();
         let calls_before = self.calls;
         while self.calls < self.most_calls && !self.stopped {
-            let lane_start = lane.start();
-            let calls = match self.engine.run_job(context, lane_start) {
-                Ok(()) => 1,
-                Err(next_job) => {
-                    let until = next_job.unwrap_or(lane.flipped_at());
-                    if lane_start >= until {
-                        break;
-                    }
-                    let budget = if predicate.is_some() { 1 } else { self.most_calls - self.calls };
-                    let ran =
-                        lane.run(context, until, budget, may_flip && !jobs.borrow().has_ready());
-                    self.rounds += ran.flips;
-                    ran.calls
-                }
+            let budget = if predicate.is_some() { 1 } else { self.most_calls - self.calls };
+            let (lane_start, next_job) = (lane.start(), jobs.borrow().line.next_position());
+            let until = next_job.unwrap_or(lane.flipped_at());
+            let calls = if lane_start < until {
+                let may_flip = may_flip && jobs.borrow().line.is_empty();
+                let ran = lane.run(context, until, budget, may_flip);
+                self.rounds += ran.flips;
+                ran.calls
+            } else if next_job.is_some() {
+                self.engine.run_jobs(context, lane_start, budget)
+            } else {
+                break;
             };
             self.calls += calls;
             if let (Some(predicate), 1..) = (predicate.as_mut(), calls) {

@@ -10,27 +10,28 @@ impl<C: ?Sized> Engine<C> {
     pub(crate) fn advance(&self, dt: Duration) {
         self.pull();
         let mut due = self.clock.tick(dt);
-        let mut jobs = self.jobs.borrow_mut();
+        let (mut jobs, mut position) = (self.jobs.borrow_mut(), self.lane.end());
         while let Some(index) = jobs.pop_due(self.clock.now()) {
-            self.make_ready(&mut jobs, index);
+            jobs.make_ready(index, position);
         }
 
         let mut panic = FirstPanic::default();
-        for waiter in &due {
+        for waiter in due.drain(..) {
             match waiter.target {
-                Target::Coroutine(id) => self.wake(&mut jobs, id),
+                Target::Coroutine(coroutine) => jobs.wake(coroutine, position),
                 Target::Waker(scope) => {
                     drop(jobs);
                     panic.catch(|| self.clock.wake(scope, waiter.ticket));
                     // It may lead to one of our coroutines, which must keep its place in the order.
                     self.pull();
-                    jobs = self.jobs.borrow_mut();
+                    (jobs, position) = (self.jobs.borrow_mut(), self.lane.end());
                 }
                 Target::Nobody => {}
             }
         }
+        // Only then, so that the flush of an idle frame stays on its short way.
+        self.dirty.set(self.dirty.get() || !jobs.line.is_empty());
         drop(jobs);
-        due.clear();
         self.clock.recycle(due);
         panic.resume();
     }

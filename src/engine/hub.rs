@@ -154,7 +154,7 @@ impl<C: ?Sized> Hub<C> {
     }
 
     #[inline]
-    pub(super) fn has_news(&self) -> bool {
+    pub(crate) fn has_news(&self) -> bool {
         self.news.load(Relaxed)
     }
 

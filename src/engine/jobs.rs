@@ -1,7 +1,7 @@
 //! The table of jobs: all work that does not lie in a page.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
-use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +10,7 @@ use foldhash::fast::FixedState;
 
 use super::coroutine::Coroutine;
 use super::hub::Alarm;
+use super::line::{Line, Ready};
 use super::{ScopeState, When};
 use crate::Key;
 use crate::raw::{Owner, StoredCall};
@@ -17,19 +18,27 @@ use crate::report::Census;
 use crate::tables::{Arena, Hashed, Id, Index, Link, Linked, List, Timeline};
 
 // The lists that a job can be in, each with its own link.
-const IN_LINE: usize = 0;
+const NEXT_FRAME: usize = 0;
 pub(super) const IN_SCOPE: usize = 1;
 const BY_KEY: usize = 2;
 const BY_NAME: usize = 3;
 
 pub(super) enum Work<C: ?Sized + 'static> {
-    Call(StoredCall<C>),
-    /// The coroutine is away while it is being polled.
-    Coroutine(Option<Coroutine>, Arc<Alarm<C>>),
+    Call(StoredCall<C>, Cell<Status>),
+    Coroutine(Rc<Coroutine>, Arc<Alarm<C>>),
+}
+
+impl<C: ?Sized> Work<C> {
+    /// Runs the destructors of the user's closure or future.
+    pub(super) fn discard(self) {
+        if let Self::Coroutine(coroutine, _) = self {
+            drop(coroutine.body.take());
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
+pub(super) enum Status {
     Ready,
     NextFrame,
     Timer,
@@ -43,10 +52,7 @@ pub(super) struct Job<C: ?Sized + 'static> {
     pub(super) work: Work<C>,
     pub(super) scope: Rc<ScopeState>,
     serial: u64,
-    /// While ready: it runs after the lane's calls before this position.
-    position: u64,
     links: [Link; 4],
-    status: Status,
     pub(super) key_hash: u32,
     /// What it holds from the allocator, beside its slot.
     pub(super) heap_bytes: usize,
@@ -64,11 +70,19 @@ impl<C: ?Sized> Job<C> {
     }
 
     pub(super) fn is_being_polled(&self) -> bool {
-        matches!(self.work, Work::Coroutine(None, _))
+        matches!(&self.work, Work::Coroutine(coroutine, _) if coroutine.polling.get())
     }
 
     pub(super) fn is_doomed(&self) -> bool {
-        self.status == Status::Doomed
+        self.status().get() == Status::Doomed
+    }
+
+    #[inline]
+    fn status(&self) -> &Cell<Status> {
+        match &self.work {
+            Work::Call(_, status) => status,
+            Work::Coroutine(coroutine, _) => &coroutine.status,
+        }
     }
 
     /// Whether it was cancelled while being polled, and is dropped when it suspends.
@@ -78,7 +92,7 @@ impl<C: ?Sized> Job<C> {
 
     fn describe(&self, census: &mut Census) {
         match (&self.work, &self.key) {
-            (Work::Call(call), _) => {
+            (Work::Call(call, _), _) => {
                 census.add_call(call.info(Jobs::<C>::SLOT_BYTES + self.heap_bytes));
             }
             (Work::Coroutine(..), Some(name)) => census.add_coroutine(&self.scope.name, name),
@@ -119,10 +133,9 @@ pub(super) struct Jobs<C: ?Sized + 'static> {
     pub(super) coroutines: usize,
     /// The capacity of the inbox's list of woken coroutines.
     pub(super) wake_capacity: usize,
-    ready: List<IN_LINE>,
-    /// The last ready job that belongs to the running round.
-    last_of_round: Option<u32>,
-    next_frame: List<IN_LINE>,
+    pub(super) len: usize,
+    pub(super) line: Line,
+    next_frame: List<NEXT_FRAME>,
     next_serial: u64,
     /// Keeps its seed in itself. foldhash's `RandomState` keeps one in a static of each library.
     hasher: FixedState,
@@ -139,8 +152,8 @@ impl<C: ?Sized> Jobs<C> {
             by_name: Index::default(),
             coroutines: 0,
             wake_capacity: 0,
-            ready: List::default(),
-            last_of_round: None,
+            len: 0,
+            line: Line::default(),
             next_frame: List::default(),
             next_serial: 0,
             hasher: FixedState::with_seed(RandomState::new().hash_one(0)),
@@ -150,11 +163,6 @@ impl<C: ?Sized> Jobs<C> {
     #[inline]
     pub(super) fn get(&self, id: Id) -> Option<&Job<C>> {
         self.all.get(id.index).filter(|job| job.serial == id.serial)
-    }
-
-    #[inline]
-    pub(super) fn is_suspended(&self, id: Id) -> bool {
-        self.get(id).is_some_and(|job| job.status == Status::Suspended)
     }
 
     /// Adds a job that is in no line yet. The tables must have room.
@@ -167,14 +175,13 @@ impl<C: ?Sized> Jobs<C> {
     ) -> Id {
         let serial = self.next_serial;
         self.next_serial += 1;
+        self.len += 1;
         let key_hash = key.as_ref().map_or(0, |key| self.hash(key));
         let index = self.all.insert(|index| Job {
             work: work(Id { index, serial }),
             scope: scope.clone(),
             serial,
-            position: 0,
             links: Default::default(),
-            status: Status::Suspended,
             key_hash,
             heap_bytes,
             key,
@@ -207,6 +214,7 @@ impl<C: ?Sized> Jobs<C> {
             self.by_name.remove(&mut self.all, index);
             self.coroutines -= 1;
         }
+        self.len -= 1;
         let job = self.all.remove(index);
         job.scope.jobs.set(siblings);
         job
@@ -214,12 +222,12 @@ impl<C: ?Sized> Jobs<C> {
 
     /// Makes sure that a job never runs again. It can still be found, until it is removed.
     pub(super) fn doom(&mut self, index: u32) {
-        let job = &mut self.all[index];
+        let job = &self.all[index];
         if let Work::Coroutine(_, alarm) = &job.work {
             alarm.silence();
         }
-        match mem::replace(&mut job.status, Status::Doomed) {
-            Status::Ready => self.leave_ready(index),
+        match job.status().replace(Status::Doomed) {
+            Status::Ready => self.line.cancelled_one(|ready| is_ready(&self.all, ready)),
             Status::NextFrame => self.next_frame.remove(&mut self.all, index),
             Status::Timer => self.timers.cancelled_one(|id| is_timer(&self.all, id)),
             Status::Suspended | Status::Doomed => {}
@@ -229,10 +237,10 @@ impl<C: ?Sized> Jobs<C> {
     /// Puts a new job in line for a later frame.
     pub(super) fn delay(&mut self, id: Id, when: When) {
         if let When::At(deadline) = when {
-            self.all[id.index].status = Status::Timer;
+            self.all[id.index].status().set(Status::Timer);
             self.timers.insert(deadline, id);
         } else {
-            self.all[id.index].status = Status::NextFrame;
+            self.all[id.index].status().set(Status::NextFrame);
             self.next_frame.push(&mut self.all, id.index);
         }
     }
@@ -254,46 +262,41 @@ impl<C: ?Sized> Jobs<C> {
         self.timers.next_deadline(|id| is_timer(&self.all, id))
     }
 
-    #[inline]
+    /// Puts a job in line, behind the lane's calls before `position`.
     pub(super) fn make_ready(&mut self, index: u32, position: u64) {
-        let job = &mut self.all[index];
-        job.status = Status::Ready;
-        job.position = position;
-        self.ready.push(&mut self.all, index);
-    }
-
-    #[inline]
-    pub(super) fn has_ready(&self) -> bool {
-        !self.ready.is_empty()
-    }
-
-    /// Makes the jobs that are ready now a round. Later ones wait for the next.
-    pub(super) fn start_round(&mut self) {
-        self.last_of_round = self.ready.last();
-    }
-
-    /// The round's next job, and its position.
-    #[inline]
-    pub(super) fn next_of_round(&self) -> Option<(u32, u64)> {
-        let index = self.last_of_round.and(self.ready.first())?;
-        Some((index, self.all[index].position))
-    }
-
-    /// Takes a ready job out of line, to run it.
-    #[inline]
-    pub(super) fn start(&mut self, index: u32) -> (Id, &mut Job<C>) {
-        self.leave_ready(index);
-        let job = &mut self.all[index];
-        job.status = Status::Suspended;
-        (job.id(index), job)
-    }
-
-    #[inline]
-    fn leave_ready(&mut self, index: u32) {
-        if self.last_of_round == Some(index) {
-            self.last_of_round = self.all[index].links[IN_LINE].prev();
+        let job = &self.all[index];
+        match &job.work {
+            Work::Coroutine(coroutine, _) => self.wake(coroutine.clone(), position),
+            Work::Call(_, status) => {
+                status.set(Status::Ready);
+                self.line
+                    .push(position, Ready::Call(job.id(index)), |ready| is_ready(&self.all, ready));
+            }
         }
-        self.ready.remove(&mut self.all, index);
+    }
+
+    /// Like `make_ready`. Does nothing if the coroutine is ready already, or cancelled.
+    #[inline]
+    pub(super) fn wake(&mut self, coroutine: Rc<Coroutine>, position: u64) {
+        if coroutine.status.get() == Status::Suspended {
+            coroutine.status.set(Status::Ready);
+            self.line.push(position, Ready::Resume(coroutine), |ready| is_ready(&self.all, ready));
+        }
+    }
+
+    /// Takes the round's next job out of line, unless the lane's call at `lane_start` comes first.
+    #[inline]
+    pub(super) fn pop_ready(&mut self, lane_start: u64) -> Option<Ready> {
+        self.line.pop(lane_start, |ready| is_ready(&self.all, ready))
+    }
+
+    /// Notes that a call has left the line, so that removing it cancels nothing.
+    pub(super) fn start_call(&mut self, index: u32) {
+        self.all[index].status().set(Status::Suspended);
+    }
+
+    pub(super) fn shrink_line(&mut self) {
+        self.line.shrink_to_fit(self.len, |ready| is_ready(&self.all, ready));
     }
 
     pub(super) fn hash(&self, key: &Key) -> u32 {
@@ -319,10 +322,27 @@ impl<C: ?Sized> Jobs<C> {
     }
 
     pub(super) fn describe_ready(&self, census: &mut Census) {
-        self.ready.iter(&self.all).for_each(|index| self.all[index].describe(census));
+        for ready in self.line.iter().filter(|ready| is_ready(&self.all, ready)) {
+            let index = match ready {
+                Ready::Call(id) => id.index,
+                Ready::Resume(coroutine) => coroutine.job,
+            };
+            self.all[index].describe(census);
+        }
     }
 }
 
+fn has_status<C: ?Sized>(all: &Arena<Job<C>>, id: Id, status: Status) -> bool {
+    all.get(id.index).is_some_and(|job| job.serial == id.serial && job.status().get() == status)
+}
+
 fn is_timer<C: ?Sized>(all: &Arena<Job<C>>, id: Id) -> bool {
-    all.get(id.index).is_some_and(|job| job.serial == id.serial && job.status == Status::Timer)
+    has_status(all, id, Status::Timer)
+}
+
+fn is_ready<C: ?Sized>(all: &Arena<Job<C>>, ready: &Ready) -> bool {
+    match ready {
+        Ready::Call(id) => has_status(all, *id, Status::Ready),
+        Ready::Resume(coroutine) => coroutine.status.get() == Status::Ready,
+    }
 }

@@ -15,6 +15,7 @@ mod flush;
 mod frames;
 mod hub;
 mod jobs;
+mod line;
 mod names;
 mod scopes;
 
@@ -25,6 +26,7 @@ use std::sync::Arc;
 pub(crate) use admit::When;
 pub(crate) use cancel::{Cancel, CancelJob};
 pub(crate) use clock::{Clock, Registration};
+pub(crate) use coroutine::Coroutine;
 pub(crate) use hub::{Gate, Host, Hub, Inbox, WakeHook};
 use jobs::Jobs;
 pub(crate) use scopes::ScopeState;
@@ -79,15 +81,7 @@ impl<C: ?Sized> Engine<C> {
         }
     }
 
-    /// Whether an entry of `size` bytes may be written without more ado.
-    #[inline]
-    pub(crate) fn can_push(&self, size: usize) -> bool {
-        !self.hub.has_news() && self.lane.has_room(size)
-    }
-
     /// Gets the lane ready for an entry of `size` bytes.
-    #[cold]
-    #[inline(never)]
     pub(crate) fn prepare_push(&self, scope: &ScopeState, size: usize) -> Result<(), PushError> {
         if scope.is_closed() {
             return Err(PushError::Closed);
@@ -116,30 +110,28 @@ impl<C: ?Sized> Engine<C> {
     #[inline(never)]
     fn pull_now(&self) {
         let mut incoming = self.incoming.borrow_mut();
-        self.hub.collect(&mut incoming, |job| self.wake(&mut self.jobs.borrow_mut(), job));
+        self.hub.collect(&mut incoming, |id| {
+            let mut jobs = self.jobs.borrow_mut();
+            if jobs.get(id).is_some() {
+                jobs.make_ready(id.index, self.next_position());
+            }
+        });
         self.lane.append(&mut incoming);
         self.dirty.set(true);
         self.pulled.set(true);
     }
 
-    /// Puts a job behind all that waits, unless it is gone, cancelled or ready already.
+    /// The position for jobs that become ready now. Tells the flush to look out for them.
     #[inline]
-    fn wake(&self, jobs: &mut Jobs<C>, job: crate::tables::Id) {
-        if jobs.is_suspended(job) {
-            self.make_ready(jobs, job.index);
-        }
-    }
-
-    #[inline]
-    fn make_ready(&self, jobs: &mut Jobs<C>, index: u32) {
-        jobs.make_ready(index, self.lane.end());
+    fn next_position(&self) -> u64 {
         self.lane.interrupt();
         self.dirty.set(true);
+        self.lane.end()
     }
 
     /// Whether anything that has been pulled is ready to run.
     fn has_ready(&self) -> bool {
-        !self.lane.is_empty() || self.jobs.borrow().has_ready()
+        !self.lane.is_empty() || !self.jobs.borrow().line.is_empty()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -158,7 +158,7 @@ impl<C: ?Sized> Engine<C> {
                 && scope.dropping.get() == 0
                 && scope.jobs.get().is_empty()
                 && scopes.nodes[index].children.is_empty()
-                && self.lane.calls_of(index) == 0;
+                && !self.lane.has_calls_of(index);
             if !unused {
                 return;
             }

@@ -7,6 +7,7 @@
 //! | `page` | A page's header, and lists of pages |
 //! | `slab` | Gets pages from bumpalo, keeps idle ones, and frees them |
 //! | `pool` | Shares the idle pages between threads, under the byte limit |
+//! | `cursors` | Where a buffer is written and read, and when a run of calls stops |
 //! | `record` | A closure's layout in a page, and the code that runs or drops it |
 //! | `buffer` | Records in linked pages, with a write and a read cursor |
 //! | `parcel` | A buffer that may cross threads |
@@ -31,11 +32,12 @@
 //!    do not matter.
 //! 4. **A closure is taken once.** Before it is copied out, the read cursor passes it or its tag is
 //!    marked dead. It is copied to the stack before any user code runs.
-//! 5. **No pointer outlives user code.** A call or destructor may push, cancel, report or panic, and
-//!    so recycle any page. Buffers keep their state in `Cell`s, it obeys these rules whenever user
-//!    code runs, and it is loaded afresh afterwards. Unwinding therefore has nothing to repair.
-//! 6. **`read < stop` means that an entry starts at `read`.** `stop` is null, or in the first page
-//!    and not past its entries. Whatever changes the first page sets it to null.
+//! 5. **User code may do anything.** A call or destructor may push, cancel, report or panic, and so
+//!    recycle any page. Buffers keep their state in `Cell`s, and it obeys these rules whenever user
+//!    code runs, so unwinding has nothing to repair. No pointer is trusted afterwards, except by 6.
+//! 6. **A run goes on only if it was not interrupted.** `stop` is set only during `Lane::run`, to a
+//!    place in the first page that is not past its entries. Whatever else moves the read cursor, or
+//!    seals a page, sets it to null. So before `stop`, the run's own pointer is still the cursor.
 //! 7. **An owner's chain is exactly its live tags in the lane**, oldest first. A page leaves the lane
 //!    only when it holds no live entry, and bytes in the lane never move, so no chain dangles.
 //! 8. **Only `Send` closures cross threads.** A parcel accepts no others, and nothing moves from a
@@ -57,6 +59,7 @@
 
 mod boxed;
 mod buffer;
+mod cursors;
 mod lane;
 mod lent;
 mod loan;
@@ -69,7 +72,7 @@ mod slab;
 mod stored;
 
 pub(crate) use boxed::EmptyBox;
-pub(crate) use lane::Lane;
+pub(crate) use lane::{Admission, Lane};
 pub use lent::{Family, Lent};
 pub(crate) use loan::Loan;
 pub(crate) use parcel::Parcel;

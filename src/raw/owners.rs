@@ -1,10 +1,12 @@
 //! Chains the tags of each owner, so that cancelling visits only that owner's calls.
 
+use std::hint::unreachable_unchecked;
+use std::iter;
 use std::ptr::NonNull;
 
 use super::buffer::Place;
 use super::page::Page;
-use super::record::{Owner, Tag, TagState};
+use super::record::{Owner, Tag, TagState, write_tag};
 
 /// One chain for each owner (rule 7).
 #[derive(Default)]
@@ -12,88 +14,106 @@ pub(super) struct Owners {
     chains: Vec<Chain>,
 }
 
+/// An owner's live tags, oldest first.
 #[derive(Clone, Default)]
-struct Chain {
+pub(super) struct Chain {
     first: Option<NonNull<Tag>>,
-    /// Meaningful only while there is a first.
     last: Option<NonNull<Tag>>,
-    len: usize,
     /// How many of the oldest are about to be dropped.
     doomed: usize,
 }
 
 impl Owners {
-    /// Makes `owner`'s chain now, so that a push need not allocate.
-    #[cold]
-    pub(super) fn add(&mut self, owner: Owner) {
-        let len = self.chains.len().max((owner as usize).saturating_add(1));
-        self.chains.resize(len, Chain::default());
+    #[inline]
+    pub(super) fn chain(&mut self, owner: Owner) -> Option<&mut Chain> {
+        self.chains.get_mut(owner as usize)
+    }
+
+    /// Gives `owner`'s chain, and makes it if there is none.
+    #[inline]
+    pub(super) fn add(&mut self, owner: Owner) -> &mut Chain {
+        if owner as usize >= self.chains.len() {
+            self.chains.resize((owner as usize).saturating_add(1), Chain::default());
+        }
+        &mut self.chains[owner as usize]
     }
 
     /// Forgets the chains from `count` on, if they are empty.
     pub(super) fn shrink_to(&mut self, count: usize) {
-        let busy = self.chains.iter().rposition(|chain| chain.len > 0).map_or(0, |last| last + 1);
-        self.chains.truncate(count.max(busy));
+        let busy = self.chains.iter().rposition(|chain| !chain.is_empty());
+        self.chains.truncate(count.max(busy.map_or(0, |last| last + 1)));
         self.chains.shrink_to_fit();
     }
+}
 
-    pub(super) fn len(&self, owner: Owner) -> usize {
-        self.chains.get(owner as usize).map_or(0, |chain| chain.len)
+/// A tag's offset in its page, and the next tag of its chain.
+///
+/// # Safety
+/// `tag` is in a chain, and nothing else refers to it during `'a`.
+#[inline]
+unsafe fn links_of<'a>(tag: NonNull<Tag>) -> (u16, &'a mut Option<NonNull<Tag>>) {
+    // SAFETY: a chain holds only live tags, and none dangles (rule 7).
+    unsafe {
+        match &mut (*tag.as_ptr()).state {
+            TagState::Live { offset, next, .. } => (*offset, next),
+            TagState::Dead { .. } => unreachable_unchecked(),
+        }
+    }
+}
+
+impl Chain {
+    pub(super) fn is_empty(&self) -> bool {
+        self.first.is_none()
     }
 
-    /// Marks all of `owner`'s calls so far as doomed, and counts them.
-    pub(super) fn doom(&mut self, owner: Owner) -> usize {
-        self.chains.get_mut(owner as usize).map_or(0, |chain| {
-            chain.doomed = chain.len;
-            chain.len
-        })
-    }
-
-    #[inline]
-    pub(super) fn is_doomed(&self, owner: Owner) -> bool {
-        self.chains.get(owner as usize).is_some_and(|chain| chain.doomed > 0)
-    }
-
+    /// Writes a tag, and adds it to the chain.
+    ///
     /// # Safety
-    /// `owner`'s newest live tag in the lane is at `place`, and in no chain yet.
+    /// This is `owner`'s chain, and the place is that of its newest entry, which is in no chain yet.
     #[inline]
     pub(super) unsafe fn link(&mut self, owner: Owner, (page, at): Place) {
-        if owner as usize >= self.chains.len() {
-            self.add(owner);
-        }
-        let chain = &mut self.chains[owner as usize];
-        let tag = NonNull::new(at.cast::<Tag>());
         // This fits: a large page has its one entry at offset 0.
         let offset = page.offset_of(at) as u16;
-        // SAFETY: the caller vouches for the tag.
-        unsafe { (*at.cast::<Tag>()).state = TagState::Live { owner, offset, next: None } };
-        match chain.first.and(chain.last) {
-            None => chain.first = tag,
-            Some(last) => {
-                // SAFETY: no chain dangles (rule 7).
-                if let TagState::Live { next, .. } = unsafe { &mut (*last.as_ptr()).state } {
-                    *next = tag;
-                }
+        let tag = NonNull::new(at.cast());
+        // SAFETY: the caller vouches for the place, and `last` is in the chain unless it is empty.
+        unsafe {
+            write_tag(at, owner, offset);
+            match self.first {
+                Some(_) => *links_of(self.last.unwrap_unchecked()).1 = tag,
+                None => self.first = tag,
             }
         }
-        chain.last = tag;
-        chain.len += 1;
+        self.last = tag;
     }
 
-    /// Takes `owner`'s oldest tag off its chain. The caller must pass it or mark it dead.
+    /// Marks all its calls as doomed, and counts them.
+    pub(super) fn doom(&mut self) -> usize {
+        // SAFETY: each tag is in this chain.
+        self.doomed = iter::successors(self.first, |&tag| unsafe { *links_of(tag).1 }).count();
+        self.doomed
+    }
+
+    /// Takes the oldest tag off the chain. The caller must pass it or mark it dead.
     #[inline]
-    pub(super) fn unlink_first(&mut self, owner: Owner) -> Option<Place> {
-        let chain = self.chains.get_mut(owner as usize)?;
-        let tag = chain.first?;
-        // SAFETY: no chain dangles (rule 7).
-        let TagState::Live { offset, next, .. } = (unsafe { tag.as_ref().state }) else {
-            unreachable!("a chain holds only live tags");
-        };
-        chain.first = next;
-        chain.len -= 1;
-        chain.doomed = chain.doomed.saturating_sub(1);
+    pub(super) fn unlink_first(&mut self) -> Option<Place> {
+        let tag = self.first?;
+        self.doomed = self.doomed.saturating_sub(1);
         let at = tag.as_ptr().cast::<u8>();
-        // SAFETY: `link` measured the offset, and the lane still holds the page (rule 7).
-        Some((unsafe { Page::starting_at(at.sub(offset.into())) }, at))
+        // SAFETY: the tag is in this chain, so the lane holds its page, and `link` set the offset.
+        unsafe {
+            let (offset, &mut next) = links_of(tag);
+            self.first = next;
+            Some((Page::starting_at(at.sub(offset.into())), at))
+        }
+    }
+
+    /// Unlinks the oldest tag to run it. False if it is doomed, and stays.
+    #[inline]
+    pub(super) fn pass_first(&mut self) -> bool {
+        self.doomed == 0 && self.unlink_first().is_some()
+    }
+
+    pub(super) fn unlink_doomed(&mut self) -> Option<Place> {
+        if self.doomed > 0 { self.unlink_first() } else { None }
     }
 }

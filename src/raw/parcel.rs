@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::buffer::Buffer;
 use super::pool::Pool;
-use super::record::Owner;
+use super::record::{self, Owner, TAG_SIZE, entry_size, record_size};
 use crate::OutOfMemory;
 use crate::call::{Call, CallInfo, Origin};
 
@@ -37,13 +37,21 @@ impl<C: ?Sized> Parcel<C> {
     /// # Panics
     /// If no room was made.
     #[inline]
-    pub(crate) fn push(&mut self, owner: Option<Owner>, call: impl Call<C> + Send, origin: Origin) {
-        match owner {
-            None => self.buffer.push(call, origin),
-            Some(owner) => {
+    pub(crate) fn push<F: Call<C> + Send>(
+        &mut self,
+        owner: Option<Owner>,
+        call: F,
+        origin: Origin,
+    ) {
+        // SAFETY: the claimed bytes are filled at once, with a record and perhaps its tag.
+        unsafe {
+            let mut at = self.buffer.claim(entry_size(record_size::<F>(), owner));
+            if let Some(owner) = owner {
                 self.has_tags = true;
-                self.buffer.push_tagged(owner, call, origin);
+                record::write_tag(at, owner, 0);
+                at = at.add(TAG_SIZE);
             }
+            record::write(at, call, origin);
         }
     }
 

@@ -6,16 +6,17 @@
 //! cancelled call  [ null | size        ][ stale bytes..    ]
 //! ```
 
-use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
+use super::cursors::Cursors;
 use crate::call::{Call, CallInfo, Origin};
 
 /// The index of the scope that a call belongs to.
 pub(crate) type Owner = u32;
 
 pub(super) const TAG_SIZE: usize = size_of::<Tag>();
-const HEADER_SIZE: usize = size_of::<Header<()>>();
+/// Also the size of the smallest record.
+pub(super) const HEADER_SIZE: usize = size_of::<Header<()>>();
 
 /// The bytes that a header and an `F` take in a page.
 pub(crate) const fn record_size<F>() -> usize {
@@ -28,18 +29,12 @@ pub(crate) fn entry_size(record_size: usize, owner: Option<Owner>) -> usize {
     record_size + if owner.is_some() { TAG_SIZE } else { 0 }
 }
 
-/// Where a buffer is being read, and how far a run of calls may go without asking (rule 6).
-pub(super) struct Cursor {
-    pub(super) read: Cell<*mut u8>,
-    pub(super) stop: Cell<*mut u8>,
-}
-
 /// What all records of one closure type share.
 pub(super) struct Kind<C: ?Sized> {
     /// [`run`] for that type.
-    pub(super) run: unsafe fn(&Cursor, *mut u8, &mut C, usize) -> (*mut u8, usize),
-    /// [`discard`] for that type.
-    pub(super) discard: unsafe fn(*mut u8),
+    pub(super) run: unsafe fn(&Cursors, *mut u8, &mut C) -> (*mut u8, usize),
+    /// [`take`] for that type.
+    pub(super) take: unsafe fn(*mut u8, Option<&mut C>),
     pub(super) size: usize,
     name: fn() -> &'static str,
 }
@@ -69,8 +64,8 @@ pub(super) enum TagState {
 /// # Safety
 /// `at` is word-aligned, with `TAG_SIZE` bytes of room.
 #[inline]
-pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner) {
-    let state = TagState::Live { owner, offset: 0, next: None };
+pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner, offset: u16) {
+    let state = TagState::Live { owner, offset, next: None };
     // SAFETY: the caller vouches for the room.
     unsafe { at.cast::<Tag>().write(Tag { marker: ptr::null(), state }) }
 }
@@ -80,7 +75,7 @@ pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner) {
 #[inline]
 pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(at: *mut u8, call: F, origin: Origin) {
     let kind = const {
-        &Kind { run: run::<C, F>, discard: discard::<F>, size: record_size::<F>(), name: F::name }
+        &Kind { run: run::<C, F>, take: take::<C, F>, size: record_size::<F>(), name: F::name }
     };
     // SAFETY: the caller vouches for the room. This establishes rule 3.
     unsafe {
@@ -97,6 +92,19 @@ pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(at: *mut u8, call: F
 pub(super) unsafe fn kind_at<C: ?Sized>(at: *mut u8) -> Option<&'static Kind<C>> {
     // SAFETY: both begin with a pointer, which is null in a tag.
     unsafe { at.cast::<Option<&'static Kind<C>>>().read() }
+}
+
+/// The size of the entry at `at`, if it was cancelled.
+///
+/// # Safety
+/// An entry starts at `at` (rule 2).
+#[inline]
+pub(super) unsafe fn dead_size(at: *mut u8) -> Option<usize> {
+    // SAFETY: every entry begins with a pointer, and it is a tag if that is null.
+    match unsafe { at.cast::<*const ()>().read().is_null().then(|| (*at.cast::<Tag>()).state) } {
+        Some(TagState::Dead { size }) => Some(size),
+        _ => None,
+    }
 }
 
 /// An entry, decoded.
@@ -140,37 +148,43 @@ impl<C: ?Sized> Entry<C> {
     }
 }
 
-/// Runs the record at `at`, and those of the same kind behind it, up to `budget` of them.
-/// Gives the read cursor and what is left of the budget.
+/// Runs the record at `at` and, while the run goes on, those of the same kind behind it.
+/// Gives the place behind the last one, and how many it ran.
 ///
 /// Looping here lets the compiler inline `F`, and saves an indirect call for each.
 ///
 /// # Safety
-/// The next unread record of `cursor`'s buffer is at `at`, and holds an `F`. `budget` is not zero.
+/// The next unread record of `cursors`' buffer is at `at`, and holds an `F`.
 unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
-    cursor: &Cursor,
+    cursors: &Cursors,
     mut at: *mut u8,
     context: &mut C,
-    mut budget: usize,
 ) -> (*mut u8, usize) {
     // SAFETY: a record starts with the pointer to its kind.
     let kind = unsafe { at.cast::<*const ()>().read() };
+    let mut calls = 0;
     loop {
-        cursor.read.set(at.wrapping_add(record_size::<F>()));
+        let closure = at.wrapping_add(HEADER_SIZE).cast::<F>();
+        at = at.wrapping_add(record_size::<F>());
+        cursors.read.set(at);
         // SAFETY: the record holds an `F` (rule 3), and the cursor has passed it (rule 4).
-        unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() }.call(context);
-        budget -= 1;
-        at = cursor.read.get(); // Rule 5.
-        // SAFETY: an entry starts at `at` if it is before `stop` (rule 6).
-        if budget == 0 || at >= cursor.stop.get() || unsafe { *at.cast::<*const ()>() } != kind {
-            return (at, budget);
+        unsafe { closure.read_unaligned() }.call(context);
+        calls += 1;
+        // SAFETY: an entry starts at `at` if the run goes on (rule 6).
+        if !cursors.goes_on(at) || unsafe { at.cast::<*const ()>().read() } != kind {
+            return (at, calls);
         }
     }
 }
 
+/// Runs one record with a context, or drops it without one.
+///
 /// # Safety
 /// The record at `at` holds an `F`, which nothing else will take (rule 4).
-unsafe fn discard<F>(at: *mut u8) {
-    // SAFETY: the caller vouches for the record. The copy is dropped, so the page may be recycled.
-    drop(unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() });
+unsafe fn take<C: ?Sized, F: Call<C>>(at: *mut u8, context: Option<&mut C>) {
+    // SAFETY: the caller vouches for the record. From here on, the page may be recycled.
+    let call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
+    if let Some(context) = context {
+        call.call(context);
+    }
 }

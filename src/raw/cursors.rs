@@ -1,0 +1,65 @@
+//! Where a buffer is written and read, and how far a run of calls may go without asking.
+
+use std::cell::Cell;
+use std::ptr;
+
+pub(super) struct Cursors {
+    /// The free part of the last page. Both are null when that page is sealed.
+    pub(super) write: Cell<*mut u8>,
+    pub(super) limit: Cell<*mut u8>,
+    /// In the first page, or null if there is none.
+    pub(super) read: Cell<*mut u8>,
+    /// Where the current run ends. Null if there is none, or it was interrupted (rule 6).
+    pub(super) stop: Cell<*mut u8>,
+    /// Whether the run may flip by itself. If so, `stop` and `write` are in the same page.
+    pub(super) may_flip: Cell<bool>,
+    /// How often it did, and the last `stop` that gave it.
+    pub(super) flips: Cell<usize>,
+    pub(super) flipped_to: Cell<*mut u8>,
+}
+
+impl Cursors {
+    pub(super) fn new() -> Self {
+        let null = || Cell::new(ptr::null_mut());
+        Self {
+            write: null(),
+            limit: null(),
+            read: null(),
+            stop: null(),
+            may_flip: Cell::new(false),
+            flips: Cell::new(0),
+            flipped_to: null(),
+        }
+    }
+
+    /// Ends the current run after the call that is running.
+    #[inline]
+    pub(super) fn interrupt(&self) {
+        self.stop.set(ptr::null_mut());
+        self.may_flip.set(false);
+    }
+
+    /// Moves the read cursor from outside a run.
+    #[inline]
+    pub(super) fn move_read(&self, to: *mut u8) {
+        self.read.set(to);
+        self.interrupt();
+    }
+
+    /// Whether the run, which last set the read cursor to `at`, goes on.
+    /// If so, the cursor is still there, and so is an entry (rule 6).
+    #[inline]
+    pub(super) fn goes_on(&self, at: *mut u8) -> bool {
+        if at < self.stop.get() {
+            return true;
+        }
+        // The front buffer is drained. What was written since is the back buffer.
+        let flips = self.may_flip.get() && at < self.write.get();
+        if flips {
+            self.stop.set(self.write.get());
+            self.flipped_to.set(self.write.get());
+            self.flips.set(self.flips.get() + 1);
+        }
+        flips
+    }
+}
