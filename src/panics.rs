@@ -17,7 +17,7 @@ impl FirstPanic {
     }
 
     #[cold]
-    fn keep(&mut self, payload: Box<dyn Any + Send>) {
+    pub(crate) fn keep(&mut self, payload: Box<dyn Any + Send>) {
         match self.0 {
             None => self.0 = Some(payload),
             Some(_) => discard(payload),

@@ -17,23 +17,27 @@ pub(crate) struct Wait {
     coroutine: Rc<Coroutine>,
     /// The frame it was made in.
     since: u64,
-    registration: Option<Registration>,
+    registration: Registration,
 }
 
 impl Wait {
     #[inline]
     pub(crate) fn new(coroutine: &Rc<Coroutine>) -> Self {
-        Self { coroutine: coroutine.clone(), since: coroutine.clock.frame(), registration: None }
+        Self {
+            coroutine: coroutine.clone(),
+            since: coroutine.clock.frame(),
+            registration: Registration::default(),
+        }
     }
 
-    #[inline]
+    #[inline(always)] // So that it is known whether there is a deadline.
     fn poll(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
         let Self { coroutine, since, registration } = self;
         if coroutine.clock.is_due(*since, deadline) {
-            self.end(true);
+            coroutine.clock.complete(registration, coroutine.scope);
             Poll::Ready(())
         } else if registration.is_none() && coroutine.is_polled_with(waker) {
-            *registration = Some(coroutine.clock.wait(deadline, coroutine.clone()));
+            coroutine.clock.wait(registration, coroutine, deadline);
             Poll::Pending
         } else {
             self.poll_again(waker, deadline)
@@ -44,24 +48,23 @@ impl Wait {
     #[cold]
     fn poll_again(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
         let Self { coroutine, since, registration } = self;
-        let wakes = if coroutine.is_polled_with(waker) {
-            Ok(coroutine.clone())
-        } else {
-            Err(waker.clone())
-        };
+        let other = (!coroutine.is_polled_with(waker)).then(|| waker.clone());
         // Cloning a waker is user code, which might have started a frame.
         if coroutine.clock.is_due(*since, deadline) {
-            self.end(true);
+            self.abandon();
             return Poll::Ready(());
         }
-        drop(coroutine.clock.rewait(registration, coroutine.scope, deadline, wakes));
+        if registration.is_none() {
+            coroutine.clock.wait(registration, coroutine, deadline);
+        }
+        coroutine.clock.redirect(registration, coroutine.scope, other);
         Poll::Pending
     }
 
     #[inline]
-    fn end(&mut self, due: bool) {
-        if let Some(registration) = self.registration.take() {
-            self.coroutine.clock.unwait(registration, self.coroutine.scope, due);
+    fn abandon(&mut self) {
+        if !self.registration.is_none() {
+            self.coroutine.clock.abandon(&mut self.registration, self.coroutine.scope);
         }
     }
 }
@@ -69,7 +72,7 @@ impl Wait {
 impl Drop for Wait {
     #[inline]
     fn drop(&mut self) {
-        self.end(false);
+        self.abandon();
     }
 }
 
@@ -80,7 +83,7 @@ pub struct NextFrame(pub(crate) Wait);
 impl Future for NextFrame {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         self.0.poll(context.waker(), None)
     }
@@ -153,7 +156,7 @@ impl<Fut: Future> Future for Timeout<Fut> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         if let Poll::Ready(value) = this.future.poll(context) {
-            this.sleep.wait.end(false);
+            this.sleep.wait.abandon();
             return Poll::Ready(Ok(value));
         }
         Pin::new(this.sleep).poll(context).map(|()| Err(WaitError::TimedOut))

@@ -14,28 +14,58 @@ use crate::panics::FirstPanic;
 use crate::raw::Owner;
 use crate::tables::{Arena, Id, Timeline};
 
-/// Whom a wait wakes.
+/// A wait that is not due yet. Two words, so that it moves in registers.
+pub(super) struct Waiter {
+    /// Its ticket plus its target.
+    code: u64,
+    /// The one whose `Co` made the wait.
+    pub(super) coroutine: Rc<Coroutine>,
+}
+
+/// Whom a waiter wakes.
+#[derive(Clone, Copy)]
 pub(super) enum Target {
-    /// A coroutine that awaits it directly. Waking that takes no lock and no waker.
-    Coroutine(Rc<Coroutine>),
-    /// Some other waker, filed under this scope.
-    Waker(Owner),
+    /// Its coroutine, which awaits it directly. That takes no lock and no waker.
+    Coroutine,
+    /// Some other waker, filed under the ticket.
+    Waker,
     /// The future was dropped.
     Nobody,
 }
 
-pub(super) struct Waiter {
-    pub(super) ticket: u64,
-    pub(super) target: Target,
+/// Tickets are this far apart, to leave room for a target.
+const TICKET_STEP: u64 = 4;
+
+impl Waiter {
+    pub(super) fn ticket(&self) -> u64 {
+        self.code - self.code % TICKET_STEP
+    }
+
+    #[inline]
+    pub(super) fn wakes(&self, target: Target) -> bool {
+        self.code % TICKET_STEP == target as u64
+    }
+
+    fn aim(&mut self, target: Target) {
+        self.code = self.ticket() + target as u64;
+    }
 }
 
 /// A future's claim on its waiter.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub(crate) struct Registration {
+    /// Zero while it has none.
     ticket: u64,
     /// Its slot among the sleepers, unless it waits for the next frame.
     sleeper: Option<u32>,
     has_waker: bool,
+}
+
+impl Registration {
+    #[inline]
+    pub(crate) fn is_none(&self) -> bool {
+        self.ticket == 0
+    }
 }
 
 #[derive(Default)]
@@ -48,7 +78,7 @@ pub(crate) struct Clock {
 
 #[derive(Default)]
 struct Waits {
-    next_ticket: u64,
+    last_ticket: u64,
     /// Ordered by ticket.
     next_frame: Vec<Waiter>,
     /// How many of those wake nobody.
@@ -62,52 +92,56 @@ struct Waits {
 }
 
 fn is_asleep(sleepers: &Arena<Waiter>, id: Id) -> bool {
-    sleepers.get(id.index).is_some_and(|waiter| waiter.ticket == id.serial)
+    sleepers.get(id.index).is_some_and(|waiter| waiter.ticket() == id.serial)
 }
 
 impl Waits {
-    #[inline]
-    fn add(&mut self, deadline: Option<Duration>, target: Target) -> Registration {
-        let ticket = self.next_ticket;
-        self.next_ticket += 1;
-        let waiter = Waiter { ticket, target };
-        let sleeper = match deadline {
-            Some(deadline) => Some(self.add_sleeper(deadline, waiter)),
-            None => {
-                self.next_frame.push(waiter);
-                None
-            }
-        };
-        Registration { ticket, sleeper, has_waker: false }
+    #[inline(always)]
+    fn add(
+        &mut self,
+        registration: &mut Registration,
+        coroutine: &Rc<Coroutine>,
+        deadline: Option<Duration>,
+    ) {
+        self.last_ticket += TICKET_STEP;
+        registration.ticket = self.last_ticket;
+        let waiter = Waiter { code: self.last_ticket, coroutine: coroutine.clone() };
+        match deadline {
+            Some(deadline) => registration.sleeper = Some(self.add_sleeper(deadline, waiter)),
+            None => self.next_frame.push(waiter),
+        }
     }
 
     #[inline(never)]
     fn add_sleeper(&mut self, deadline: Duration, waiter: Waiter) -> u32 {
-        let serial = waiter.ticket;
+        let serial = waiter.ticket();
         let index = self.sleepers.insert(|_| waiter);
         self.deadlines.insert(deadline, Id { index, serial });
         index
     }
 
     /// `None` once the wait is due.
-    fn find(&mut self, Registration { ticket, sleeper, .. }: Registration) -> Option<&mut Waiter> {
+    fn find(
+        &mut self,
+        &Registration { ticket, sleeper, .. }: &Registration,
+    ) -> Option<&mut Waiter> {
         if let Some(index) = sleeper {
-            return self.sleepers.get_mut(index).filter(|waiter| waiter.ticket == ticket);
+            return self.sleepers.get_mut(index).filter(|waiter| waiter.ticket() == ticket);
         }
-        let at = self.next_frame.binary_search_by_key(&ticket, |waiter| waiter.ticket).ok()?;
+        let at = self.next_frame.binary_search_by_key(&ticket, Waiter::ticket).ok()?;
         self.next_frame.get_mut(at)
     }
 
-    fn remove(&mut self, registration: Registration) {
+    fn remove(&mut self, registration: &Registration) {
         let Some(waiter) = self.find(registration) else { return };
-        waiter.target = Target::Nobody;
+        waiter.aim(Target::Nobody);
         if let Some(index) = registration.sleeper {
             self.sleepers.remove(index);
             self.deadlines.cancelled_one(|id| is_asleep(&self.sleepers, id));
         } else {
             self.abandoned += 1;
             if self.abandoned > self.next_frame.len() / 2 {
-                self.next_frame.retain(|waiter| !matches!(waiter.target, Target::Nobody));
+                self.next_frame.retain(|waiter| !waiter.wakes(Target::Nobody));
                 self.abandoned = 0;
             }
         }
@@ -132,54 +166,54 @@ impl Clock {
             && deadline.is_none_or(|deadline| deadline <= self.now() || self.stopped.get())
     }
 
-    /// Starts a wait that wakes one of our coroutines.
-    #[inline]
+    /// Starts a wait that wakes `coroutine` directly.
+    #[inline(always)]
     pub(crate) fn wait(
         &self,
+        registration: &mut Registration,
+        coroutine: &Rc<Coroutine>,
         deadline: Option<Duration>,
-        coroutine: Rc<Coroutine>,
-    ) -> Registration {
-        self.waits.borrow_mut().add(deadline, Target::Coroutine(coroutine))
+    ) {
+        self.waits.borrow_mut().add(registration, coroutine, deadline);
     }
 
-    /// Starts a wait that is not due, or changes whom it wakes. Gives back the waker it replaced,
-    /// as dropping that is user code.
-    pub(crate) fn rewait(
+    /// Makes a wait that is not due wake `waker`, or else its coroutine.
+    pub(crate) fn redirect(
         &self,
-        registration: &mut Option<Registration>,
+        registration: &mut Registration,
         scope: Owner,
-        deadline: Option<Duration>,
-        wakes: Result<Rc<Coroutine>, Waker>,
-    ) -> Option<Waker> {
+        waker: Option<Waker>,
+    ) {
         let mut waits = self.waits.borrow_mut();
-        let (target, waker) = match wakes {
-            Ok(coroutine) => (Target::Coroutine(coroutine), None),
-            Err(waker) => (Target::Waker(scope), Some(waker)),
-        };
-        let registration = registration.get_or_insert_with(|| waits.add(deadline, Target::Nobody));
-        if let Some(waiter) = waits.find(*registration) {
-            waiter.target = target;
+        if let Some(waiter) = waits.find(registration) {
+            waiter.aim(if waker.is_some() { Target::Waker } else { Target::Coroutine });
         }
         let had_waker = mem::replace(&mut registration.has_waker, waker.is_some());
-        match waker {
+        let replaced = match waker {
             Some(waker) => waits.wakers.insert((scope, registration.ticket), waker),
             None if had_waker => waits.wakers.remove(&(scope, registration.ticket)),
             None => None,
-        }
+        };
+        // Dropping a waker is user code.
+        drop(waits);
+        drop(replaced);
     }
 
-    /// Ends a wait. `due` spares the search for a waiter that `tick` has taken.
+    /// Ends a wait that is due, so `tick` has taken its waiter.
     #[inline]
-    pub(crate) fn unwait(&self, registration: Registration, scope: Owner, due: bool) {
-        if !due || registration.has_waker {
-            self.forget(registration, scope);
+    pub(crate) fn complete(&self, registration: &mut Registration, scope: Owner) {
+        if registration.has_waker {
+            self.abandon(registration, scope);
         }
+        registration.ticket = 0;
     }
 
-    #[inline(never)]
-    fn forget(&self, registration: Registration, scope: Owner) {
+    /// Ends any wait.
+    #[cold]
+    pub(crate) fn abandon(&self, registration: &mut Registration, scope: Owner) {
+        let registration = mem::take(registration);
         let mut waits = self.waits.borrow_mut();
-        waits.remove(registration);
+        waits.remove(&registration);
         let waker = waits.wakers.remove(&(scope, registration.ticket));
         drop(waits);
         drop(waker);
@@ -240,7 +274,7 @@ impl Clock {
         self.stopped.set(true);
         self.frame.set(self.frame() + 1);
         let mut waits = self.waits.borrow_mut();
-        let fresh = Waits { next_ticket: waits.next_ticket, ..Waits::default() };
+        let fresh = Waits { last_ticket: waits.last_ticket, ..Waits::default() };
         let wakers = mem::replace(&mut *waits, fresh).wakers;
         drop(waits);
         for waker in wakers.into_values() {

@@ -12,7 +12,7 @@ use pin_project_lite::pin_project;
 use super::jobs::Status;
 use super::{Clock, Engine};
 use crate::panics::FirstPanic;
-use crate::raw::Owner;
+use crate::raw::{Owner, prefetch};
 use crate::task::Promise;
 
 /// All that resuming a coroutine needs, so that it never has to look its job up.
@@ -34,6 +34,18 @@ impl Coroutine {
         let (status, polling, body) =
             (Cell::new(Status::Suspended), Cell::new(false), Cell::new(None));
         Rc::new(Self { status, polling, scope, job, body, waker, clock })
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(self, 2);
+    }
+
+    #[inline]
+    pub(super) fn prefetch_body(&self) {
+        let body = self.body.take();
+        body.as_deref().inspect(|body| prefetch(*body, 2));
+        self.body.set(body);
     }
 
     /// Whether `waker` is the one it is being polled with, rather than a combinator's.
@@ -103,30 +115,44 @@ impl<S: FnOnce() -> Fut, Fut: Future> Body for Staged<S, Fut> {
 
 impl<C: ?Sized> Engine<C> {
     /// Polls a coroutine that has left the line, and drops it if it is over.
+    /// False if it was cancelled.
     #[inline]
-    pub(super) fn resume(&self, coroutine: &Coroutine, context: &mut C) {
+    pub(super) fn resume(&self, coroutine: Rc<Coroutine>) -> bool {
+        if coroutine.status.get() != Status::Ready {
+            self.jobs.borrow_mut().line.skipped_one();
+            return false;
+        }
         let mut body = coroutine.body.take().expect("a ready coroutine has its body");
         coroutine.status.set(Status::Suspended);
         coroutine.polling.set(true);
         self.lane.running.set(Some(coroutine.scope));
         let polled = panic::catch_unwind(AssertUnwindSafe(|| {
-            let poll_context = &mut Context::from_waker(&coroutine.waker);
-            self.context.lend(context, || body.as_mut().resume(poll_context))
+            body.as_mut().resume(&mut Context::from_waker(&coroutine.waker))
         }));
         coroutine.polling.set(false);
-        if polled.is_err() {
-            body.blame();
+        match polled {
+            Ok(Poll::Pending) if coroutine.status.get() != Status::Doomed => {
+                coroutine.body.set(Some(body));
+            }
+            Ok(_) => self.finish(&coroutine, body, None),
+            Err(payload) => self.finish(&coroutine, body, Some(payload)),
         }
-        coroutine.body.set(Some(body));
-        if !matches!(polled, Ok(Poll::Pending)) || coroutine.status.get() == Status::Doomed {
-            self.finish(coroutine, polled.err());
-        }
+        true
     }
 
-    #[inline(never)]
-    fn finish(&self, coroutine: &Coroutine, payload: Option<Box<dyn Any + Send>>) {
+    #[cold]
+    fn finish(
+        &self,
+        coroutine: &Coroutine,
+        body: Pin<Box<dyn Body>>,
+        payload: Option<Box<dyn Any + Send>>,
+    ) {
         let mut panic = FirstPanic::default();
-        panic.catch(|| payload.map(panic::resume_unwind));
+        if let Some(payload) = payload {
+            body.blame();
+            panic.keep(payload);
+        }
+        coroutine.body.set(Some(body));
         self.drop_job(coroutine.job, &mut panic);
         panic.resume();
     }

@@ -2,7 +2,6 @@
 
 use super::Engine;
 use super::jobs::Work;
-use super::line::Ready;
 use crate::{Flushed, Runaway};
 
 /// Decides after each call whether to go on. Without one, calls run in unbroken stretches.
@@ -106,27 +105,31 @@ impl<C: ?Sized> Engine<C> {
     #[inline(never)]
     fn run_jobs(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
         let mut left = budget;
-        while left > 0 {
-            let Some(ready) = self.jobs.borrow_mut().pop_ready(lane_start) else { break };
-            match ready {
-                Ready::Resume(coroutine) => self.resume(&coroutine, context),
-                Ready::Call(id) => self.run_call(id.index, context),
+        self.context.lend(context, || {
+            while left > 0 {
+                let Some(turn) = self.jobs.borrow_mut().line.pop(lane_start) else { break };
+                left -= usize::from(match turn {
+                    Some(coroutine) => self.resume(coroutine),
+                    None => self.run_call(),
+                });
             }
-            left -= 1;
-        }
+        });
         self.lane.running.set(None);
+        self.jobs.borrow_mut().line.rewind();
         budget - left
     }
 
-    /// Removes the job first, which frees its key.
+    /// False if the call was cancelled.
     #[inline(never)]
-    fn run_call(&self, index: u32, context: &mut C) {
-        self.jobs.borrow_mut().start_call(index);
+    fn run_call(&self) -> bool {
+        let Some(index) = self.jobs.borrow_mut().start_call() else { return false };
+        // This frees its key.
         let job = self.remove_job(index);
         self.lane.running.set(Some(job.scope.index));
         if let Work::Call(call, _) = job.work {
-            call.call(context);
+            self.context.borrow(|context| call.call(context));
         }
+        true
     }
 }
 

@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 
 use super::coroutine::Coroutine;
 use super::hub::Alarm;
-use super::line::{Line, Ready};
+use super::line::{FAR, Line, NEAR};
 use super::{ScopeState, When};
 use crate::Key;
 use crate::raw::{Owner, StoredCall};
@@ -227,7 +227,7 @@ impl<C: ?Sized> Jobs<C> {
             alarm.silence();
         }
         match job.status().replace(Status::Doomed) {
-            Status::Ready => self.line.cancelled_one(|ready| is_ready(&self.all, ready)),
+            Status::Ready => self.line.cancelled_one(|id| is_ready(&self.all, id)),
             Status::NextFrame => self.next_frame.remove(&mut self.all, index),
             Status::Timer => self.timers.cancelled_one(|id| is_timer(&self.all, id)),
             Status::Suspended | Status::Doomed => {}
@@ -251,6 +251,8 @@ impl<C: ?Sized> Jobs<C> {
             self.next_frame.remove(&mut self.all, index);
             return Some(index);
         }
+        // The job arrives while the heap is being repaired.
+        self.timers.first().inspect(|id| self.all.prefetch(id.index));
         self.timers.pop_due(now, |id| is_timer(&self.all, id)).map(|id| id.index)
     }
 
@@ -264,39 +266,41 @@ impl<C: ?Sized> Jobs<C> {
 
     /// Puts a job in line, behind the lane's calls before `position`.
     pub(super) fn make_ready(&mut self, index: u32, position: u64) {
+        self.make_room_in_line(1);
         let job = &self.all[index];
         match &job.work {
-            Work::Coroutine(coroutine, _) => self.wake(coroutine.clone(), position),
+            Work::Coroutine(coroutine, _) => self.line.wake(coroutine.clone(), position),
             Work::Call(_, status) => {
                 status.set(Status::Ready);
-                self.line
-                    .push(position, Ready::Call(job.id(index)), |ready| is_ready(&self.all, ready));
+                self.line.push_call(job.id(index), position);
             }
         }
     }
 
-    /// Like `make_ready`. Does nothing if the coroutine is ready already, or cancelled.
-    #[inline]
-    pub(super) fn wake(&mut self, coroutine: Rc<Coroutine>, position: u64) {
-        if coroutine.status.get() == Status::Suspended {
-            coroutine.status.set(Status::Ready);
-            self.line.push(position, Ready::Resume(coroutine), |ready| is_ready(&self.all, ready));
+    pub(super) fn make_room_in_line(&mut self, count: usize) {
+        self.line.make_room(count, |id| is_ready(&self.all, id));
+    }
+
+    /// Takes the call whose turn was just popped. `None` if it was cancelled.
+    pub(super) fn start_call(&mut self) -> Option<u32> {
+        let id = self.line.pop_call();
+        self.line.later_call(FAR).inspect(|later| self.all.prefetch(later.index));
+        if let Some(later) = self.line.later_call(NEAR).and_then(|later| self.all.get(later.index))
+        {
+            let link = later.links[IN_SCOPE];
+            link.prev().into_iter().chain(link.next()).for_each(|index| self.all.prefetch(index));
         }
-    }
-
-    /// Takes the round's next job out of line, unless the lane's call at `lane_start` comes first.
-    #[inline]
-    pub(super) fn pop_ready(&mut self, lane_start: u64) -> Option<Ready> {
-        self.line.pop(lane_start, |ready| is_ready(&self.all, ready))
-    }
-
-    /// Notes that a call has left the line, so that removing it cancels nothing.
-    pub(super) fn start_call(&mut self, index: u32) {
-        self.all[index].status().set(Status::Suspended);
+        if !is_ready(&self.all, id) {
+            self.line.skipped_one();
+            return None;
+        }
+        // So that removing it does not count as a cancel.
+        self.all[id.index].status().set(Status::Suspended);
+        Some(id.index)
     }
 
     pub(super) fn shrink_line(&mut self) {
-        self.line.shrink_to_fit(self.len, |ready| is_ready(&self.all, ready));
+        self.line.shrink_to_fit(self.len, |id| is_ready(&self.all, id));
     }
 
     pub(super) fn hash(&self, key: &Key) -> u32 {
@@ -322,11 +326,7 @@ impl<C: ?Sized> Jobs<C> {
     }
 
     pub(super) fn describe_ready(&self, census: &mut Census) {
-        for ready in self.line.iter().filter(|ready| is_ready(&self.all, ready)) {
-            let index = match ready {
-                Ready::Call(id) => id.index,
-                Ready::Resume(coroutine) => coroutine.job,
-            };
+        for index in self.line.jobs(|id| is_ready(&self.all, id)) {
             self.all[index].describe(census);
         }
     }
@@ -340,9 +340,6 @@ fn is_timer<C: ?Sized>(all: &Arena<Job<C>>, id: Id) -> bool {
     has_status(all, id, Status::Timer)
 }
 
-fn is_ready<C: ?Sized>(all: &Arena<Job<C>>, ready: &Ready) -> bool {
-    match ready {
-        Ready::Call(id) => has_status(all, *id, Status::Ready),
-        Ready::Resume(coroutine) => coroutine.status.get() == Status::Ready,
-    }
+fn is_ready<C: ?Sized>(all: &Arena<Job<C>>, id: Id) -> bool {
+    has_status(all, id, Status::Ready)
 }

@@ -1,32 +1,41 @@
 //! The jobs that are ready, in the order they will run.
 
 use std::collections::VecDeque;
+use std::mem::{self, ManuallyDrop};
 use std::rc::Rc;
+use std::vec::Drain;
 
+use super::clock::{Target, Waiter};
 use super::coroutine::Coroutine;
+use super::jobs::Status;
 use crate::tables::{Id, growth, next_capacity};
 
-pub(super) enum Ready {
-    Call(Id),
-    Resume(Rc<Coroutine>),
-}
+/// How many turns ahead to prefetch a job, and then what it points to. Jobs lie scattered in memory.
+pub(super) const FAR: usize = 12;
+pub(super) const NEAR: usize = 4;
 
+/// Two words, so that it moves in registers.
 struct Turn {
     /// It runs after the lane's calls before this position.
     position: u64,
-    ready: Ready,
+    /// `None` stands for the first of the line's `calls`. It is always taken out before the turn
+    /// is dropped, which makes clearing a spent line free.
+    coroutine: ManuallyDrop<Option<Rc<Coroutine>>>,
 }
 
 /// Has room for every job, so that becoming ready needs no memory.
 ///
-/// Cancelled jobs stay until they surface, outnumber the rest or are in the way. Methods take
-/// `is_live` to tell them apart.
+/// Cancelled jobs stay until they surface, outnumber the rest or are in the way. Methods that
+/// purge them take `is_ready`, to tell which calls are not cancelled.
 #[derive(Default)]
 pub(super) struct Line {
-    turns: VecDeque<Turn>,
+    /// Those before `next` have been taken.
+    turns: Vec<Turn>,
+    next: usize,
+    calls: VecDeque<Id>,
     stale: usize,
-    /// How many at the front belong to the running round.
-    in_round: usize,
+    /// Where the running round ends in `turns`.
+    round_end: usize,
 }
 
 /// A quarter more than the jobs, so that each purge makes room for many pushes.
@@ -36,84 +45,158 @@ fn wanted(jobs: usize) -> usize {
 
 impl Line {
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.turns.len() == self.stale
+    fn len(&self) -> usize {
+        self.turns.len() - self.next
     }
 
     #[inline]
-    pub(super) fn push(&mut self, position: u64, ready: Ready, is_live: impl Fn(&Ready) -> bool) {
-        if self.turns.len() == self.turns.capacity() {
-            self.purge(is_live);
-        }
-        self.turns.push_back(Turn { position, ready });
+    pub(super) fn is_empty(&self) -> bool {
+        self.len() == self.stale
     }
 
-    /// Notes that one more turn is no longer live.
-    pub(super) fn cancelled_one(&mut self, is_live: impl Fn(&Ready) -> bool) {
-        self.stale += 1;
-        if self.stale > self.turns.len() / 2 {
-            self.purge(is_live);
+    /// Makes sure that `count` more turns fit, or all the jobs if they are fewer.
+    pub(super) fn make_room(&mut self, count: usize, is_ready: impl Fn(Id) -> bool) {
+        if self.turns.capacity() - self.turns.len() < count {
+            self.purge(is_ready);
         }
+    }
+
+    pub(super) fn push_call(&mut self, id: Id, position: u64) {
+        self.turns.push(Turn { position, coroutine: ManuallyDrop::new(None) });
+        self.calls.push_back(id);
+    }
+
+    /// Does nothing if the coroutine is ready already, or cancelled.
+    #[inline]
+    pub(super) fn wake(&mut self, coroutine: Rc<Coroutine>, position: u64) {
+        if coroutine.status.get() == Status::Suspended {
+            coroutine.status.set(Status::Ready);
+            self.turns.push(Turn { position, coroutine: ManuallyDrop::new(Some(coroutine)) });
+        }
+    }
+
+    /// Wakes the coroutines of `waiters`, up to one that has another waker, and gives that.
+    #[inline(never)]
+    pub(super) fn wake_until_waker(
+        &mut self,
+        waiters: &mut Drain<'_, Waiter>,
+        position: u64,
+    ) -> Option<Waiter> {
+        loop {
+            waiters.as_slice().get(2 * FAR).inspect(|later| later.coroutine.prefetch());
+            match waiters.next()? {
+                waiter if waiter.wakes(Target::Coroutine) => self.wake(waiter.coroutine, position),
+                waiter if waiter.wakes(Target::Waker) => return Some(waiter),
+                _ => {}
+            }
+        }
+    }
+
+    /// Notes that one more turn is cancelled.
+    pub(super) fn cancelled_one(&mut self, is_ready: impl Fn(Id) -> bool) {
+        self.stale += 1;
+        if self.stale > self.len() / 2 {
+            self.purge(is_ready);
+        }
+    }
+
+    /// Notes that a cancelled turn was popped.
+    pub(super) fn skipped_one(&mut self) {
+        self.stale -= 1;
     }
 
     #[cold]
-    fn purge(&mut self, is_live: impl Fn(&Ready) -> bool) {
-        self.in_round =
-            self.turns.range(..self.in_round).filter(|turn| is_live(&turn.ready)).count();
-        self.turns.retain(|turn| is_live(&turn.ready));
-        self.stale = 0;
+    fn purge(&mut self, is_ready: impl Fn(Id) -> bool) {
+        let Self { turns, next, calls, stale, round_end } = self;
+        turns.drain(..*next);
+        *round_end -= mem::take(next);
+        let (mut ids, mut places, round) = (calls.iter(), 0.., *round_end);
+        turns.retain_mut(|turn| {
+            let keep = match &*turn.coroutine {
+                Some(coroutine) => coroutine.status.get() == Status::Ready,
+                None => ids.next().is_some_and(|&id| is_ready(id)),
+            };
+            let in_round = places.next() < Some(round);
+            if !keep {
+                *turn.coroutine = None;
+                *round_end -= usize::from(in_round);
+            }
+            keep
+        });
+        calls.retain(|&id| is_ready(id));
+        *stale = 0;
+    }
+
+    /// Starts again at the front of its memory, if every turn has been taken.
+    pub(super) fn rewind(&mut self) {
+        if self.next == self.turns.len() {
+            self.turns.clear();
+            (self.next, self.round_end) = (0, 0);
+        }
     }
 
     /// Makes the jobs that are ready now a round. Later ones wait for the next.
     pub(super) fn start_round(&mut self) {
-        self.in_round = self.turns.len();
+        self.round_end = self.turns.len();
     }
 
     /// The position of the round's next turn.
     #[inline]
     pub(super) fn next_position(&self) -> Option<u64> {
-        self.turns.front().filter(|_| self.in_round > 0).map(|turn| turn.position)
+        self.turns.get(self.next).filter(|_| self.next < self.round_end).map(|turn| turn.position)
     }
 
-    /// Takes the round's next job, unless the lane's call at `lane_start` comes first.
+    /// Takes the round's next turn, unless the lane's call at `lane_start` comes first.
+    /// If it holds no coroutine, `pop_call` must follow.
     #[inline]
-    pub(super) fn pop(
-        &mut self,
-        lane_start: u64,
-        is_live: impl Fn(&Ready) -> bool,
-    ) -> Option<Ready> {
-        while self.next_position()? <= lane_start {
-            let ready = self.turns.pop_front()?.ready;
-            self.in_round -= 1;
-            if self.stale == 0 || is_live(&ready) {
-                return Some(ready);
-            }
-            self.stale -= 1;
+    pub(super) fn pop(&mut self, lane_start: u64) -> Option<Option<Rc<Coroutine>>> {
+        self.next_position().filter(|&position| position <= lane_start)?;
+        let at = self.next;
+        self.next += 1;
+        if let Some(ahead) = self.turns[at..].first_chunk::<FAR>() {
+            ahead[FAR - 1].coroutine.as_deref().inspect(|coroutine| coroutine.prefetch());
+            ahead[NEAR].coroutine.as_deref().inspect(|coroutine| coroutine.prefetch_body());
         }
-        None
+        Some(self.turns[at].coroutine.take())
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Ready> {
-        self.turns.iter().map(|turn| &turn.ready)
+    pub(super) fn pop_call(&mut self) -> Id {
+        self.calls.pop_front().expect("each turn without a coroutine has a call")
+    }
+
+    /// The call that will run after `skipped` others.
+    pub(super) fn later_call(&self, skipped: usize) -> Option<Id> {
+        self.calls.get(skipped).copied()
+    }
+
+    /// The index of every job that is ready.
+    pub(super) fn jobs(&self, is_ready: impl Fn(Id) -> bool) -> impl Iterator<Item = u32> {
+        let coroutines = self.turns.iter().flat_map(|turn| &*turn.coroutine);
+        let coroutines = coroutines.filter(|coroutine| coroutine.status.get() == Status::Ready);
+        let calls = self.calls.iter().filter(move |&&id| is_ready(id));
+        coroutines.map(|coroutine| coroutine.job).chain(calls.map(|id| id.index))
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.turns.capacity() * size_of::<Turn>()
+        self.turns.capacity() * size_of::<Turn>() + self.calls.capacity() * size_of::<Id>()
     }
 
     pub(super) fn growth(&self, jobs: usize) -> usize {
-        growth::<Turn>(wanted(jobs), self.turns.capacity())
+        growth::<(Turn, Id)>(wanted(jobs), self.turns.capacity())
     }
 
     pub(super) fn grow(&mut self, jobs: usize) -> Option<()> {
         if self.growth(jobs) > 0 {
-            self.turns.try_reserve_exact(next_capacity(wanted(jobs)) - self.turns.len()).ok()?;
+            let capacity = next_capacity(wanted(jobs));
+            self.calls.try_reserve_exact(capacity - self.calls.len()).ok()?;
+            self.turns.try_reserve_exact(capacity - self.turns.len()).ok()?;
         }
         Some(())
     }
 
-    pub(super) fn shrink_to_fit(&mut self, jobs: usize, is_live: impl Fn(&Ready) -> bool) {
-        self.purge(is_live);
+    pub(super) fn shrink_to_fit(&mut self, jobs: usize, is_ready: impl Fn(Id) -> bool) {
+        self.purge(is_ready);
         self.turns.shrink_to(wanted(jobs));
+        self.calls.shrink_to(self.turns.capacity());
     }
 }

@@ -42,7 +42,7 @@ pub(crate) struct Engine<C: ?Sized + 'static> {
     pub(crate) hub: Arc<Hub<C>>,
     pub(crate) clock: Rc<Clock>,
     pub(crate) root: Rc<ScopeState>,
-    /// The context, while a coroutine is polled.
+    /// The context, while jobs run.
     pub(crate) context: Loan<C>,
     pub(crate) flushing: Cell<bool>,
     /// False only if a flush has nothing to do, apart from what is in the inbox.

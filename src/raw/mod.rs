@@ -14,7 +14,7 @@
 //! | `owners` | Chains the records of each scope |
 //! | `lane` | The flushing thread's buffer: running, flipping and cancelling |
 //!
-//! `boxed`, `stored`, `loan` and `lent` stand alone, and each gives its own argument.
+//! `boxed`, `stored`, `loan`, `lent` and `prefetch` stand alone, and each gives its own argument.
 //!
 //! # Safety
 //!
@@ -67,6 +67,7 @@ mod owners;
 mod page;
 mod parcel;
 mod pool;
+mod prefetch;
 mod record;
 mod slab;
 mod stored;
@@ -77,5 +78,6 @@ pub use lent::{Family, Lent};
 pub(crate) use loan::Loan;
 pub(crate) use parcel::Parcel;
 pub(crate) use pool::{Cost, Pool};
+pub(crate) use prefetch::prefetch;
 pub(crate) use record::{Owner, entry_size, record_size};
 pub(crate) use stored::{StoredCall, fits_inline};

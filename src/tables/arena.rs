@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use super::{growth, next_capacity};
-use crate::raw::EmptyBox;
+use crate::raw::{EmptyBox, prefetch};
 
 const CHUNK: usize = u8::BITS as usize;
 
@@ -75,6 +75,13 @@ impl<T> Arena<T> {
     pub(crate) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
         let chunk = self.chunks.get_mut(index as usize / CHUNK)?;
         chunk.slots.as_mut()?[index as usize % CHUNK].as_mut()
+    }
+
+    /// Fetches a slot into the cache, without reading it.
+    pub(crate) fn prefetch(&self, index: u32) {
+        if let Some(Chunk { slots: Some(slots), .. }) = self.chunks.get(index as usize / CHUNK) {
+            prefetch(&slots[index as usize % CHUNK], 3);
+        }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {

@@ -30,6 +30,11 @@ impl Timeline {
         }
     }
 
+    /// The earliest entry, live or not.
+    pub(crate) fn first(&self) -> Option<Id> {
+        self.heap.peek().map(|&Reverse((_, id))| id)
+    }
+
     pub(crate) fn next_deadline(&mut self, is_live: impl Fn(Id) -> bool) -> Option<Duration> {
         loop {
             let &Reverse((deadline, id)) = self.heap.peek()?;
