@@ -61,7 +61,7 @@ impl<C: ?Sized> Co<C> {
     /// Like [`with`](Self::with), but gives `None` where that panics.
     #[inline]
     pub fn try_with<R>(&self, action: impl FnOnce(&mut C) -> R) -> Option<R> {
-        if !self.coroutine.polling.get() {
+        if !self.coroutine.is_being_polled() {
             return None;
         }
         self.engine.context.borrow(action)

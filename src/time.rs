@@ -36,17 +36,19 @@ impl Wait {
         if coroutine.clock.is_due(*since, deadline) {
             coroutine.clock.complete(registration, coroutine.scope);
             Poll::Ready(())
-        } else if registration.is_none() && coroutine.is_polled_with(waker) {
-            coroutine.clock.wait(registration, coroutine, deadline);
+        } else if deadline.is_none()
+            && registration.is_none()
+            && coroutine.is_polled_with(waker)
+            && coroutine.clock.try_wait_a_frame(registration, coroutine)
+        {
             Poll::Pending
         } else {
-            self.poll_again(waker, deadline)
+            self.register(waker, deadline)
         }
     }
 
-    /// A repeated poll, or one with a waker that is not the coroutine's own.
-    #[cold]
-    fn poll_again(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
+    #[inline(never)]
+    fn register(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
         let Self { coroutine, since, registration } = self;
         let other = (!coroutine.is_polled_with(waker)).then(|| waker.clone());
         // Cloning a waker is user code, which might have started a frame.

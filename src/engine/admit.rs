@@ -111,7 +111,7 @@ impl<C: ?Sized> Engine<C> {
             let waker = (self.hub.new_waker)(alarm.clone());
             let coroutine = Coroutine::new(scope.index, id.index, waker, self.clock.clone());
             let body = memory.fill(Staged::new(make(coroutine.clone()), promise));
-            coroutine.body.set(Some(Box::into_pin(body)));
+            coroutine.body.replace(Some(Box::into_pin(body)));
             Work::Coroutine(coroutine, alarm)
         });
         jobs.make_ready(id.index, self.next_position());

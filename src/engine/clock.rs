@@ -96,23 +96,6 @@ fn is_asleep(sleepers: &Arena<Waiter>, id: Id) -> bool {
 }
 
 impl Waits {
-    #[inline(always)]
-    fn add(
-        &mut self,
-        registration: &mut Registration,
-        coroutine: &Rc<Coroutine>,
-        deadline: Option<Duration>,
-    ) {
-        self.last_ticket += TICKET_STEP;
-        registration.ticket = self.last_ticket;
-        let waiter = Waiter { code: self.last_ticket, coroutine: coroutine.clone() };
-        match deadline {
-            Some(deadline) => registration.sleeper = Some(self.add_sleeper(deadline, waiter)),
-            None => self.next_frame.push(waiter),
-        }
-    }
-
-    #[inline(never)]
     fn add_sleeper(&mut self, deadline: Duration, waiter: Waiter) -> u32 {
         let serial = waiter.ticket();
         let index = self.sleepers.insert(|_| waiter);
@@ -167,14 +150,40 @@ impl Clock {
     }
 
     /// Starts a wait that wakes `coroutine` directly.
-    #[inline(always)]
     pub(crate) fn wait(
         &self,
         registration: &mut Registration,
         coroutine: &Rc<Coroutine>,
         deadline: Option<Duration>,
     ) {
-        self.waits.borrow_mut().add(registration, coroutine, deadline);
+        let mut waits = self.waits.borrow_mut();
+        waits.last_ticket += TICKET_STEP;
+        registration.ticket = waits.last_ticket;
+        let waiter = Waiter { code: waits.last_ticket, coroutine: coroutine.clone() };
+        match deadline {
+            Some(deadline) => registration.sleeper = Some(waits.add_sleeper(deadline, waiter)),
+            None => waits.next_frame.push(waiter),
+        }
+    }
+
+    /// Like `wait` without a deadline, but gives up where it would have to allocate.
+    /// It calls nothing, so the coroutine it is inlined into saves few registers.
+    #[inline(always)]
+    pub(crate) fn try_wait_a_frame(
+        &self,
+        registration: &mut Registration,
+        coroutine: &Rc<Coroutine>,
+    ) -> bool {
+        let Ok(mut waits) = self.waits.try_borrow_mut() else { return false };
+        let coroutine = coroutine.clone();
+        let Waits { last_ticket, next_frame, .. } = &mut *waits;
+        if next_frame.len() == next_frame.capacity() {
+            return false;
+        }
+        let code = *last_ticket + TICKET_STEP;
+        next_frame.push(Waiter { code, coroutine });
+        (*last_ticket, registration.ticket) = (code, code);
+        true
     }
 
     /// Makes a wait that is not due wake `waker`, or else its coroutine.
@@ -184,15 +193,17 @@ impl Clock {
         scope: Owner,
         waker: Option<Waker>,
     ) {
+        if waker.is_none() && !registration.has_waker {
+            return;
+        }
         let mut waits = self.waits.borrow_mut();
         if let Some(waiter) = waits.find(registration) {
             waiter.aim(if waker.is_some() { Target::Waker } else { Target::Coroutine });
         }
-        let had_waker = mem::replace(&mut registration.has_waker, waker.is_some());
+        registration.has_waker = waker.is_some();
         let replaced = match waker {
             Some(waker) => waits.wakers.insert((scope, registration.ticket), waker),
-            None if had_waker => waits.wakers.remove(&(scope, registration.ticket)),
-            None => None,
+            None => waits.wakers.remove(&(scope, registration.ticket)),
         };
         // Dropping a waker is user code.
         drop(waits);

@@ -1,7 +1,7 @@
 //! A coroutine as the queue holds it, and one poll of it.
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -18,22 +18,21 @@ use crate::task::Promise;
 /// All that resuming a coroutine needs, so that it never has to look its job up.
 ///
 /// It may outlive the job, in a `Co` or a wait, but its body does not.
+#[repr(C)] // What a wake touches comes first, next to the reference count.
 pub(crate) struct Coroutine {
     pub(super) status: Cell<Status>,
-    pub(crate) polling: Cell<bool>,
     pub(crate) scope: Owner,
     pub(super) job: u32,
-    /// Away while it is polled.
-    pub(super) body: Cell<Option<Pin<Box<dyn Body>>>>,
+    /// Borrowed exactly while it is polled. Nothing else borrows it without checking for that.
+    pub(super) body: RefCell<Option<Pin<Box<dyn Body>>>>,
     waker: Waker,
     pub(crate) clock: Rc<Clock>,
 }
 
 impl Coroutine {
     pub(super) fn new(scope: Owner, job: u32, waker: Waker, clock: Rc<Clock>) -> Rc<Self> {
-        let (status, polling, body) =
-            (Cell::new(Status::Suspended), Cell::new(false), Cell::new(None));
-        Rc::new(Self { status, polling, scope, job, body, waker, clock })
+        let (status, body) = (Cell::new(Status::Suspended), RefCell::new(None));
+        Rc::new(Self { status, scope, job, body, waker, clock })
     }
 
     #[inline]
@@ -43,15 +42,20 @@ impl Coroutine {
 
     #[inline]
     pub(super) fn prefetch_body(&self) {
-        let body = self.body.take();
-        body.as_deref().inspect(|body| prefetch(*body, 2));
-        self.body.set(body);
+        if let Ok(Some(body)) = self.body.try_borrow_mut().as_deref() {
+            prefetch(&**body, 2);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_being_polled(&self) -> bool {
+        self.body.try_borrow_mut().is_err()
     }
 
     /// Whether `waker` is the one it is being polled with, rather than a combinator's.
     #[inline]
     pub(crate) fn is_polled_with(&self, waker: &Waker) -> bool {
-        self.polling.get() && self.waker.data() == waker.data()
+        self.is_being_polled() && self.waker.data() == waker.data()
     }
 }
 
@@ -122,37 +126,28 @@ impl<C: ?Sized> Engine<C> {
             self.jobs.borrow_mut().line.skipped_one();
             return false;
         }
-        let mut body = coroutine.body.take().expect("a ready coroutine has its body");
         coroutine.status.set(Status::Suspended);
-        coroutine.polling.set(true);
         self.lane.running.set(Some(coroutine.scope));
         let polled = panic::catch_unwind(AssertUnwindSafe(|| {
+            let mut body = coroutine.body.borrow_mut();
+            let body = body.as_mut().expect("a ready coroutine has its body");
             body.as_mut().resume(&mut Context::from_waker(&coroutine.waker))
         }));
-        coroutine.polling.set(false);
         match polled {
-            Ok(Poll::Pending) if coroutine.status.get() != Status::Doomed => {
-                coroutine.body.set(Some(body));
-            }
-            Ok(_) => self.finish(&coroutine, body, None),
-            Err(payload) => self.finish(&coroutine, body, Some(payload)),
+            Ok(Poll::Pending) if coroutine.status.get() != Status::Doomed => {}
+            Ok(_) => self.finish(&coroutine, None),
+            Err(payload) => self.finish(&coroutine, Some(payload)),
         }
         true
     }
 
     #[cold]
-    fn finish(
-        &self,
-        coroutine: &Coroutine,
-        body: Pin<Box<dyn Body>>,
-        payload: Option<Box<dyn Any + Send>>,
-    ) {
+    fn finish(&self, coroutine: &Coroutine, payload: Option<Box<dyn Any + Send>>) {
         let mut panic = FirstPanic::default();
         if let Some(payload) = payload {
-            body.blame();
+            coroutine.body.borrow().as_ref().inspect(|body| body.blame());
             panic.keep(payload);
         }
-        coroutine.body.set(Some(body));
         self.drop_job(coroutine.job, &mut panic);
         panic.resume();
     }

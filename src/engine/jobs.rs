@@ -70,7 +70,7 @@ impl<C: ?Sized> Job<C> {
     }
 
     pub(super) fn is_being_polled(&self) -> bool {
-        matches!(&self.work, Work::Coroutine(coroutine, _) if coroutine.polling.get())
+        matches!(&self.work, Work::Coroutine(coroutine, _) if coroutine.is_being_polled())
     }
 
     pub(super) fn is_doomed(&self) -> bool {
