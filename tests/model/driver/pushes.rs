@@ -1,0 +1,141 @@
+//! Actions that add work.
+
+use std::time::Duration;
+
+use callqueue::PushError;
+
+use super::model::{ScopeId, State, When, Work, WorkId};
+use super::work::{Align64, Align4096, Script, Token};
+use super::{attempt, byte, pick, with};
+
+pub fn push_something(scope: ScopeId) {
+    match byte() % 16 {
+        0..6 => push::<0, u8>(scope),
+        6..8 => push::<13, u8>(scope),
+        8..10 => push::<200, u64>(scope),
+        10 => push::<1, Align64>(scope),
+        11 | 12 => push::<1300, u8>(scope),
+        // Fills a page exactly on 64-bit targets, so its tag makes it a large one.
+        13 => push::<3964, u8>(scope),
+        14 => push::<9000, u8>(scope),
+        _ => push::<1, Align4096>(scope),
+    }
+}
+
+fn add(work: Work) -> WorkId {
+    with(|driver| {
+        driver.model.works.push(work);
+        driver.model.works.len() - 1
+    })
+}
+
+fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
+    let (local, sender) = with(|driver| driver.handles[scope].clone());
+    let token = Token::<N, A>::new;
+    let call = |id| {
+        let token = token(id);
+        move |_: &mut ()| _ = token.run()
+    };
+    let script = |id| {
+        let token = token(id);
+        move |co| Script { wait: None, co, token }
+    };
+    let keep_task = |id, task| with(|driver| driver.tasks.push((id, std::rc::Rc::new(task))));
+    let (plain, key) = (Work::call(scope), byte() % 4);
+    let keyed = Work { key: Some(key), ..plain.clone() };
+    let named = Work { is_coroutine: true, ..keyed.clone() };
+    match byte() % 16 {
+        0..3 => offer(plain, |id| local.push(call(id))),
+        3 => offer(plain, |id| Ok(local.push_or_return(call(id))?)),
+        4 | 5 => offer(plain, |id| sender.push(call(id))),
+        6 => offer(plain, |id| Ok(sender.push_timeout(Duration::MAX, call(id))?)),
+        7 => offer(plain, |id| {
+            let token = token(id);
+            let reply = sender.call(move |()| token.run())?;
+            with(|driver| driver.replies.push((id, reply)));
+            Ok(())
+        }),
+        8 => offer(Work { when: When::NextFrame, ..plain }, |id| local.push_next_frame(call(id))),
+        9 => {
+            let when = When::At(local.now().as_secs() + u64::from(key));
+            offer(Work { when, ..plain }, |id| {
+                local
+                    .push_after(Duration::from_secs(key.into()), call(id))
+                    .map(|task| keep_task(id, task))
+            });
+        }
+        10 => {
+            let rivals = with(|driver| driver.model.rivals(&keyed));
+            if with(|driver| rivals.iter().any(|&id| !driver.model.works[id].doomed)) {
+                assert_eq!(local.push_once(key, call(add(keyed))), Ok(false));
+            } else {
+                offer(keyed, |id| local.push_once(key, call(id)).map(|pushed| assert!(pushed)));
+            }
+        }
+        11 => offer(Work { replaces: true, ..keyed }, |id| local.push_latest(key, call(id))),
+        // Whether a restart in progress also stops this one is not promised.
+        12 if with(|driver| !driver.restarts.contains(&(scope, key))) => {
+            offer(named, |id| local.spawn(key, script(id)).map(|task| keep_task(id, task)));
+        }
+        12 | 13 => {
+            with(|driver| driver.restarts.push((scope, key)));
+            offer(Work { replaces: true, ..named }, |id| {
+                local.restart(key, script(id)).map(|task| keep_task(id, task))
+            });
+            with(|driver| driver.restarts.pop());
+        }
+        _ => {
+            let taken = pick(|driver| &mut driver.batches);
+            let (scope, mut batch, mut ids) =
+                taken.unwrap_or_else(|| (scope, sender.batch(), Vec::new()));
+            let id = add(Work::call(scope));
+            match batch.push(call(id)) {
+                Ok(()) => ids.push(id),
+                Err(error) => check_refusal(id, error),
+            }
+            with(|driver| driver.batches.push((scope, batch, ids)));
+        }
+    }
+}
+
+fn offer(work: Work, push: impl FnOnce(WorkId) -> Result<(), PushError>) {
+    let id = add(work);
+    with(|driver| driver.offered = Some(id));
+    let result = attempt(|| push(id));
+    if let Some(Err(error)) = result {
+        return check_refusal(id, error);
+    }
+    with(|driver| {
+        driver.accept_offer();
+        let replaced = driver.replaced.pop().expect("the offer was accepted");
+        driver.model.check_gone(&replaced);
+    });
+}
+
+fn check_refusal(id: WorkId, error: PushError) {
+    with(|driver| {
+        let work = &driver.model.works[id];
+        assert_eq!(work.state, State::Dropped);
+        assert_eq!(error == PushError::Closed, driver.model.scopes[work.scope].closed);
+        if let PushError::OutOfMemory(refusal) = error {
+            let busy = driver.model.works.iter().any(|work| work.state != State::Dropped);
+            assert!(
+                busy || refusal.requested > refusal.limit / 2,
+                "an idle queue refused: {refusal}"
+            );
+        }
+    });
+}
+
+/// Submits or drops a batch.
+pub fn end_batch() {
+    let Some((scope, batch, ids)) = pick(|driver| &mut driver.batches) else { return };
+    let submitted = byte() % 4 > 0 && {
+        let closed = with(|driver| driver.model.scopes[scope].closed);
+        assert_eq!(batch.submit(), if closed { Err(PushError::Closed) } else { Ok(()) });
+        !closed
+    };
+    if submitted {
+        with(|driver| ids.iter().for_each(|&id| _ = driver.model.accept(id)));
+    }
+}
