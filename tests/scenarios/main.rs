@@ -1,0 +1,22 @@
+//! The promises, case by case. They share one binary, so that the suite builds quickly.
+
+mod allocator;
+mod support;
+
+mod api;
+mod batches;
+mod cancelling;
+mod closures;
+mod coroutines;
+mod diagnostics;
+mod frames;
+mod godot;
+mod keys;
+mod memory;
+mod order;
+mod out_of_memory;
+mod panics;
+mod replies;
+mod restart;
+mod runaways;
+mod waking;

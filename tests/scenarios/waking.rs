@@ -1,0 +1,156 @@
+//! Sleeping loops, and producers that wait for memory.
+
+use std::sync::{Arc, OnceLock, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use callqueue::{CallQueue, Co, Config, PushError, Sender};
+use futures::channel::oneshot;
+
+use crate::support::*;
+
+fn watched(config: Config) -> (CallQueue<Log>, Counter) {
+    let wakes = Counter::default();
+    let counter = wakes.clone();
+    (CallQueue::with_config(config.on_wake(move || counter.add())), wakes)
+}
+
+#[test]
+fn a_burst_of_pushes_causes_one_wake() {
+    let (mut queue, wakes) = watched(Config::new());
+    for burst in 1..=3 {
+        let sender = queue.sender();
+        thread::spawn(move || (0..20_000).for_each(|n| sender.push(log(n)).unwrap()))
+            .join()
+            .unwrap();
+        // This takes in the worker's calls, and is no reason to wake again.
+        queue.push(log(0)).unwrap();
+        queue.sender().push(log(0)).unwrap();
+        assert_eq!((wakes.get(), flushed(&mut queue).len()), (burst, 20_002));
+    }
+}
+
+#[test]
+fn every_way_a_flush_can_end_arms_the_hook_again() {
+    let ends: [fn(&mut CallQueue<Log>); 5] = [
+        |queue| _ = queue.flush_once(&mut Log::new()),
+        |queue| drop(queue.flush_while(&mut Log::new(), |_| false)),
+        |queue| drop((queue.clear(), flushed(queue))),
+        |queue| {
+            queue.push(|_| fail("call")).unwrap();
+            panic_of(|| flushed(queue));
+        },
+        |queue| {
+            let sender = queue.sender();
+            queue.push(move |_| sender.push(log(0)).unwrap()).unwrap();
+            queue.flush(&mut Log::new()).unwrap_err();
+        },
+    ];
+    for end in ends {
+        let (mut queue, wakes) = watched(Config::new().runaway_limit(0));
+        (0..2).for_each(|n| queue.sender().push(log(n)).unwrap());
+        end(&mut queue);
+        assert_eq!(wakes.get(), 1);
+        queue.sender().batch().submit().unwrap();
+        assert_eq!(wakes.get(), 2);
+    }
+}
+
+#[test]
+fn a_sleeping_loop_learns_of_frames_from_next_deadline_and_of_events_from_the_hook() {
+    let (mut queue, wakes) = watched(Config::new());
+    let (click, clicked) = oneshot::channel();
+    let waits = async |co: Co<Log>| {
+        co.next_frame().await;
+        let button = clicked.await.unwrap();
+        co.with(log(button));
+    };
+    queue.spawn("waits", waits).unwrap();
+    flushed(&mut queue);
+    assert_eq!(queue.next_deadline(), Some(Duration::ZERO));
+    frame(&mut queue, SECOND);
+    assert_eq!((queue.next_deadline(), wakes.get()), (None, 0));
+    click.send(7).unwrap();
+    assert_eq!((wakes.get(), flushed(&mut queue)), (1, vec![7]));
+}
+
+#[test]
+fn the_hook_may_push_or_panic() {
+    let slot = Arc::new(OnceLock::<Sender<Log>>::new());
+    let sender = slot.clone();
+    let hook = move || {
+        sender.get().unwrap().push(log(2)).unwrap();
+        fail("hook");
+    };
+    let mut queue = CallQueue::with_config(Config::new().on_wake(hook));
+    let sender = slot.get_or_init(|| queue.sender());
+    assert_eq!(panic_of(|| sender.push(log(1))), "hook");
+    assert_eq!(flushed(&mut queue), [1, 2]);
+}
+
+#[test]
+fn wait_ends_when_there_is_work_or_time_is_up() {
+    let mut queue = queue();
+    queue.push_next_frame(log(0)).unwrap();
+    assert!(!queue.wait(Duration::from_millis(1)));
+    let sender = queue.sender();
+    let worker = thread::spawn(move || sender.push(log(1)).unwrap());
+    assert!(queue.wait(Duration::MAX) && queue.wait(Duration::ZERO));
+    assert_eq!(flushed(&mut queue), [1]);
+    worker.join().unwrap();
+}
+
+#[test]
+fn fast_producers_lose_nothing_under_a_small_limit() {
+    for limit in [PAGE, 4 * PAGE] {
+        let mut queue = limited(limit);
+        let produce = |producer: u32| {
+            let sender = queue.sender();
+            let push =
+                move |n: u32| sender.push_timeout(Duration::MAX, bulky::<100>(n * 4 + producer));
+            thread::spawn(move || (0..2000).map(push).for_each(Result::unwrap))
+        };
+        let (producers, mut ran) = ([0, 1, 2, 3].map(produce), Log::new());
+        while ran.len() < 8000 {
+            queue.wait(Duration::MAX);
+            queue.flush(&mut ran).unwrap();
+        }
+        producers.into_iter().for_each(|producer| producer.join().unwrap());
+        for producer in 0..4 {
+            assert!(ran.iter().filter(|&n| n % 4 == producer).map(|n| n / 4).eq(0..2000));
+        }
+        assert!(queue.memory().peak <= limit);
+    }
+}
+
+#[test]
+fn push_timeout_does_not_wait_in_vain() {
+    let queue = limited(PAGE);
+    fill(&queue);
+    let sender = queue.sender();
+    out_of_memory(sender.push_timeout(Duration::MAX, log(0)).map_err(PushError::from));
+    let worker = thread::spawn(move || {
+        out_of_memory(
+            sender.push_timeout(Duration::MAX, bulky::<PAGE>(0)).map_err(PushError::from),
+        );
+        out_of_memory(
+            sender.push_timeout(Duration::from_millis(1), log(0)).map_err(PushError::from),
+        );
+    });
+    worker.join().unwrap();
+}
+
+#[test]
+fn a_blocked_producer_is_released_when_its_scope_closes() {
+    let queue = limited(PAGE);
+    fill(&queue);
+    let scope = queue.scope("owner");
+    let (sender, (started, has_started)) = (scope.sender(), mpsc::channel());
+    let worker = thread::spawn(move || {
+        started.send(()).unwrap();
+        sender.push_timeout(Duration::MAX, log(0)).unwrap_err().error()
+    });
+    has_started.recv().unwrap();
+    drop(scope);
+    assert_eq!(worker.join().unwrap(), PushError::Closed);
+}
