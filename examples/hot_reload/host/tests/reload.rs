@@ -1,0 +1,11 @@
+#[test]
+fn the_queue_survives_unloading_two_versions_of_a_plugin() {
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_host")).output().unwrap();
+    let (stdout, stderr) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{}\n{stdout}{stderr}", output.status);
+    assert!(stdout.ends_with("the queue is dropped\n"));
+    if cfg!(target_os = "linux") {
+        assert_eq!(stdout.matches("is unmapped").count(), 2);
+    }
+}

@@ -1,0 +1,71 @@
+//! A script that queues every kind of work, and leaves it pending.
+//!
+//! It starts no thread and uses no thread-local, since either would keep it mapped.
+
+use std::future::poll_fn;
+use std::task::Poll;
+use std::time::Duration;
+
+use callqueue::{Co, Deferrer, Sender, WaitError};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use world::World;
+
+const VERSION: usize = if cfg!(feature = "second-version") { 2 } else { 1 };
+const HOUR: Duration = Duration::from_secs(3600);
+
+fn count(world: &mut World) {
+    world.calls_by_version[VERSION] += 1;
+}
+
+async fn each_frame(co: Co<World>) {
+    loop {
+        co.with(count);
+        co.next_frame().await;
+    }
+}
+
+async fn listen(co: Co<World>) {
+    poll_fn(|context| {
+        co.with(|world| world.listeners.push(context.waker().clone()));
+        Poll::Pending
+    })
+    .await
+}
+
+/// Its sleeps hold wakers whose code is in this library.
+async fn sleep_in_parallel(co: Co<World>) {
+    FuturesUnordered::from_iter([co.sleep(HOUR), co.sleep(HOUR * 2)]).count().await;
+}
+
+#[unsafe(no_mangle)]
+pub fn queue_work(script: &Deferrer<World>) {
+    let (sender, bulk) = (script.sender(), [VERSION; 2000]);
+    for n in 0..20_000 {
+        script.push(count).unwrap();
+        sender.push(count).unwrap();
+        script.push_latest(("redraw", n % 500), count).unwrap();
+    }
+    script.push(move |world| world.calls_by_version[bulk[0]] += 1).unwrap();
+    script.push_next_frame(count).unwrap();
+    script.push_after(HOUR, count).unwrap();
+    script.spawn("each_frame", each_frame).unwrap();
+    script.spawn("listen", listen).unwrap();
+    let entity = script.scope("entity");
+    entity.spawn("sleep_in_parallel", sleep_in_parallel).unwrap();
+    script.push(move |world| world.entities.push(entity)).unwrap();
+    assert_eq!(sender.call(count).unwrap().wait(), Err(WaitError::WouldDeadlock));
+}
+
+#[unsafe(no_mangle)]
+pub fn work_in_background(script: &Sender<World>) -> usize {
+    let mut batch = script.batch();
+    for _ in 0..20_000 {
+        script.push(count).unwrap();
+        batch.push(count).unwrap();
+    }
+    batch.submit().unwrap();
+    script.call(|_| VERSION).unwrap().wait().unwrap()
+}
+
+const _: (world::QueueWork, world::WorkInBackground) = (queue_work, work_in_background);

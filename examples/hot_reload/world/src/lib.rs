@@ -1,0 +1,21 @@
+//! What the host and the plugin agree on.
+
+use std::task::Waker;
+
+use callqueue::{Deferrer, Scope, Sender};
+
+#[derive(Default)]
+pub struct World {
+    /// How many of each plugin version's calls have run.
+    pub calls_by_version: [usize; 3],
+    pub host_calls: usize,
+    /// A signal that the plugin's coroutines wait for.
+    pub listeners: Vec<Waker>,
+    /// Entities that the plugin made. They outlive it.
+    pub entities: Vec<Scope<World>>,
+}
+
+/// The plugin's `queue_work`. It runs on the flushing thread.
+pub type QueueWork = fn(&Deferrer<World>);
+/// The plugin's `work_in_background`. It runs on one of the host's other threads.
+pub type WorkInBackground = fn(&Sender<World>) -> usize;
