@@ -77,7 +77,9 @@ impl<T> Monitor<T> {
             lock: backend::lock,
             unlock: |guard| drop(guard),
             wait: backend::wait,
-            notify: |changed| _ = changed.notify_all(),
+            notify: |changed| {
+                changed.notify_all();
+            },
         }
     }
 

@@ -73,7 +73,7 @@ fn sleeping_work_does_not_take_the_blame() {
 #[test]
 fn a_runaway_ranks_by_count_and_a_report_by_bytes() {
     fn big(defer: Deferrer<Log>, bulk: [u8; 1000]) {
-        defer.clone().push(move |_| big(defer, bulk)).unwrap();
+        defer.clone().push(move |_| big(defer, std::hint::black_box(bulk))).unwrap();
     }
     let mut queue = guarded(10);
     big(queue.deferrer(), [0; 1000]);

@@ -106,9 +106,10 @@ fn fast_producers_lose_nothing_under_a_small_limit() {
         let mut queue = limited(limit);
         let produce = |producer: u32| {
             let sender = queue.sender();
-            let push =
-                move |n: u32| sender.push_timeout(Duration::MAX, bulky::<100>(n * 4 + producer));
-            thread::spawn(move || (0..2000).map(push).for_each(Result::unwrap))
+            let push = move |n: u32| {
+                sender.push_timeout(Duration::MAX, bulky::<100>(n * 4 + producer)).unwrap()
+            };
+            thread::spawn(move || (0..2000).for_each(push))
         };
         let (producers, mut ran) = ([0, 1, 2, 3].map(produce), Log::new());
         while ran.len() < 8000 {
