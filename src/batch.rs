@@ -80,8 +80,10 @@ impl<C: ?Sized> Batch<C> {
 
     #[inline]
     fn make_room(&mut self, record_size: usize) -> Result<(), PushError> {
-        self.sender.gate.check()?;
-        Ok(self.calls.make_room(entry_size(record_size, self.sender.gate.owner))?)
+        let Sender { hub, gate } = &self.sender;
+        gate.check()?;
+        let room = self.calls.make_room(entry_size(record_size, gate.owner));
+        Ok(room.inspect_err(|&refusal| _ = hub.note_refusal(&mut hub.inbox.lock(), refusal))?)
     }
 }
 

@@ -44,9 +44,10 @@ impl Origin {
     }
 }
 
-/// A waiting call, as a report sees it.
-pub(crate) struct CallInfo {
-    pub(crate) name: &'static str,
+/// Waiting calls of one type and origin, as a report sees them.
+pub(crate) struct Calls {
+    pub(crate) name: fn() -> &'static str,
     pub(crate) origin: Origin,
+    pub(crate) count: usize,
     pub(crate) bytes: usize,
 }

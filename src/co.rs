@@ -9,7 +9,8 @@ use crate::{Deferrer, NextFrame, Sleep, WaitError, YieldNow};
 
 /// A coroutine's handle: it reaches the context, and waits for game time.
 ///
-/// It derefs to a [`Deferrer`] in the coroutine's scope.
+/// It derefs to a [`Deferrer`] in the coroutine's scope. Dropping the queue ends the waits that
+/// exist then. One made afterwards, through a `Co` that was kept, never ends.
 ///
 /// ```
 /// use std::time::Duration;

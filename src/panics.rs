@@ -17,7 +17,7 @@ impl FirstPanic {
     }
 
     #[cold]
-    pub(crate) fn keep(&mut self, payload: Box<dyn Any + Send>) {
+    fn keep(&mut self, payload: Box<dyn Any + Send>) {
         match self.0 {
             None => self.0 = Some(payload),
             Some(_) => discard(payload),
@@ -32,6 +32,12 @@ impl FirstPanic {
             Some(payload) => panic::resume_unwind(payload),
             None => {}
         }
+    }
+
+    /// Goes on with a panic that came before the series.
+    pub(crate) fn resume_instead(self, earlier: Box<dyn Any + Send>) -> ! {
+        self.0.into_iter().for_each(discard);
+        panic::resume_unwind(earlier)
     }
 }
 

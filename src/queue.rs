@@ -115,7 +115,8 @@ impl<C: ?Sized> CallQueue<C> {
     }
 
     /// Takes pages now for `bytes` more of plain calls, so that pushing them allocates nothing.
-    /// A call takes its closure's size, rounded up to a word, plus one word.
+    /// A call takes its closure's size, rounded up to a word, plus one word. Pages have 3% of
+    /// overhead, so near the limit a little less than `bytes` may fit.
     ///
     /// # Errors
     /// If the limit or the allocator refuses.

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::Key;
-use crate::call::{CallInfo, Origin};
+use crate::call::{Calls, Origin};
 
 /// The queue's memory, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,10 +96,10 @@ pub(crate) struct Census {
 }
 
 impl Census {
-    pub(crate) fn add_call(&mut self, call: CallInfo) {
-        let (calls, bytes) = self.sites.entry((call.name, call.origin)).or_default();
-        *calls += 1;
-        *bytes += call.bytes;
+    pub(crate) fn add_calls(&mut self, calls: Calls) {
+        let (count, bytes) = self.sites.entry(((calls.name)(), calls.origin)).or_default();
+        *count += calls.count;
+        *bytes += calls.bytes;
     }
 
     pub(crate) fn add_coroutine(&mut self, scope: &Key, name: &Key) {

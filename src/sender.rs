@@ -118,7 +118,8 @@ impl<C: ?Sized> Sender<C> {
     fn make_room(&self, record_size: usize) -> Result<Locked<'_, C>, PushError> {
         let mut inbox = self.hub.inbox.lock();
         self.gate.check()?;
-        inbox.calls.make_room(entry_size(record_size, self.gate.owner))?;
+        let room = inbox.calls.make_room(entry_size(record_size, self.gate.owner));
+        room.inspect_err(|&refusal| _ = self.hub.note_refusal(&mut inbox, refusal))?;
         Ok(inbox)
     }
 
@@ -139,7 +140,14 @@ impl<C: ?Sized> Sender<C> {
         loop {
             let epoch = pool.epoch();
             match self.make_room(record_size) {
-                Err(PushError::OutOfMemory(_)) if !deadline.has_passed() => {
+                Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => {
+                    // A sleeping loop must be woken to free its idle tables.
+                    let mut inbox = self.hub.inbox.lock();
+                    if self.hub.note_refusal(&mut inbox, refusal) {
+                        self.hub.announce(inbox);
+                    } else {
+                        drop(inbox);
+                    }
                     pool.wait(epoch, deadline);
                 }
                 result => return result,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::budget::Needs;
 use super::coroutine::{Coroutine, Staged};
 use super::hub::Alarm;
-use super::jobs::{Status, Work};
+use super::job::{Status, Work};
 use super::{Engine, ScopeState};
 use crate::call::{Call, Origin};
 use crate::raw::{EmptyBox, StoredCall, fits_inline};
@@ -111,7 +111,7 @@ impl<C: ?Sized> Engine<C> {
             let waker = (self.hub.new_waker)(alarm.clone());
             let coroutine = Coroutine::new(scope.index, id.index, waker, self.clock.clone());
             let body = memory.fill(Staged::new(make(coroutine.clone()), promise));
-            coroutine.body.replace(Some(Box::into_pin(body)));
+            coroutine.set_body(body);
             Work::Coroutine(coroutine, alarm)
         });
         jobs.make_ready(id.index, self.next_position());
@@ -133,8 +133,8 @@ impl<C: ?Sized> Engine<C> {
             return None;
         }
         let jobs = self.jobs.borrow();
-        let mut found = jobs.with_key(scope.index, key, jobs.hash(key));
-        let (index, job) = found.find(|(_, job)| !job.is_coroutine() && !job.is_doomed())?;
+        let mut found = jobs.with_key(scope.index, key, jobs.hash(key, false));
+        let (index, job) = found.find(|(_, job)| !job.is_doomed())?;
         Some(job.id(index))
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::hub::Alarm;
-use super::jobs::{Job, Jobs};
+use super::job::Job;
+use super::jobs::Jobs;
 use crate::raw::Cost;
 use crate::tables;
 use crate::{OomCause, OutOfMemory};
@@ -44,7 +45,7 @@ impl<C: ?Sized> Jobs<C> {
 
 fn cost_of<C: ?Sized + 'static>(heap_bytes: usize) -> Cost {
     // The slot is reserved with its table.
-    Cost { in_use: Jobs::<C>::SLOT_BYTES + heap_bytes, reserved: heap_bytes }
+    Cost { in_use: Job::<C>::SLOT_BYTES + heap_bytes, reserved: heap_bytes }
 }
 
 impl<C: ?Sized> Engine<C> {
@@ -167,7 +168,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Hands idle memory to the pool after a flush or a cancel, as other threads cannot fetch it.
-    /// Tables may keep up to a quarter of the limit, to stay warm.
+    /// Idle job slots may keep a quarter of the limit, to stay warm, until a push is refused.
     pub(super) fn release_idle(&self) {
         self.lane.release_drained();
         if self.jobs.borrow().all.idle_bytes() > self.hub.pool.limit() / 4 {

@@ -4,13 +4,19 @@
 //! they are dropped, so a cancel from inside a destructor finds them too. What a destructor queues
 //! is not doomed, and stays.
 
+use std::iter;
 use std::rc::Rc;
 
-use super::jobs::{IN_SCOPE, Job, Jobs};
+use super::job::{IN_SCOPE, Job};
+use super::jobs::Jobs;
 use super::{Engine, ScopeState};
 use crate::panics::FirstPanic;
 use crate::tables::{Id, Linked};
 use crate::{Cancelled, Key};
+
+/// A call may own a `Scope`, whose calls own others, and so on. Beyond this many cancels on the
+/// stack, dropping a `Scope` leaves its doomed work for the cancel around it to drop.
+const MAX_DEPTH: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cancel {
@@ -83,11 +89,19 @@ impl<C: ?Sized> Engine<C> {
         }
 
         // Children first: a destructor that drops a child's `Scope` then finds nothing to recurse on.
-        for scope in tree().rev() {
-            self.drop_doomed(scope, panic);
-            if closing {
-                self.clock.release_wakers(scope.index, panic);
+        let scopes = tree().rev().cloned();
+        if how == Cancel::Drop && !is_root && self.cancel_depth.get() >= MAX_DEPTH {
+            self.postponed.borrow_mut().extend(scopes);
+        } else {
+            self.cancel_depth.set(self.cancel_depth.get() + 1);
+            let postponed = iter::from_fn(|| self.postponed.borrow_mut().pop_front());
+            for scope in scopes.chain(postponed) {
+                self.drop_doomed(&scope, panic);
+                if scope.is_closed() {
+                    self.clock.release_wakers(scope.index, panic);
+                }
             }
+            self.cancel_depth.set(self.cancel_depth.get() - 1);
         }
         // The queue's own calls have no tag, and are all that is left before `lane_end`.
         while is_root && self.lane.start() < lane_end {

@@ -4,12 +4,13 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
+use std::ptr;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use pin_project_lite::pin_project;
 
-use super::jobs::Status;
+use super::job::Status;
 use super::{Clock, Engine};
 use crate::panics::FirstPanic;
 use crate::raw::{Owner, prefetch};
@@ -25,6 +26,8 @@ pub(crate) struct Coroutine {
     pub(super) job: u32,
     /// Borrowed exactly while it is polled. Nothing else borrows it without checking for that.
     pub(super) body: RefCell<Option<Pin<Box<dyn Body>>>>,
+    /// For prefetching. A reference to the body would invalidate the borrows inside its future.
+    body_address: Cell<*const u8>,
     waker: Waker,
     pub(crate) clock: Rc<Clock>,
 }
@@ -32,7 +35,15 @@ pub(crate) struct Coroutine {
 impl Coroutine {
     pub(super) fn new(scope: Owner, job: u32, waker: Waker, clock: Rc<Clock>) -> Rc<Self> {
         let (status, body) = (Cell::new(Status::Suspended), RefCell::new(None));
-        Rc::new(Self { status, scope, job, body, waker, clock })
+        Rc::new(Self {
+            status,
+            scope,
+            job,
+            body,
+            body_address: Cell::new(ptr::null()),
+            waker,
+            clock,
+        })
     }
 
     #[inline]
@@ -42,9 +53,12 @@ impl Coroutine {
 
     #[inline]
     pub(super) fn prefetch_body(&self) {
-        if let Ok(Some(body)) = self.body.try_borrow_mut().as_deref() {
-            prefetch(&**body, 2);
-        }
+        prefetch(self.body_address.get(), 2);
+    }
+
+    pub(super) fn set_body(&self, body: Box<dyn Body>) {
+        self.body_address.set(ptr::from_ref(&*body).cast());
+        self.body.replace(Some(Box::into_pin(body)));
     }
 
     #[inline]
@@ -62,7 +76,7 @@ impl Coroutine {
 pub(super) trait Body {
     fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()>;
     /// Makes its `Task` give `Panicked`.
-    fn blame(&self);
+    fn blame(self: Pin<&mut Self>);
 }
 
 pin_project! {
@@ -103,7 +117,7 @@ impl<S, Fut: Future> Staged<S, Fut> {
 impl<S: FnOnce() -> Fut, Fut: Future> Body for Staged<S, Fut> {
     fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let mut this = self.project();
-        if !matches!(*this.stage, Stage::Started { .. }) {
+        if !matches!(this.stage.as_mut().project(), StageRef::Started { .. }) {
             this.stage.as_mut().start();
         }
         if let StageRef::Started { future } = this.stage.project() {
@@ -112,8 +126,8 @@ impl<S: FnOnce() -> Fut, Fut: Future> Body for Staged<S, Fut> {
         Poll::Ready(())
     }
 
-    fn blame(&self) {
-        self.promise.blame();
+    fn blame(self: Pin<&mut Self>) {
+        self.project().promise.blame();
     }
 }
 
@@ -143,12 +157,14 @@ impl<C: ?Sized> Engine<C> {
 
     #[cold]
     fn finish(&self, coroutine: &Coroutine, payload: Option<Box<dyn Any + Send>>) {
-        let mut panic = FirstPanic::default();
-        if let Some(payload) = payload {
-            coroutine.body.borrow().as_ref().inspect(|body| body.blame());
-            panic.keep(payload);
+        if let (Some(_), Some(body)) = (&payload, &mut *coroutine.body.borrow_mut()) {
+            body.as_mut().blame();
         }
+        let mut panic = FirstPanic::default();
         self.drop_job(coroutine.job, &mut panic);
-        panic.resume();
+        match payload {
+            Some(payload) => panic.resume_instead(payload),
+            None => panic.resume(),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs the lane's calls and the ready jobs in order, one round after another.
 
 use super::Engine;
-use super::jobs::Work;
+use super::job::Work;
 use crate::{Flushed, Runaway};
 
 /// Decides after each call whether to go on. Without one, calls run in unbroken stretches.

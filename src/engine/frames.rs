@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::vec::Drain;
 
 use super::Engine;
-use super::clock::Waiter;
+use super::waits::Waiter;
 use crate::panics::FirstPanic;
 
 impl<C: ?Sized> Engine<C> {

@@ -6,11 +6,11 @@ use std::task::{Wake, Waker};
 
 use crossbeam_utils::CachePadded;
 
-use crate::PushError;
 use crate::raw::{Owner, Parcel, Pool};
 use crate::reply::Signal;
 use crate::sync::{self, AtomicBool, Deadline, Guard, Monitor, Relaxed, ThreadId};
 use crate::tables::Id;
+use crate::{OutOfMemory, PushError};
 
 pub(crate) type WakeHook = Arc<dyn Fn() + Send + Sync>;
 
@@ -67,6 +67,8 @@ pub(crate) struct Inbox<C: ?Sized + 'static> {
     armed: bool,
     /// Whether the flushing thread sleeps in `wait`.
     sleeping: bool,
+    /// Whether a push was refused although idle job tables may hold the memory it needs.
+    starved: bool,
 }
 
 /// Lets other threads into one scope, until it closes.
@@ -142,6 +144,7 @@ impl<C: ?Sized> Hub<C> {
             hook,
             armed: true,
             sleeping: false,
+            starved: false,
         };
         Self {
             news: CachePadded::new(AtomicBool::new(false)),
@@ -189,8 +192,21 @@ impl<C: ?Sized> Hub<C> {
         }
     }
 
+    /// Asks for the idle job tables to be freed, if that might have avoided `refusal`. Only the
+    /// flushing thread can do that. Says whether it asked.
+    #[cold]
+    pub(crate) fn note_refusal(&self, inbox: &mut Inbox<C>, refusal: OutOfMemory) -> bool {
+        let may_help = refusal.requested <= refusal.limit - refusal.in_use;
+        if may_help {
+            inbox.starved = true;
+            self.news.store(true, Relaxed);
+        }
+        may_help
+    }
+
     /// Empties the inbox: its calls into `empty`, and its wakes into `wake`.
-    pub(super) fn collect(&self, empty: &mut Parcel<C>, mut wake: impl FnMut(Id)) {
+    /// Says whether a push was starved.
+    pub(super) fn collect(&self, empty: &mut Parcel<C>, mut wake: impl FnMut(Id)) -> bool {
         let mut inbox = self.inbox.lock();
         mem::swap(&mut inbox.calls, empty);
         for alarm in inbox.woken.drain(..) {
@@ -199,6 +215,7 @@ impl<C: ?Sized> Hub<C> {
         }
         inbox.announced = false;
         self.news.store(false, Relaxed);
+        mem::take(&mut inbox.starved)
     }
 
     /// Arms the hook. Afterwards `has_news` shows every push that did not fire it.

@@ -1,127 +1,18 @@
-//! The table of jobs: all work that does not lie in a page.
+//! The table of jobs, and the lists and indexes through it.
 
-use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::fast::FixedState;
 
-use super::coroutine::Coroutine;
-use super::hub::Alarm;
+use super::job::{BY_KEY, BY_NAME, IN_SCOPE, Job, NEXT_FRAME, Status, Work, hash_in};
 use super::line::{FAR, Line, NEAR};
 use super::{ScopeState, When};
 use crate::Key;
-use crate::raw::{Owner, StoredCall};
+use crate::raw::Owner;
 use crate::report::Census;
-use crate::tables::{Arena, Hashed, Id, Index, Link, Linked, List, Timeline};
-
-// The lists that a job can be in, each with its own link.
-const NEXT_FRAME: usize = 0;
-pub(super) const IN_SCOPE: usize = 1;
-const BY_KEY: usize = 2;
-const BY_NAME: usize = 3;
-
-pub(super) enum Work<C: ?Sized + 'static> {
-    Call(StoredCall<C>, Cell<Status>),
-    Coroutine(Rc<Coroutine>, Arc<Alarm<C>>),
-}
-
-impl<C: ?Sized> Work<C> {
-    /// Runs the destructors of the user's closure or future.
-    pub(super) fn discard(self) {
-        if let Self::Coroutine(coroutine, _) = self {
-            drop(coroutine.body.take());
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Status {
-    Ready,
-    NextFrame,
-    Timer,
-    /// In no line: it waits for a wake, or is being polled.
-    Suspended,
-    /// Cancelled, and not dropped yet. It never runs again.
-    Doomed,
-}
-
-pub(super) struct Job<C: ?Sized + 'static> {
-    pub(super) work: Work<C>,
-    pub(super) scope: Rc<ScopeState>,
-    serial: u64,
-    links: [Link; 4],
-    pub(super) key_hash: u32,
-    /// What it holds from the allocator, beside its slot.
-    pub(super) heap_bytes: usize,
-    /// A call's key, or a coroutine's name.
-    pub(super) key: Option<Key>,
-}
-
-impl<C: ?Sized> Job<C> {
-    pub(super) fn id(&self, index: u32) -> Id {
-        Id { index, serial: self.serial }
-    }
-
-    pub(super) fn is_coroutine(&self) -> bool {
-        matches!(self.work, Work::Coroutine(..))
-    }
-
-    pub(super) fn is_being_polled(&self) -> bool {
-        matches!(&self.work, Work::Coroutine(coroutine, _) if coroutine.is_being_polled())
-    }
-
-    pub(super) fn is_doomed(&self) -> bool {
-        self.status().get() == Status::Doomed
-    }
-
-    #[inline]
-    fn status(&self) -> &Cell<Status> {
-        match &self.work {
-            Work::Call(_, status) => status,
-            Work::Coroutine(coroutine, _) => &coroutine.status,
-        }
-    }
-
-    /// Whether it was cancelled while being polled, and is dropped when it suspends.
-    pub(super) fn awaits_its_drop(&self) -> bool {
-        self.is_doomed() && self.is_being_polled()
-    }
-
-    fn describe(&self, census: &mut Census) {
-        match (&self.work, &self.key) {
-            (Work::Call(call, _), _) => {
-                census.add_call(call.info(Jobs::<C>::SLOT_BYTES + self.heap_bytes));
-            }
-            (Work::Coroutine(..), Some(name)) => census.add_coroutine(&self.scope.name, name),
-            (Work::Coroutine(..), None) => unreachable!("every coroutine has a name"),
-        }
-    }
-}
-
-impl<C: ?Sized> Linked for Job<C> {
-    #[inline]
-    fn links(&self) -> &[Link] {
-        &self.links
-    }
-
-    #[inline]
-    fn links_mut(&mut self) -> &mut [Link] {
-        &mut self.links
-    }
-}
-
-impl<C: ?Sized> Hashed for Job<C> {
-    fn hash(&self, link: usize) -> u32 {
-        if link == BY_KEY { hash_in(self.scope.index, self.key_hash) } else { self.key_hash }
-    }
-}
-
-fn hash_in(scope: Owner, key_hash: u32) -> u32 {
-    key_hash ^ scope.wrapping_mul(0x9E37_79B9)
-}
+use crate::tables::{Arena, Id, Index, List, Timeline};
 
 pub(super) struct Jobs<C: ?Sized + 'static> {
     pub(super) all: Arena<Job<C>>,
@@ -142,8 +33,6 @@ pub(super) struct Jobs<C: ?Sized + 'static> {
 }
 
 impl<C: ?Sized> Jobs<C> {
-    pub(super) const SLOT_BYTES: usize = Arena::<Job<C>>::SLOT_BYTES;
-
     pub(super) fn new() -> Self {
         Self {
             all: Arena::default(),
@@ -176,18 +65,18 @@ impl<C: ?Sized> Jobs<C> {
         let serial = self.next_serial;
         self.next_serial += 1;
         self.len += 1;
-        let key_hash = key.as_ref().map_or(0, |key| self.hash(key));
         let index = self.all.insert(|index| Job {
             work: work(Id { index, serial }),
             scope: scope.clone(),
             serial,
             links: Default::default(),
-            key_hash,
+            key_hash: 0,
             heap_bytes,
             key,
         });
         let job = &self.all[index];
         let (is_keyed, is_coroutine) = (job.key.is_some(), job.is_coroutine());
+        self.all[index].key_hash = job.key.as_ref().map_or(0, |key| self.hash(key, is_coroutine));
         let mut siblings = scope.jobs.get();
         siblings.push(&mut self.all, index);
         scope.jobs.set(siblings);
@@ -278,7 +167,7 @@ impl<C: ?Sized> Jobs<C> {
     }
 
     pub(super) fn make_room_in_line(&mut self, count: usize) {
-        self.line.make_room(count, |id| is_ready(&self.all, id));
+        self.line.make_room(count, self.len, |id| is_ready(&self.all, id));
     }
 
     /// Takes the call whose turn was just popped. `None` if it was cancelled.
@@ -303,12 +192,14 @@ impl<C: ?Sized> Jobs<C> {
         self.line.shrink_to_fit(self.len, |id| is_ready(&self.all, id));
     }
 
-    pub(super) fn hash(&self, key: &Key) -> u32 {
+    /// The top bit keeps coroutine names apart from the keys of calls.
+    pub(super) fn hash(&self, key: &Key, is_coroutine: bool) -> u32 {
         // The multiplication spreads keys that count up over the high bits, which pick the bucket.
-        (self.hasher.hash_one(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
+        let hash = (self.hasher.hash_one(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32;
+        hash ^ (u32::from(is_coroutine) << 31)
     }
 
-    /// The jobs of one scope with this key, both calls and coroutines, oldest first.
+    /// The jobs of one scope with this key and hash, oldest first.
     pub(super) fn with_key(
         &self,
         scope: Owner,

@@ -5,9 +5,9 @@ use std::mem::{self, ManuallyDrop};
 use std::rc::Rc;
 use std::vec::Drain;
 
-use super::clock::{Target, Waiter};
 use super::coroutine::Coroutine;
-use super::jobs::Status;
+use super::job::Status;
+use super::waits::{Target, Waiter};
 use crate::tables::{Id, growth, next_capacity};
 
 /// How many turns ahead to prefetch a job, and then what it points to. Jobs lie scattered in memory.
@@ -54,9 +54,10 @@ impl Line {
         self.len() == self.stale
     }
 
-    /// Makes sure that `count` more turns fit, or all the jobs if they are fewer.
-    pub(super) fn make_room(&mut self, count: usize, is_ready: impl Fn(Id) -> bool) {
-        if self.turns.capacity() - self.turns.len() < count {
+    /// Makes room for `count` more turns, or for as many of the `jobs` as are not in line yet.
+    pub(super) fn make_room(&mut self, count: usize, jobs: usize, is_ready: impl Fn(Id) -> bool) {
+        let waiting = jobs - (self.len() - self.stale);
+        if self.turns.capacity() - self.turns.len() < count.min(waiting) {
             self.purge(is_ready);
         }
     }

@@ -14,23 +14,27 @@ mod coroutine;
 mod flush;
 mod frames;
 mod hub;
+mod job;
 mod jobs;
 mod line;
 mod names;
 mod scopes;
+mod waits;
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
 pub(crate) use admit::When;
 pub(crate) use cancel::{Cancel, CancelJob};
-pub(crate) use clock::{Clock, Registration};
+pub(crate) use clock::Clock;
 pub(crate) use coroutine::Coroutine;
 pub(crate) use hub::{Gate, Host, Hub, Inbox, WakeHook};
 use jobs::Jobs;
 pub(crate) use scopes::ScopeState;
 use scopes::Scopes;
+pub(crate) use waits::Registration;
 
 use crate::raw::{Lane, Loan, Parcel};
 use crate::report::Census;
@@ -55,6 +59,9 @@ pub(crate) struct Engine<C: ?Sized + 'static> {
     /// What the pool has been charged for the job tables.
     table_bytes: Cell<usize>,
     scopes: RefCell<Scopes>,
+    /// How many scope cancels are on the stack, and the scopes whose work they have yet to drop.
+    cancel_depth: Cell<usize>,
+    postponed: RefCell<VecDeque<Rc<ScopeState>>>,
     runaway_limit: usize,
     tracer: Tracer,
 }
@@ -76,6 +83,8 @@ impl<C: ?Sized> Engine<C> {
             jobs: RefCell::new(Jobs::new()),
             table_bytes: Cell::new(0),
             scopes: RefCell::new(scopes),
+            cancel_depth: Cell::new(0),
+            postponed: RefCell::default(),
             runaway_limit: config.runaway_limit,
             tracer: Tracer::new(),
         }
@@ -110,7 +119,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline(never)]
     fn pull_now(&self) {
         let mut incoming = self.incoming.borrow_mut();
-        self.hub.collect(&mut incoming, |id| {
+        let starved = self.hub.collect(&mut incoming, |id| {
             let mut jobs = self.jobs.borrow_mut();
             if jobs.get(id).is_some() {
                 jobs.make_ready(id.index, self.next_position());
@@ -119,6 +128,9 @@ impl<C: ?Sized> Engine<C> {
         self.lane.append(&mut incoming);
         self.dirty.set(true);
         self.pulled.set(true);
+        if starved {
+            self.free_idle_tables();
+        }
     }
 
     /// The position for jobs that become ready now. Tells the flush to look out for them.
@@ -146,8 +158,8 @@ impl<C: ?Sized> Engine<C> {
 
     fn count_plain_calls(&self) -> Census {
         let mut census = Census::default();
-        self.lane.describe(&mut census);
-        self.hub.inbox.lock().calls.describe(|call| census.add_call(call));
+        let sent = self.hub.inbox.lock().calls.describe();
+        self.lane.describe().into_iter().chain(sent).for_each(|calls| census.add_calls(calls));
         census
     }
 }

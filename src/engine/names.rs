@@ -1,6 +1,10 @@
 //! Finds and stops coroutines by name.
 
-use super::jobs::{Job, Jobs};
+use std::iter;
+use std::rc::Rc;
+
+use super::job::Job;
+use super::jobs::Jobs;
 use super::{Engine, ScopeState};
 use crate::Key;
 use crate::tables::Id;
@@ -16,14 +20,14 @@ impl<C: ?Sized> Engine<C> {
             return;
         }
         let (jobs, scopes) = (self.jobs.borrow(), self.scopes.borrow());
-        let hash = jobs.hash(name);
+        let hash = jobs.hash(name, true);
         let namesakes = || jobs.by_name.candidates(hash).iter(&jobs.all);
         // Either the scopes or the namesakes may be many, so search through whichever are fewer.
         let mut rest = namesakes();
         if scopes.subtree(top.index).all(|_| rest.next().is_some()) {
             let found =
                 scopes.subtree(top.index).flat_map(|scope| jobs.with_key(scope.index, name, hash));
-            found.filter(|(_, job)| job.is_coroutine()).for_each(|(index, job)| visit(index, job));
+            found.for_each(|(index, job)| visit(index, job));
         } else {
             for (index, job) in namesakes().map(|index| (index, &jobs.all[index])) {
                 if job.key.as_ref() == Some(name) && scopes.is_within(job.scope.index, top.index) {
@@ -45,7 +49,7 @@ impl<C: ?Sized> Engine<C> {
         // Oldest first, so that the order does not depend on how they were found.
         victims.sort_unstable();
         let count = self.cancel_jobs(&victims);
-        self.tracer.cancelled(&top.name, std::iter::repeat_n(name, count));
+        self.tracer.cancelled(&top.name, iter::repeat_n(name, count));
         count
     }
 
@@ -56,20 +60,19 @@ impl<C: ?Sized> Engine<C> {
                 return;
             };
             let count = self.cancel_jobs(&victims);
-            self.tracer.cancelled(&scope.name, std::iter::repeat_n(&name, count));
+            self.tracer.cancelled(&scope.name, iter::repeat_n(&name, count));
         }
     }
 }
 
 impl<C: ?Sized> Jobs<C> {
     /// `None` if there are none, or if `id` was itself replaced meanwhile.
-    fn namesakes_of(&self, id: Id) -> Option<(std::rc::Rc<ScopeState>, Key, Vec<Id>)> {
+    fn namesakes_of(&self, id: Id) -> Option<(Rc<ScopeState>, Key, Vec<Id>)> {
         let job = self.get(id).filter(|job| !job.is_doomed())?;
         let name = job.key.as_ref()?;
         let others: Vec<_> = self
             .with_key(job.scope.index, name, job.key_hash)
-            .filter(|&(index, other)| index != id.index && other.is_coroutine())
-            .filter(|(_, other)| !other.awaits_its_drop())
+            .filter(|&(index, other)| index != id.index && !other.awaits_its_drop())
             .map(|(index, other)| other.id(index))
             .collect();
         (!others.is_empty()).then(|| (job.scope.clone(), name.clone(), others))

@@ -5,7 +5,7 @@ use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::jobs::IN_SCOPE;
+use super::job::IN_SCOPE;
 use super::{Engine, Gate};
 use crate::Key;
 use crate::raw::Owner;

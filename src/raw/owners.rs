@@ -2,6 +2,7 @@
 
 use std::hint::unreachable_unchecked;
 use std::iter;
+use std::num::NonZeroU32;
 use std::ptr::NonNull;
 
 use super::buffer::Place;
@@ -51,7 +52,7 @@ impl Owners {
 /// # Safety
 /// `tag` is in a chain, and nothing else refers to it during `'a`.
 #[inline]
-unsafe fn links_of<'a>(tag: NonNull<Tag>) -> (u16, &'a mut Option<NonNull<Tag>>) {
+unsafe fn links_of<'a>(tag: NonNull<Tag>) -> (NonZeroU32, &'a mut Option<NonNull<Tag>>) {
     // SAFETY: a chain holds only live tags, and none dangles (rule 7).
     unsafe {
         match &mut (*tag.as_ptr()).state {
@@ -72,12 +73,10 @@ impl Chain {
     /// This is `owner`'s chain, and the place is that of its newest entry, which is in no chain yet.
     #[inline]
     pub(super) unsafe fn link(&mut self, owner: Owner, (page, at): Place) {
-        // This fits: a large page has its one entry at offset 0.
-        let offset = page.offset_of(at) as u16;
         let tag = NonNull::new(at.cast());
         // SAFETY: the caller vouches for the place, and `last` is in the chain unless it is empty.
         unsafe {
-            write_tag(at, owner, offset);
+            write_tag(at, owner, page.distance_to(at));
             match self.first {
                 Some(_) => *links_of(self.last.unwrap_unchecked()).1 = tag,
                 None => self.first = tag,
@@ -98,12 +97,12 @@ impl Chain {
     pub(super) fn unlink_first(&mut self) -> Option<Place> {
         let tag = self.first?;
         self.doomed = self.doomed.saturating_sub(1);
-        let at = tag.as_ptr().cast::<u8>();
+        let at = tag.cast::<u8>();
         // SAFETY: the tag is in this chain, so the lane holds its page, and `link` set the offset.
         unsafe {
             let (offset, &mut next) = links_of(tag);
             self.first = next;
-            Some((Page::starting_at(at.sub(offset.into())), at))
+            Some((Page::at(at.sub(offset.get() as usize)), at.as_ptr()))
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::iter;
+use std::num::NonZeroU32;
 use std::ptr::NonNull;
 
 use super::slab::Slab;
@@ -63,13 +64,18 @@ impl Page {
         Self(memory.cast())
     }
 
-    /// The page whose [`start`](Self::start) is `start`.
-    ///
     /// # Safety
-    /// There is such a page, and the caller holds it.
-    pub(super) unsafe fn starting_at(start: *mut u8) -> Self {
-        // SAFETY: the header lies just before the entries, in the same allocation.
-        Self(unsafe { NonNull::new_unchecked(start.cast::<Header>().sub(1)) })
+    /// A page that the caller holds begins at `memory`.
+    #[inline]
+    pub(super) unsafe fn at(memory: NonNull<u8>) -> Self {
+        Self(memory.cast())
+    }
+
+    /// How far `at`, one of its entries, lies behind the header's start.
+    #[inline]
+    pub(super) fn distance_to(self, at: *mut u8) -> NonZeroU32 {
+        // This is exact, since no slab reaches 2 GiB.
+        NonZeroU32::new((at.addr() - self.0.addr().get()) as u32).unwrap_or(NonZeroU32::MIN)
     }
 
     #[inline]

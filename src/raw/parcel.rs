@@ -1,12 +1,13 @@
 //! A buffer that may cross threads: the inbox's calls, or a batch.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::buffer::Buffer;
 use super::pool::Pool;
 use super::record::{self, Owner, TAG_SIZE, entry_size, record_size};
 use crate::OutOfMemory;
-use crate::call::{Call, CallInfo, Origin};
+use crate::call::{Call, Calls, Origin};
 
 /// `Send` calls on their way to the lane. Dropping it drops them.
 pub(crate) struct Parcel<C: ?Sized + 'static> {
@@ -48,7 +49,7 @@ impl<C: ?Sized> Parcel<C> {
             let mut at = self.buffer.claim(entry_size(record_size::<F>(), owner));
             if let Some(owner) = owner {
                 self.has_tags = true;
-                record::write_tag(at, owner, 0);
+                record::write_tag(at, owner, NonZeroU32::MIN);
                 at = at.add(TAG_SIZE);
             }
             record::write(at, call, origin);
@@ -61,8 +62,7 @@ impl<C: ?Sized> Parcel<C> {
         self.has_tags |= std::mem::take(&mut other.has_tags);
     }
 
-    pub(crate) fn describe(&self, visit: impl FnMut(CallInfo)) {
-        // SAFETY: a parcel changes only through `&mut self`.
-        unsafe { self.buffer.describe(visit) }
+    pub(crate) fn describe(&self) -> Vec<Calls> {
+        self.buffer.describe()
     }
 }

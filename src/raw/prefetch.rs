@@ -2,10 +2,10 @@
 
 const CACHE_LINE: usize = 64;
 
-/// Fetches some cache lines from the start of `value`. Does nothing except on x86-64.
+/// Fetches some cache lines from `address` on. Does nothing except on x86-64.
 #[inline(always)]
-pub(crate) fn prefetch<T: ?Sized>(value: &T, lines: usize) {
-    let start = std::ptr::from_ref(value).cast::<i8>();
+pub(crate) fn prefetch<T>(address: *const T, lines: usize) {
+    let start = address.cast::<i8>();
     for line in 0..lines {
         let _address = start.wrapping_add(line * CACHE_LINE);
         #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]

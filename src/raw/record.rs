@@ -6,10 +6,13 @@
 //! cancelled call  [ null | size        ][ stale bytes..    ]
 //! ```
 
+use std::mem;
+use std::num::NonZeroU32;
 use std::ptr::{self, NonNull};
 
+use super::buffer::Detached;
 use super::cursors::Cursors;
-use crate::call::{Call, CallInfo, Origin};
+use crate::call::{Call, Origin};
 
 /// The index of the scope that a call belongs to.
 pub(crate) type Owner = u32;
@@ -34,9 +37,9 @@ pub(super) struct Kind<C: ?Sized> {
     /// [`run`] for that type.
     pub(super) run: unsafe fn(&Cursors, *mut u8, &mut C) -> (*mut u8, usize),
     /// [`take`] for that type.
-    pub(super) take: unsafe fn(*mut u8, Option<&mut C>),
+    pub(super) take: unsafe fn(*mut u8, Option<&mut C>, Option<Detached<'_>>),
     pub(super) size: usize,
-    name: fn() -> &'static str,
+    pub(super) name: fn() -> &'static str,
 }
 
 #[repr(C)]
@@ -55,8 +58,8 @@ pub(super) struct Tag {
 
 #[derive(Clone, Copy)]
 pub(super) enum TagState {
-    /// `offset`, from the start of the page, and `next` are set when the tag joins a chain.
-    Live { owner: Owner, offset: u16, next: Option<NonNull<Tag>> },
+    /// `offset`, from the page's header, and `next` are set when the tag joins a chain.
+    Live { owner: Owner, offset: NonZeroU32, next: Option<NonNull<Tag>> },
     /// `size` includes the tag.
     Dead { size: usize },
 }
@@ -64,7 +67,7 @@ pub(super) enum TagState {
 /// # Safety
 /// `at` is word-aligned, with `TAG_SIZE` bytes of room.
 #[inline]
-pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner, offset: u16) {
+pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner, offset: NonZeroU32) {
     let state = TagState::Live { owner, offset, next: None };
     // SAFETY: the caller vouches for the room.
     unsafe { at.cast::<Tag>().write(Tag { marker: ptr::null(), state }) }
@@ -137,15 +140,13 @@ impl<C: ?Sized> Entry<C> {
             }
         }
     }
+}
 
-    /// # Safety
-    /// The entry is still in its page.
-    pub(super) unsafe fn info(&self) -> Option<CallInfo> {
-        let (record, kind) = self.record?;
-        // SAFETY: a record starts with its header.
-        let origin = unsafe { (*record.cast::<Header<C>>()).origin };
-        Some(CallInfo { name: (kind.name)(), origin, bytes: self.size })
-    }
+/// # Safety
+/// A record starts at `at`.
+pub(super) unsafe fn origin_at(at: *mut u8) -> Origin {
+    // SAFETY: a record starts with its header, whose layout does not depend on the context.
+    unsafe { (&raw const (*at.cast::<Header<()>>()).origin).read() }
 }
 
 /// Runs the record at `at` and, while the run goes on, those of the same kind behind it.
@@ -177,14 +178,23 @@ unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
     }
 }
 
-/// Runs one record with a context, or drops it without one.
+/// Runs one record with a context, or drops it without one. If its page is `emptied`, that is
+/// recycled first, so that the closure's destructor can use the memory.
 ///
 /// # Safety
 /// The record at `at` holds an `F`, which nothing else will take (rule 4).
-unsafe fn take<C: ?Sized, F: Call<C>>(at: *mut u8, context: Option<&mut C>) {
+unsafe fn take<C: ?Sized, F: Call<C>>(
+    at: *mut u8,
+    context: Option<&mut C>,
+    emptied: Option<Detached<'_>>,
+) {
     // SAFETY: the caller vouches for the record. From here on, the page may be recycled.
     let call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
-    if let Some(context) = context {
-        call.call(context);
+    match context {
+        Some(context) => {
+            mem::forget(emptied); // A call that runs has none.
+            call.call(context);
+        }
+        None => drop(emptied),
     }
 }

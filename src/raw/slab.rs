@@ -26,8 +26,8 @@ pub(super) struct Slab {
 
 fn layout(page_cost: usize, pages: usize) -> Option<Layout> {
     let size = (page_cost - BUMP_OVERHEAD).checked_mul(pages)?;
-    // The margin keeps bumpalo's own rounding, which panics on overflow, in range.
-    isize::try_from(size.checked_add(2 * PAGE_BYTES)?).ok()?;
+    // Tags hold 32-bit offsets. The margin is for bumpalo's rounding, which panics on overflow.
+    i32::try_from(size.checked_add(2 * PAGE_BYTES)?).ok()?;
     Layout::from_size_align(size, align_of::<Header>()).ok()
 }
 
@@ -134,9 +134,8 @@ impl IdlePages {
             return false;
         }
         for index in 0..pages {
-            let offset = index * (cost - BUMP_OVERHEAD) + size_of::<Header>();
             // SAFETY: `add_slab` put a page there, and it is idle, so this list holds it.
-            self.list(cost).remove(unsafe { Page::starting_at(first.add(offset).as_ptr()) });
+            self.list(cost).remove(unsafe { Page::at(first.add(index * (cost - BUMP_OVERHEAD))) });
         }
         self.freeable -= pages * cost;
         // SAFETY: `add_slab` leaked this box, and nothing points to it or its pages any more.

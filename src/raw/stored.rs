@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use crate::call::{Call, CallInfo, Origin};
+use crate::call::{Call, Calls, Origin};
 
 type Bytes = MaybeUninit<[u64; 6]>;
 
@@ -57,8 +57,8 @@ impl<C: ?Sized> StoredCall<C> {
         unsafe { (this.kind.take)(&this.bytes, Some(context)) }
     }
 
-    pub(crate) fn info(&self, bytes: usize) -> CallInfo {
-        CallInfo { name: (self.kind.name)(), origin: self.origin, bytes }
+    pub(crate) fn describe(&self, bytes: usize) -> Calls {
+        Calls { name: self.kind.name, origin: self.origin, count: 1, bytes }
     }
 }
 

@@ -241,3 +241,17 @@ fn a_very_deep_tree_closes_on_a_flat_stack() {
         assert!(parent.is_closed());
     });
 }
+
+#[test]
+fn a_long_chain_of_scopes_that_own_each_other_drops_on_a_flat_stack() {
+    on_a_small_stack(|| {
+        let (queue, drops) = (queue(), Counter::default());
+        let mut last = queue.scope(0);
+        for n in 1..=10_000 {
+            let scope = queue.scope(n);
+            scope.push(holding((last, drops.guard()), 0)).unwrap();
+            last = scope;
+        }
+        assert_eq!((last.close().calls, drops.get(), queue.memory().in_use), (1, 10_000, 0));
+    });
+}

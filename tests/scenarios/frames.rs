@@ -174,6 +174,8 @@ fn closing_a_scope_lets_go_of_the_wakers_of_waits_that_escaped_it() {
     let (scope, wakes) = (queue.scope("script"), Counter::default());
     let mut sleep = escaped_co(&mut queue, &scope).sleep(SECOND);
     assert!(poll(&mut sleep, &wakes.waker()).is_pending());
+    // The scope then leaves the tree together with its child.
+    let (_child, _) = (scope.scope("child"), scope.stop("donor"));
     scope.close();
     assert_eq!((wakes.get(), wakes.handles()), (1, 0));
     assert!(poll(&mut sleep, &wakes.waker()).is_pending());
@@ -198,4 +200,18 @@ fn a_panicking_waker_does_not_cost_others_their_frame() {
     flushed(&mut queue);
     assert_eq!(panic_of(|| queue.advance(SECOND)), "waker");
     assert_eq!(flushed(&mut queue), [1]);
+}
+
+/// Quadratic work would take minutes.
+#[test]
+fn a_frame_with_many_waits_inside_combinators_is_quick() {
+    let mut queue = queue();
+    for n in 0..20_000 {
+        let waits =
+            |co: Co<Log>| FuturesUnordered::from_iter([(); 4].map(|()| co.next_frame())).count();
+        queue.spawn(n, waits).unwrap();
+    }
+    flushed(&mut queue);
+    frame(&mut queue, SECOND);
+    assert_eq!(queue.memory().in_use, 0);
 }

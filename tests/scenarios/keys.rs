@@ -88,3 +88,11 @@ fn keys_are_equal_by_value_and_kind() {
 fn short_keys_need_no_allocation() {
     assert_eq!(measure(|| drop(Key::from(("twenty-two bytes long.", u64::MAX)))).allocations, 0);
 }
+
+/// Quadratic work would take minutes.
+#[test]
+fn a_key_is_found_quickly_among_coroutines_of_the_same_name() {
+    let queue = queue();
+    (0..40_000).for_each(|_| drop(queue.spawn("x", idle).unwrap()));
+    assert_eq!((0..40_000).filter(|&n| queue.push_once("x", log(n)).unwrap()).count(), 1);
+}

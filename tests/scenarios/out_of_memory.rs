@@ -215,3 +215,38 @@ fn wakes_timers_and_next_frame_calls_get_through_a_full_queue() {
     });
     assert_eq!(ran[accepted..], [1_000_001, 1_000_002, 1_000_003]);
 }
+
+#[test]
+fn the_destructor_of_a_cancelled_call_may_use_the_memory_it_lay_in() {
+    let mut queue = limited(LIMIT);
+    let (owner, sender) = (queue.scope("owner"), queue.sender());
+    let cleans_up = on_drop(move || sender.push(log(1)).unwrap());
+    owner.push(holding((cleans_up, [0_u8; 13_000]), 0)).unwrap();
+    drop(owner);
+    assert_eq!(flushed(&mut queue), [1]);
+}
+
+#[test]
+fn idle_job_tables_do_not_starve_other_threads() {
+    let mut queue = limited(LIMIT);
+    let (sender, large) = (queue.sender(), bulky::<13_000>(1));
+    let warm_the_tables = |queue: &mut CallQueue<Log>| {
+        queue.push_once("key", log(0)).unwrap();
+        flushed(queue);
+    };
+    warm_the_tables(&mut queue);
+    out_of_memory(sender.push(large));
+    flushed(&mut queue);
+    sender.push(large).unwrap();
+    flushed(&mut queue);
+
+    warm_the_tables(&mut queue);
+    out_of_memory(sender.batch().push(large));
+    flushed(&mut queue);
+    sender.batch().push(large).unwrap();
+
+    warm_the_tables(&mut queue);
+    let worker = std::thread::spawn(move || sender.push_timeout(SECOND * 60, large).is_ok());
+    assert!(queue.wait(SECOND * 60) && worker.join().unwrap());
+    assert_eq!(flushed(&mut queue), [1]);
+}

@@ -198,3 +198,15 @@ fn forgotten_handles_only_leak() {
     drop(queue);
     assert_eq!(drops.get(), 2);
 }
+
+#[test]
+fn a_coroutines_panic_leaves_a_flush_that_runs_during_unwinding() {
+    let seen = RefCell::new(String::new());
+    panic_of(|| {
+        let mut queue = queue();
+        queue.spawn("name", async |_| fail("coroutine")).unwrap();
+        let _flushes = on_drop(|| *seen.borrow_mut() = panic_of(|| flushed(&mut queue)));
+        fail("outer");
+    });
+    assert_eq!(seen.take(), "coroutine");
+}

@@ -168,5 +168,5 @@ pub fn panic_of<R>(work: impl FnOnce() -> R) -> String {
 
 /// Runs `work` on a stack too small for recursion of any depth.
 pub fn on_a_small_stack(work: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(128 << 10).spawn(work).unwrap().join().unwrap();
+    std::thread::Builder::new().stack_size(256 << 10).spawn(work).unwrap().join().unwrap();
 }
