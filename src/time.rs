@@ -1,15 +1,16 @@
 //! The futures that a [`Co`](crate::Co) makes.
 
-use std::fmt;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use pin_project_lite::pin_project;
 
 use crate::WaitError;
-use crate::engine::{Coroutine, Registration};
+use crate::engine::Coroutine;
+use crate::tables::Id;
 
 /// A wait for a later frame, and perhaps a deadline.
 pub(crate) struct Wait {
@@ -17,56 +18,69 @@ pub(crate) struct Wait {
     coroutine: Rc<Coroutine>,
     /// The frame it was made in.
     since: u64,
-    registration: Registration,
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    /// It wakes nobody.
+    Idle,
+    /// A `NextFrame` that its own coroutine awaits directly.
+    Counted,
+    /// Anything else sleeps in the clock.
+    Asleep(Id),
 }
 
 impl Wait {
     #[inline]
     pub(crate) fn new(coroutine: &Rc<Coroutine>) -> Self {
-        Self {
-            coroutine: coroutine.clone(),
-            since: coroutine.clock.frame(),
-            registration: Registration::default(),
-        }
+        Self { coroutine: coroutine.clone(), since: coroutine.clock.frame(), state: State::Idle }
     }
 
-    #[inline(always)] // So that it is known whether there is a deadline.
-    fn poll(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
-        let Self { coroutine, since, registration } = self;
-        if coroutine.clock.is_due(*since, deadline) {
-            coroutine.clock.complete(registration, coroutine.scope);
-            Poll::Ready(())
-        } else if deadline.is_none()
-            && registration.is_none()
-            && coroutine.is_polled_with(waker)
-            && coroutine.clock.try_wait_a_frame(registration, coroutine)
-        {
-            Poll::Pending
-        } else {
-            self.register(waker, deadline)
+    /// Polls without a deadline, and handles the common cases in line.
+    #[inline(always)]
+    fn poll_frame(&mut self, waker: &Waker) -> Poll<()> {
+        match (self.state, self.coroutine.clock.frame() > self.since) {
+            (State::Idle | State::Counted, true) => {
+                self.state = State::Idle;
+                Poll::Ready(())
+            }
+            (State::Counted, false) if self.coroutine.is_polled_with(waker) => Poll::Pending,
+            (State::Idle, false) if self.coroutine.is_polled_with(waker) => {
+                self.coroutine.add_frame_wait(self.since);
+                self.state = State::Counted;
+                Poll::Pending
+            }
+            _ => self.poll(waker, Duration::ZERO),
         }
     }
 
     #[inline(never)]
-    fn register(&mut self, waker: &Waker, deadline: Option<Duration>) -> Poll<()> {
-        let Self { coroutine, since, registration } = self;
-        let other = (!coroutine.is_polled_with(waker)).then(|| waker.clone());
-        // Cloning a waker is user code, which might have started a frame.
-        if coroutine.clock.is_due(*since, deadline) {
-            self.abandon();
+    fn poll(&mut self, waker: &Waker, deadline: Duration) -> Poll<()> {
+        // First, as cloning a waker is user code, which might start a frame.
+        let other = (!self.coroutine.is_polled_with(waker)).then(|| waker.clone());
+        if self.coroutine.clock.is_due(self.since, deadline) {
+            self.end();
             return Poll::Ready(());
         }
-        if registration.is_none() {
-            coroutine.clock.wait(registration, coroutine, deadline);
-        }
-        coroutine.clock.redirect(registration, coroutine.scope, other);
+        let id = match self.state {
+            State::Asleep(id) => id,
+            State::Idle | State::Counted => {
+                self.end();
+                self.coroutine.clock.sleep(&self.coroutine, deadline)
+            }
+        };
+        self.state = State::Asleep(id);
+        self.coroutine.clock.redirect(id, other);
         Poll::Pending
     }
 
-    #[inline]
-    fn abandon(&mut self) {
-        if !self.registration.is_none() {
-            self.coroutine.clock.abandon(&mut self.registration, self.coroutine.scope);
+    #[inline(never)]
+    fn end(&mut self) {
+        match mem::replace(&mut self.state, State::Idle) {
+            State::Idle => {}
+            State::Counted => self.coroutine.remove_frame_wait(self.since),
+            State::Asleep(id) => self.coroutine.clock.forget(id, self.coroutine.scope),
         }
     }
 }
@@ -74,7 +88,9 @@ impl Wait {
 impl Drop for Wait {
     #[inline]
     fn drop(&mut self) {
-        self.abandon();
+        if !matches!(self.state, State::Idle) {
+            self.end();
+        }
     }
 }
 
@@ -87,7 +103,7 @@ impl Future for NextFrame {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        self.0.poll(context.waker(), None)
+        self.0.poll_frame(context.waker())
     }
 }
 
@@ -108,7 +124,7 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let deadline = Some(self.deadline);
+        let deadline = self.deadline;
         self.wait.poll(context.waker(), deadline)
     }
 }
@@ -130,7 +146,7 @@ impl Future for YieldNow {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        if std::mem::replace(&mut self.yielded, true) {
+        if mem::replace(&mut self.yielded, true) {
             return Poll::Ready(());
         }
         context.waker().wake_by_ref();
@@ -158,7 +174,7 @@ impl<Fut: Future> Future for Timeout<Fut> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         if let Poll::Ready(value) = this.future.poll(context) {
-            this.sleep.wait.abandon();
+            this.sleep.wait.end();
             return Poll::Ready(Ok(value));
         }
         Pin::new(this.sleep).poll(context).map(|()| Err(WaitError::TimedOut))

@@ -27,6 +27,7 @@ impl<C: ?Sized> Jobs<C> {
             + self.timers.bytes()
             + self.by_key.bytes()
             + self.by_name.bytes()
+            + self.frame_waiters.bytes()
             + self.wake_capacity * size_of::<Arc<Alarm<C>>>()
     }
 
@@ -39,7 +40,13 @@ impl<C: ?Sized> Jobs<C> {
             + self.line.growth(self.len)
             + if needs.timer { self.timers.growth() } else { 0 }
             + if needs.key { self.by_key.growth() } else { 0 }
-            + if needs.coroutine { self.by_name.growth() + self.wake_growth() } else { 0 }
+            + if needs.coroutine {
+                self.by_name.growth()
+                    + self.frame_waiters.growth(self.coroutines)
+                    + self.wake_growth()
+            } else {
+                0
+            }
     }
 }
 
@@ -103,6 +110,7 @@ impl<C: ?Sized> Engine<C> {
             }
             if needs.coroutine {
                 jobs.by_name.grow(&mut jobs.all)?;
+                jobs.frame_waiters.grow(jobs.coroutines)?;
                 if jobs.wake_growth() > 0 {
                     let capacity = tables::next_capacity(jobs.coroutines);
                     let woken = &mut self.hub.inbox.lock().woken;
@@ -144,7 +152,7 @@ impl<C: ?Sized> Engine<C> {
                 jobs.shrink_line();
             }
             if jobs.coroutines == 0 {
-                self.shrink_wake_list(jobs);
+                self.shrink_wait_lists(jobs);
             }
         });
     }
@@ -156,11 +164,12 @@ impl<C: ?Sized> Engine<C> {
             jobs.timers.shrink_to_fit();
             jobs.by_key.shrink_to_fit(&mut jobs.all);
             jobs.by_name.shrink_to_fit(&mut jobs.all);
-            self.shrink_wake_list(jobs);
+            self.shrink_wait_lists(jobs);
         });
     }
 
-    fn shrink_wake_list(&self, jobs: &mut Jobs<C>) {
+    fn shrink_wait_lists(&self, jobs: &mut Jobs<C>) {
+        jobs.frame_waiters.shrink_to_fit(jobs.coroutines);
         if jobs.wake_capacity > jobs.coroutines {
             jobs.wake_capacity = jobs.coroutines;
             self.hub.inbox.lock().woken.shrink_to(jobs.coroutines);

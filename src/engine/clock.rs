@@ -1,24 +1,49 @@
-//! Game time, and the futures that wait for it.
+//! Game time, and the futures that sleep until a deadline.
 //!
 //! It does not know the context type, so neither do `Sleep` and `NextFrame`.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
 use super::Coroutine;
-use super::waits::{Registration, TICKET_STEP, Target, Waiter, Waits, is_asleep};
 use crate::panics::FirstPanic;
 use crate::raw::Owner;
+use crate::tables::{Arena, Id, Timeline};
 
 #[derive(Default)]
 pub(crate) struct Clock {
     now: Cell<Duration>,
     frame: Cell<u64>,
     stopped: Cell<bool>,
-    waits: RefCell<Waits>,
+    sleeps: RefCell<Sleeps>,
+}
+
+/// A future that is waiting for its deadline.
+pub(super) struct Sleeper {
+    pub(super) serial: u64,
+    /// The one whose `Co` made the future.
+    pub(super) coroutine: Rc<Coroutine>,
+    /// If not, that coroutine awaits it directly, and waking it takes no lock and no waker.
+    pub(super) has_waker: bool,
+}
+
+#[derive(Default)]
+struct Sleeps {
+    next_serial: u64,
+    sleepers: Arena<Sleeper>,
+    deadlines: Timeline,
+    /// By scope and serial, so that closing a scope finds its wakers.
+    wakers: BTreeMap<(Owner, u64), Waker>,
+    /// The list that `tick` fills, kept so that warm frames allocate nothing.
+    spare: Vec<Sleeper>,
+}
+
+fn is_asleep(sleepers: &Arena<Sleeper>, id: Id) -> bool {
+    sleepers.get(id.index).is_some_and(|sleeper| sleeper.serial == id.serial)
 }
 
 impl Clock {
@@ -33,140 +58,87 @@ impl Clock {
     }
 
     /// Whether a wait made in frame `since` is over.
-    #[inline]
-    pub(crate) fn is_due(&self, since: u64, deadline: Option<Duration>) -> bool {
-        self.frame() > since
-            && deadline.is_none_or(|deadline| deadline <= self.now() || self.stopped.get())
+    pub(crate) fn is_due(&self, since: u64, deadline: Duration) -> bool {
+        self.frame() > since && (deadline <= self.now() || self.stopped.get())
     }
 
-    /// Starts a wait that wakes `coroutine` directly.
-    pub(crate) fn wait(
-        &self,
-        registration: &mut Registration,
-        coroutine: &Rc<Coroutine>,
-        deadline: Option<Duration>,
-    ) {
-        let mut waits = self.waits.borrow_mut();
-        waits.last_ticket += TICKET_STEP;
-        registration.ticket = waits.last_ticket;
-        let waiter = Waiter { code: waits.last_ticket, coroutine: coroutine.clone() };
-        match deadline {
-            Some(deadline) => registration.sleeper = Some(waits.add_sleeper(deadline, waiter)),
-            None => waits.next_frame.push(waiter),
-        }
+    /// Starts a sleep that wakes `coroutine` directly.
+    pub(crate) fn sleep(&self, coroutine: &Rc<Coroutine>, deadline: Duration) -> Id {
+        let mut sleeps = self.sleeps.borrow_mut();
+        let serial = sleeps.next_serial;
+        sleeps.next_serial += 1;
+        let sleeper = Sleeper { serial, coroutine: coroutine.clone(), has_waker: false };
+        let id = Id { serial, index: sleeps.sleepers.insert(|_| sleeper) };
+        sleeps.deadlines.insert(deadline, id);
+        id
     }
 
-    /// Like `wait` without a deadline, but gives up where it would have to allocate.
-    /// It calls nothing, so the coroutine it is inlined into saves few registers.
-    #[inline(always)]
-    pub(crate) fn try_wait_a_frame(
-        &self,
-        registration: &mut Registration,
-        coroutine: &Rc<Coroutine>,
-    ) -> bool {
-        let Ok(mut waits) = self.waits.try_borrow_mut() else { return false };
-        let coroutine = coroutine.clone();
-        let Waits { last_ticket, next_frame, .. } = &mut *waits;
-        if next_frame.len() == next_frame.capacity() {
-            return false;
-        }
-        let code = *last_ticket + TICKET_STEP;
-        next_frame.push(Waiter { code, coroutine });
-        (*last_ticket, registration.ticket) = (code, code);
-        true
-    }
-
-    /// Makes a wait that is not due wake `waker`, or else its coroutine.
-    pub(crate) fn redirect(
-        &self,
-        registration: &mut Registration,
-        scope: Owner,
-        waker: Option<Waker>,
-    ) {
-        if waker.is_none() && !registration.has_waker {
-            return;
-        }
-        let mut waits = self.waits.borrow_mut();
-        if let Some(waiter) = waits.find(registration) {
-            waiter.aim(if waker.is_some() { Target::Waker } else { Target::Coroutine });
-        }
-        registration.has_waker = waker.is_some();
+    /// Makes a sleep that is not due wake `waker`, or else its coroutine.
+    pub(crate) fn redirect(&self, id: Id, waker: Option<Waker>) {
+        let mut sleeps = self.sleeps.borrow_mut();
+        let sleeper = &mut sleeps.sleepers[id.index];
+        let key = (sleeper.coroutine.scope, id.serial);
+        let had_waker = mem::replace(&mut sleeper.has_waker, waker.is_some());
         let replaced = match waker {
-            Some(waker) => waits.wakers.insert((scope, registration.ticket), waker),
-            None => waits.wakers.remove(&(scope, registration.ticket)),
+            Some(waker) => sleeps.wakers.insert(key, waker),
+            None if had_waker => sleeps.wakers.remove(&key),
+            None => None,
         };
         // Dropping a waker is user code.
-        drop(waits);
+        drop(sleeps);
         drop(replaced);
     }
 
-    /// Ends a wait that is due, so `tick` has taken its waiter.
-    #[inline]
-    pub(crate) fn complete(&self, registration: &mut Registration, scope: Owner) {
-        if registration.has_waker {
-            self.abandon(registration, scope);
+    /// Ends a sleep, due or not.
+    pub(crate) fn forget(&self, id: Id, scope: Owner) {
+        let mut sleeps = self.sleeps.borrow_mut();
+        let Sleeps { sleepers, deadlines, wakers, .. } = &mut *sleeps;
+        if is_asleep(sleepers, id) {
+            sleepers.remove(id.index);
+            deadlines.cancelled_one(|id| is_asleep(sleepers, id));
         }
-        registration.ticket = 0;
-    }
-
-    /// Ends any wait.
-    #[cold]
-    pub(crate) fn abandon(&self, registration: &mut Registration, scope: Owner) {
-        let registration = mem::take(registration);
-        let mut waits = self.waits.borrow_mut();
-        waits.remove(&registration);
-        let waker = waits.wakers.remove(&(scope, registration.ticket));
-        drop(waits);
+        let waker = wakers.remove(&(scope, id.serial));
+        drop(sleeps);
         drop(waker);
     }
 
-    /// Starts the next frame, and gives the waiters that are now due, in order.
-    pub(super) fn tick(&self, dt: Duration) -> Vec<Waiter> {
+    /// Starts the next frame, and gives the sleepers that are now due, in order.
+    pub(super) fn tick(&self, dt: Duration) -> Vec<Sleeper> {
         self.now.set(self.now().saturating_add(dt));
         self.frame.set(self.frame() + 1);
-        let Waits { next_frame, abandoned, spare, sleepers, deadlines, .. } =
-            &mut *self.waits.borrow_mut();
-        let mut due = mem::replace(next_frame, mem::take(spare));
-        *abandoned = 0;
+        let Sleeps { spare, sleepers, deadlines, .. } = &mut *self.sleeps.borrow_mut();
         while let Some(id) = deadlines.pop_due(self.now(), |id| is_asleep(sleepers, id)) {
-            due.push(sleepers.remove(id.index));
+            spare.push(sleepers.remove(id.index));
         }
-        // The two lists take turns, so both must be warm.
-        next_frame.reserve_exact(due.capacity());
-        due
+        mem::take(spare)
     }
 
     /// Takes back the list that `tick` gave, emptied.
-    pub(super) fn recycle(&self, due: Vec<Waiter>) {
-        self.waits.borrow_mut().spare = due;
+    pub(super) fn recycle(&self, due: Vec<Sleeper>) {
+        self.sleeps.borrow_mut().spare = due;
     }
 
-    pub(super) fn wake(&self, scope: Owner, ticket: u64) {
-        let waker = self.waits.borrow_mut().wakers.remove(&(scope, ticket));
+    pub(super) fn wake(&self, scope: Owner, serial: u64) {
+        let waker = self.sleeps.borrow_mut().wakers.remove(&(scope, serial));
         if let Some(waker) = waker {
             waker.wake();
         }
     }
 
-    /// Zero if anything waits for the next frame.
     pub(super) fn next_deadline(&self) -> Option<Duration> {
-        let Waits { next_frame, abandoned, sleepers, deadlines, .. } =
-            &mut *self.waits.borrow_mut();
-        if next_frame.len() > *abandoned {
-            return Some(Duration::ZERO);
-        }
+        let Sleeps { sleepers, deadlines, .. } = &mut *self.sleeps.borrow_mut();
         deadlines.next_deadline(|id| is_asleep(sleepers, id))
     }
 
-    /// Lets go of the wakers of waits that outlived their closed scope, as their code may be
+    /// Lets go of the wakers of sleeps that outlived their closed scope, as their code may be
     /// unloaded. They are woken, so that whoever still awaits one polls it again.
     pub(super) fn release_wakers(&self, scope: Owner, panic: &mut FirstPanic) {
-        let waits = self.waits.borrow();
-        let keys: Vec<_> =
-            waits.wakers.range((scope, 0)..=(scope, u64::MAX)).map(|(&key, _)| key).collect();
-        drop(waits);
-        for (scope, ticket) in keys {
-            panic.catch(|| self.wake(scope, ticket));
+        let sleeps = self.sleeps.borrow();
+        let in_scope = sleeps.wakers.range((scope, 0)..=(scope, u64::MAX));
+        let serials: Vec<_> = in_scope.map(|(&(_, serial), _)| serial).collect();
+        drop(sleeps);
+        for serial in serials {
+            panic.catch(|| self.wake(scope, serial));
         }
     }
 
@@ -174,20 +146,17 @@ impl Clock {
     pub(super) fn stop(&self, panic: &mut FirstPanic) {
         self.stopped.set(true);
         self.frame.set(self.frame() + 1);
-        let mut waits = self.waits.borrow_mut();
-        let fresh = Waits { last_ticket: waits.last_ticket, ..Waits::default() };
-        let wakers = mem::replace(&mut *waits, fresh).wakers;
-        drop(waits);
-        for waker in wakers.into_values() {
+        let next_serial = self.sleeps.borrow().next_serial;
+        let ended = self.sleeps.replace(Sleeps { next_serial, ..Sleeps::default() });
+        for waker in ended.wakers.into_values() {
             panic.catch(|| waker.wake());
         }
     }
 
     pub(super) fn shrink_to_fit(&self) {
-        let mut waits = self.waits.borrow_mut();
-        waits.next_frame.shrink_to_fit();
-        waits.spare = Vec::new();
-        waits.sleepers.shrink_to_fit();
-        waits.deadlines.shrink_to_fit();
+        let mut sleeps = self.sleeps.borrow_mut();
+        sleeps.spare = Vec::new();
+        sleeps.sleepers.shrink_to_fit();
+        sleeps.deadlines.shrink_to_fit();
     }
 }

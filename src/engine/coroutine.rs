@@ -19,17 +19,22 @@ use crate::task::Promise;
 /// All that resuming a coroutine needs, so that it never has to look its job up.
 ///
 /// It may outlive the job, in a `Co` or a wait, but its body does not.
-#[repr(C)] // What a wake touches comes first, next to the reference count.
 pub(crate) struct Coroutine {
     pub(super) status: Cell<Status>,
-    pub(crate) scope: Owner,
-    pub(super) job: u32,
+    /// How many `NextFrame`s it awaits directly, and the frame they were made in. Counting is all
+    /// they do. The coroutine joins the frame waiters when it suspends.
+    frame_waits: Cell<u32>,
+    frame_waits_since: Cell<u64>,
+    /// Its place among the frame waiters, if it is one.
+    pub(super) frame_slot: Cell<usize>,
     /// Borrowed exactly while it is polled. Nothing else borrows it without checking for that.
     pub(super) body: RefCell<Option<Pin<Box<dyn Body>>>>,
     /// For prefetching. A reference to the body would invalidate the borrows inside its future.
     body_address: Cell<*const u8>,
     waker: Waker,
     pub(crate) clock: Rc<Clock>,
+    pub(crate) scope: Owner,
+    pub(super) job: u32,
 }
 
 impl Coroutine {
@@ -37,6 +42,9 @@ impl Coroutine {
         let (status, body) = (Cell::new(Status::Suspended), RefCell::new(None));
         Rc::new(Self {
             status,
+            frame_waits: Cell::new(0),
+            frame_waits_since: Cell::new(0),
+            frame_slot: Cell::new(0),
             scope,
             job,
             body,
@@ -64,6 +72,24 @@ impl Coroutine {
     #[inline]
     pub(crate) fn is_being_polled(&self) -> bool {
         self.body.try_borrow_mut().is_err()
+    }
+
+    /// Counts a `NextFrame` that was made in this frame, which is `frame`.
+    #[inline]
+    pub(crate) fn add_frame_wait(&self, frame: u64) {
+        self.frame_waits.set(self.frame_waits_in(frame) + 1);
+        self.frame_waits_since.set(frame);
+    }
+
+    pub(crate) fn remove_frame_wait(&self, frame: u64) {
+        if self.frame_waits_in(frame) > 0 {
+            self.frame_waits.set(self.frame_waits.get() - 1);
+        }
+    }
+
+    #[inline]
+    fn frame_waits_in(&self, frame: u64) -> u32 {
+        if self.frame_waits_since.get() == frame { self.frame_waits.get() } else { 0 }
     }
 
     /// Whether `waker` is the one it is being polled with, rather than a combinator's.
@@ -136,7 +162,7 @@ impl<C: ?Sized> Engine<C> {
     /// False if it was cancelled.
     #[inline]
     pub(super) fn resume(&self, coroutine: Rc<Coroutine>) -> bool {
-        if coroutine.status.get() != Status::Ready {
+        if coroutine.status.get() == Status::Doomed {
             self.jobs.borrow_mut().line.skipped_one();
             return false;
         }
@@ -148,7 +174,14 @@ impl<C: ?Sized> Engine<C> {
             body.as_mut().resume(&mut Context::from_waker(&coroutine.waker))
         }));
         match polled {
-            Ok(Poll::Pending) if coroutine.status.get() != Status::Doomed => {}
+            Ok(Poll::Pending) if coroutine.status.get() == Status::Suspended => {
+                if coroutine.frame_waits_in(self.clock.frame()) > 0 {
+                    coroutine.status.set(Status::NextFrame);
+                    self.jobs.borrow_mut().frame_waiters.push(coroutine);
+                }
+            }
+            // It was woken meanwhile.
+            Ok(Poll::Pending) if coroutine.status.get() == Status::Ready => {}
             Ok(_) => self.finish(&coroutine, None),
             Err(payload) => self.finish(&coroutine, Some(payload)),
         }

@@ -108,10 +108,13 @@ impl<C: ?Sized> Engine<C> {
         self.context.lend(context, || {
             while left > 0 {
                 let Some(turn) = self.jobs.borrow_mut().line.pop(lane_start) else { break };
-                left -= usize::from(match turn {
+                let ran = match turn {
                     Some(coroutine) => self.resume(coroutine),
                     None => self.run_call(),
-                });
+                };
+                if ran {
+                    left -= 1;
+                }
             }
         });
         self.lane.running.set(None);

@@ -1,10 +1,8 @@
 //! Starts a frame: releases the calls and coroutines that waited for it.
 
 use std::time::Duration;
-use std::vec::Drain;
 
 use super::Engine;
-use super::waits::Waiter;
 use crate::panics::FirstPanic;
 
 impl<C: ?Sized> Engine<C> {
@@ -15,27 +13,23 @@ impl<C: ?Sized> Engine<C> {
         while let Some(index) = jobs.pop_due(self.clock.now()) {
             jobs.make_ready(index, position);
         }
+        jobs.wake_frame_waiters(position);
+        // Not always, so that the flush of an idle frame stays on its short way.
+        self.dirty.set(self.dirty.get() || !jobs.line.is_empty());
         drop(jobs);
 
         let mut panic = FirstPanic::default();
-        let mut waiters = due.drain(..);
-        while let Some(waiter) = self.wake_until_waker(&mut waiters) {
-            panic.catch(|| self.clock.wake(waiter.coroutine.scope, waiter.ticket()));
-            // It may lead to one of our coroutines, which must keep its place in the order.
-            self.pull();
+        for sleeper in due.drain(..) {
+            if sleeper.has_waker {
+                panic.catch(|| self.clock.wake(sleeper.coroutine.scope, sleeper.serial));
+                // It may lead to one of our coroutines, which must keep its place in the order.
+                self.pull();
+            } else {
+                self.jobs.borrow_mut().wake(sleeper.coroutine, self.next_position());
+            }
         }
-        drop(waiters);
         self.clock.recycle(due);
         panic.resume();
-    }
-
-    fn wake_until_waker(&self, waiters: &mut Drain<'_, Waiter>) -> Option<Waiter> {
-        let mut jobs = self.jobs.borrow_mut();
-        jobs.make_room_in_line(waiters.len());
-        let waiter = jobs.line.wake_until_waker(waiters, self.lane.end());
-        // Not always, so that the flush of an idle frame stays on its short way.
-        self.dirty.set(self.dirty.get() || !jobs.line.is_empty());
-        waiter
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Duration> {

@@ -35,6 +35,7 @@ impl<C: ?Sized> Work<C> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Status {
     Ready,
+    /// A coroutine keeps this status when the frame puts it in line, until it runs.
     NextFrame,
     Timer,
     /// In no line: it waits for a wake, or is being polled.

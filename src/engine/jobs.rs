@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use foldhash::fast::FixedState;
 
+use super::Coroutine;
+use super::frame_waiters::FrameWaiters;
 use super::job::{BY_KEY, BY_NAME, IN_SCOPE, Job, NEXT_FRAME, Status, Work, hash_in};
 use super::line::{FAR, Line, NEAR};
 use super::{ScopeState, When};
@@ -26,6 +28,8 @@ pub(super) struct Jobs<C: ?Sized + 'static> {
     pub(super) wake_capacity: usize,
     pub(super) len: usize,
     pub(super) line: Line,
+    pub(super) frame_waiters: FrameWaiters,
+    /// The calls that wait for the next frame.
     next_frame: List<NEXT_FRAME>,
     next_serial: u64,
     /// Keeps its seed in itself. foldhash's `RandomState` keeps one in a static of each library.
@@ -43,6 +47,7 @@ impl<C: ?Sized> Jobs<C> {
             wake_capacity: 0,
             len: 0,
             line: Line::default(),
+            frame_waiters: FrameWaiters::default(),
             next_frame: List::default(),
             next_serial: 0,
             hasher: FixedState::with_seed(RandomState::new().hash_one(0)),
@@ -112,10 +117,18 @@ impl<C: ?Sized> Jobs<C> {
     /// Makes sure that a job never runs again. It can still be found, until it is removed.
     pub(super) fn doom(&mut self, index: u32) {
         let job = &self.all[index];
-        if let Work::Coroutine(_, alarm) = &job.work {
+        let mut was = job.status().replace(Status::Doomed);
+        if let Work::Coroutine(coroutine, alarm) = &job.work {
             alarm.silence();
+            if was == Status::NextFrame {
+                was = if self.frame_waiters.remove(coroutine) {
+                    Status::Suspended
+                } else {
+                    Status::Ready
+                };
+            }
         }
-        match job.status().replace(Status::Doomed) {
+        match was {
             Status::Ready => self.line.cancelled_one(|id| is_ready(&self.all, id)),
             Status::NextFrame => self.next_frame.remove(&mut self.all, index),
             Status::Timer => self.timers.cancelled_one(|id| is_timer(&self.all, id)),
@@ -145,9 +158,9 @@ impl<C: ?Sized> Jobs<C> {
         self.timers.pop_due(now, |id| is_timer(&self.all, id)).map(|id| id.index)
     }
 
-    /// Zero if a call waits for the next frame.
+    /// Zero if anything waits for the next frame.
     pub(super) fn next_deadline(&mut self) -> Option<Duration> {
-        if !self.next_frame.is_empty() {
+        if !self.next_frame.is_empty() || self.frame_waiters.len() > 0 {
             return Some(Duration::ZERO);
         }
         self.timers.next_deadline(|id| is_timer(&self.all, id))
@@ -155,19 +168,36 @@ impl<C: ?Sized> Jobs<C> {
 
     /// Puts a job in line, behind the lane's calls before `position`.
     pub(super) fn make_ready(&mut self, index: u32, position: u64) {
-        self.make_room_in_line(1);
         let job = &self.all[index];
-        match &job.work {
-            Work::Coroutine(coroutine, _) => self.line.wake(coroutine.clone(), position),
-            Work::Call(_, status) => {
-                status.set(Status::Ready);
-                self.line.push_call(job.id(index), position);
-            }
+        if let Work::Coroutine(coroutine, _) = &job.work {
+            return self.wake(coroutine.clone(), position);
+        }
+        let id = job.id(index);
+        job.status().set(Status::Ready);
+        self.make_room_in_line(1);
+        self.line.push_call(id, position);
+    }
+
+    /// Like `make_ready`. Does nothing if the coroutine is in line already, or cancelled.
+    pub(super) fn wake(&mut self, coroutine: Rc<Coroutine>, position: u64) {
+        let waits = match coroutine.status.get() {
+            Status::NextFrame => self.frame_waiters.remove(&coroutine),
+            status => status == Status::Suspended,
+        };
+        if waits {
+            coroutine.status.set(Status::Ready);
+            self.make_room_in_line(1);
+            self.line.push_coroutine(coroutine, position);
         }
     }
 
-    pub(super) fn make_room_in_line(&mut self, count: usize) {
-        self.line.make_room(count, self.len, |id| is_ready(&self.all, id));
+    pub(super) fn wake_frame_waiters(&mut self, position: u64) {
+        self.make_room_in_line(self.frame_waiters.len());
+        self.line.push_coroutines(self.frame_waiters.drain(), position);
+    }
+
+    fn make_room_in_line(&mut self, count: usize) {
+        self.line.make_room(count, |id| is_ready(&self.all, id));
     }
 
     /// Takes the call whose turn was just popped. `None` if it was cancelled.

@@ -7,8 +7,7 @@ use std::vec::Drain;
 
 use super::coroutine::Coroutine;
 use super::job::Status;
-use super::waits::{Target, Waiter};
-use crate::tables::{Id, growth, next_capacity};
+use crate::tables::{Id, growth, next_capacity, with_slack};
 
 /// How many turns ahead to prefetch a job, and then what it points to. Jobs lie scattered in memory.
 pub(super) const FAR: usize = 12;
@@ -38,11 +37,6 @@ pub(super) struct Line {
     round_end: usize,
 }
 
-/// A quarter more than the jobs, so that each purge makes room for many pushes.
-fn wanted(jobs: usize) -> usize {
-    jobs + jobs / 4
-}
-
 impl Line {
     #[inline]
     fn len(&self) -> usize {
@@ -54,10 +48,9 @@ impl Line {
         self.len() == self.stale
     }
 
-    /// Makes room for `count` more turns, or for as many of the `jobs` as are not in line yet.
-    pub(super) fn make_room(&mut self, count: usize, jobs: usize, is_ready: impl Fn(Id) -> bool) {
-        let waiting = jobs - (self.len() - self.stale);
-        if self.turns.capacity() - self.turns.len() < count.min(waiting) {
+    /// Makes room for `count` jobs that are not in line yet.
+    pub(super) fn make_room(&mut self, count: usize, is_ready: impl Fn(Id) -> bool) {
+        if self.turns.capacity() - self.turns.len() < count {
             self.purge(is_ready);
         }
     }
@@ -67,30 +60,15 @@ impl Line {
         self.calls.push_back(id);
     }
 
-    /// Does nothing if the coroutine is ready already, or cancelled.
-    #[inline]
-    pub(super) fn wake(&mut self, coroutine: Rc<Coroutine>, position: u64) {
-        if coroutine.status.get() == Status::Suspended {
-            coroutine.status.set(Status::Ready);
-            self.turns.push(Turn { position, coroutine: ManuallyDrop::new(Some(coroutine)) });
-        }
+    pub(super) fn push_coroutine(&mut self, coroutine: Rc<Coroutine>, position: u64) {
+        self.turns.push(Turn { position, coroutine: ManuallyDrop::new(Some(coroutine)) });
     }
 
-    /// Wakes the coroutines of `waiters`, up to one that has another waker, and gives that.
-    #[inline(never)]
-    pub(super) fn wake_until_waker(
-        &mut self,
-        waiters: &mut Drain<'_, Waiter>,
-        position: u64,
-    ) -> Option<Waiter> {
-        loop {
-            waiters.as_slice().get(2 * FAR).inspect(|later| later.coroutine.prefetch());
-            match waiters.next()? {
-                waiter if waiter.wakes(Target::Coroutine) => self.wake(waiter.coroutine, position),
-                waiter if waiter.wakes(Target::Waker) => return Some(waiter),
-                _ => {}
-            }
-        }
+    /// Adds them without looking at them, since each look would be a cache miss.
+    pub(super) fn push_coroutines(&mut self, all: Drain<'_, Option<Rc<Coroutine>>>, position: u64) {
+        self.turns.extend(
+            all.map(|coroutine| Turn { position, coroutine: ManuallyDrop::new(coroutine) }),
+        );
     }
 
     /// Notes that one more turn is cancelled.
@@ -114,7 +92,7 @@ impl Line {
         let (mut ids, mut places, round) = (calls.iter(), 0.., *round_end);
         turns.retain_mut(|turn| {
             let keep = match &*turn.coroutine {
-                Some(coroutine) => coroutine.status.get() == Status::Ready,
+                Some(coroutine) => coroutine.status.get() != Status::Doomed,
                 None => ids.next().is_some_and(|&id| is_ready(id)),
             };
             let in_round = places.next() < Some(round);
@@ -173,7 +151,7 @@ impl Line {
     /// The index of every job that is ready.
     pub(super) fn jobs(&self, is_ready: impl Fn(Id) -> bool) -> impl Iterator<Item = u32> {
         let coroutines = self.turns.iter().flat_map(|turn| &*turn.coroutine);
-        let coroutines = coroutines.filter(|coroutine| coroutine.status.get() == Status::Ready);
+        let coroutines = coroutines.filter(|coroutine| coroutine.status.get() != Status::Doomed);
         let calls = self.calls.iter().filter(move |&&id| is_ready(id));
         coroutines.map(|coroutine| coroutine.job).chain(calls.map(|id| id.index))
     }
@@ -183,12 +161,12 @@ impl Line {
     }
 
     pub(super) fn growth(&self, jobs: usize) -> usize {
-        growth::<(Turn, Id)>(wanted(jobs), self.turns.capacity())
+        growth::<(Turn, Id)>(with_slack(jobs), self.turns.capacity())
     }
 
     pub(super) fn grow(&mut self, jobs: usize) -> Option<()> {
         if self.growth(jobs) > 0 {
-            let capacity = next_capacity(wanted(jobs));
+            let capacity = next_capacity(with_slack(jobs));
             self.calls.try_reserve_exact(capacity - self.calls.len()).ok()?;
             self.turns.try_reserve_exact(capacity - self.turns.len()).ok()?;
         }
@@ -197,7 +175,7 @@ impl Line {
 
     pub(super) fn shrink_to_fit(&mut self, jobs: usize, is_ready: impl Fn(Id) -> bool) {
         self.purge(is_ready);
-        self.turns.shrink_to(wanted(jobs));
+        self.turns.shrink_to(with_slack(jobs));
         self.calls.shrink_to(self.turns.capacity());
     }
 }

@@ -12,6 +12,7 @@ mod cancel;
 mod clock;
 mod coroutine;
 mod flush;
+mod frame_waiters;
 mod frames;
 mod hub;
 mod job;
@@ -19,7 +20,6 @@ mod jobs;
 mod line;
 mod names;
 mod scopes;
-mod waits;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -34,7 +34,6 @@ pub(crate) use hub::{Gate, Host, Hub, Inbox, WakeHook};
 use jobs::Jobs;
 pub(crate) use scopes::ScopeState;
 use scopes::Scopes;
-pub(crate) use waits::Registration;
 
 use crate::raw::{Lane, Loan, Parcel};
 use crate::report::Census;

@@ -33,6 +33,12 @@ pub(crate) fn next_capacity(capacity: usize) -> usize {
     capacity.saturating_add(capacity / 2).max(4)
 }
 
+/// The room that a list needs for `len` items if it also keeps dead ones until it is full.
+/// The extra quarter lets each purge make room for many pushes.
+pub(crate) fn with_slack(len: usize) -> usize {
+    len + len / 4
+}
+
 /// The bytes that a table of `T` must allocate before it can take one more.
 pub(crate) fn growth<T>(len: usize, capacity: usize) -> usize {
     if len < capacity { 0 } else { next_capacity(len).saturating_mul(size_of::<T>()) }

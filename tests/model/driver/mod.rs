@@ -153,7 +153,10 @@ fn step(queue: &mut CallQueue, runaway_limit: usize) {
     }
     with(|driver| {
         let model = &driver.model;
-        assert_eq!(queue.next_deadline(), model.next_deadline().map(Duration::from_secs));
+        // A woken coroutine renews its wait for the next frame only when it runs.
+        if !model.has_resumes() {
+            assert_eq!(queue.next_deadline(), model.next_deadline().map(Duration::from_secs));
+        }
         let idle = model.works.iter().all(|work| work.state == State::Dropped);
         assert_eq!(queue.memory().in_use == 0, idle);
     });

@@ -71,15 +71,24 @@ pub struct Scope {
     pub closed: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Turn {
+    id: WorkId,
+    /// Turns of one rank may run in any order.
+    rank: usize,
+    /// Whether it waited when the flush began.
+    early: bool,
+}
+
 #[derive(Default)]
 pub struct Model {
     pub works: Vec<Work>,
     pub scopes: Vec<Scope>,
     pub now: u64,
-    /// Calls and first polls, and apart from them resumes. Each is marked if it waited when the
-    /// flush began.
-    calls: VecDeque<(WorkId, bool)>,
-    resumes: VecDeque<(WorkId, bool)>,
+    /// Calls and first polls, and apart from them resumes.
+    calls: VecDeque<Turn>,
+    resumes: VecDeque<Turn>,
+    last_rank: usize,
     /// Delayed calls and sleeping coroutines, oldest first.
     delayed: Vec<(WorkId, When)>,
     /// What the current flush has run of the work that waited at its start, and of later work.
@@ -116,18 +125,24 @@ impl Model {
         self.doom(&replaced);
         self.works[id].state = State::Waiting;
         match work.when {
-            When::Now => self.calls.push_back((id, false)),
+            When::Now => self.line_up(id),
             when => self.delayed.push((id, when)),
         }
         replaced
+    }
+
+    fn line_up(&mut self, id: WorkId) {
+        self.last_rank += 1;
+        let line = if self.works[id].started { &mut self.resumes } else { &mut self.calls };
+        line.push_back(Turn { id, rank: self.last_rank, early: false });
     }
 
     pub fn doom(&mut self, victims: &[WorkId]) {
         for &id in victims {
             self.works[id].doomed = true;
         }
-        self.calls.retain(|&(id, _)| !self.works[id].doomed);
-        self.resumes.retain(|&(id, _)| !self.works[id].doomed);
+        self.calls.retain(|turn| !self.works[turn.id].doomed);
+        self.resumes.retain(|turn| !self.works[turn.id].doomed);
         self.delayed.retain(|&(id, _)| !self.works[id].doomed);
     }
 
@@ -141,9 +156,9 @@ impl Model {
 
     /// False if it was woken already.
     pub fn wake(&mut self, id: WorkId) -> bool {
-        let first = !self.resumes.iter().any(|&(other, _)| other == id);
+        let first = !self.resumes.iter().any(|turn| turn.id == id);
         if first && self.works[id].is_pending() {
-            self.resumes.push_back((id, false));
+            self.line_up(id);
         }
         first
     }
@@ -169,11 +184,14 @@ impl Model {
             self.delayed.iter().partition(|&&(_, when)| deadline(when) <= Some(self.now));
         self.delayed = later;
         due.sort_by_key(|&(_, when)| deadline(when));
-        for (id, _) in due {
-            if self.works[id].is_coroutine {
-                self.wake(id);
-            } else {
-                self.calls.push_back((id, false));
+        self.last_rank += 1;
+        let frame_rank = self.last_rank;
+        for (id, when) in due {
+            if !self.works[id].is_coroutine {
+                self.line_up(id);
+            } else if self.wake(id) && deadline(when) <= Some(0) {
+                // Coroutines that waited only for the frame are woken all at once.
+                self.resumes.back_mut().unwrap().rank = frame_rank;
             }
         }
     }
@@ -184,25 +202,30 @@ impl Model {
         self.delayed.iter().map(|&(_, when)| wait(when)).min()
     }
 
+    pub fn has_resumes(&self) -> bool {
+        !self.resumes.is_empty()
+    }
+
     pub fn ready(&self) -> usize {
         self.calls.len() + self.resumes.len()
     }
 
     pub fn begin_flush(&mut self) {
-        self.calls.iter_mut().chain(&mut self.resumes).for_each(|(_, early)| *early = true);
+        self.calls.iter_mut().chain(&mut self.resumes).for_each(|turn| turn.early = true);
         (self.ran_early, self.ran_late) = (0, 0);
     }
 
     pub fn has_early_work(&self) -> bool {
-        self.calls.iter().chain(&self.resumes).any(|&(_, early)| early)
+        self.calls.iter().chain(&self.resumes).any(|turn| turn.early)
     }
 
     pub fn run(&mut self, id: WorkId) {
         let work = &mut self.works[id];
         assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
         let line = if work.started { &mut self.resumes } else { &mut self.calls };
-        let (first, early) = line.pop_front().expect("nothing is ready");
-        assert_eq!(id, first, "ran out of order");
+        let place = line.iter().position(|turn| turn.id == id).expect("it is not ready");
+        assert_eq!(line[place].rank, line[0].rank, "ran out of order");
+        let early = line.remove(place).unwrap().early;
         (work.state, work.started) = (State::Running, true);
         *if early { &mut self.ran_early } else { &mut self.ran_late } += 1;
         self.ran_in_all += 1;
