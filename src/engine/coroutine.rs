@@ -61,7 +61,7 @@ impl Coroutine {
 
     #[inline]
     pub(super) fn prefetch_body(&self) {
-        prefetch(self.body_address.get(), 2);
+        prefetch(self.body_address.get(), 3);
     }
 
     pub(super) fn set_body(&self, body: Box<dyn Body>) {

@@ -10,8 +10,8 @@ use super::job::Status;
 use crate::tables::{Id, growth, next_capacity, with_slack};
 
 /// How many turns ahead to prefetch a job, and then what it points to. Jobs lie scattered in memory.
-pub(super) const FAR: usize = 12;
-pub(super) const NEAR: usize = 4;
+pub(super) const FAR: usize = 24;
+pub(super) const NEAR: usize = 8;
 
 /// Two words, so that it moves in registers.
 struct Turn {
