@@ -140,24 +140,23 @@ impl PageList {
         self.last.get()
     }
 
-    pub(super) fn newest_first(&self) -> impl Iterator<Item = Page> {
-        iter::successors(self.last(), |page| page.header().prev.get())
+    pub(super) fn iter(&self) -> impl Iterator<Item = Page> {
+        iter::successors(self.first(), |page| page.next())
     }
 
-    /// `page` must be in no list.
-    pub(super) fn push(&self, page: Page) {
-        let prev = self.last.replace(Some(page));
-        page.header().prev.set(prev);
-        page.header().next.set(None);
-        match prev {
-            Some(prev) => prev.header().next.set(Some(page)),
-            None => self.first.set(Some(page)),
-        }
+    /// Puts `page`, which is in no list, behind `prev`, which is in this one; or else at the front.
+    pub(super) fn insert(&self, prev: Option<Page>, page: Page) {
+        let next = prev.map_or(self.first(), Page::next);
+        self.join(prev, Some(page));
+        self.join(Some(page), next);
     }
 
     /// `page` must be in this list.
     pub(super) fn remove(&self, page: Page) {
-        let (prev, next) = (page.header().prev.get(), page.next());
+        self.join(page.header().prev.get(), page.next());
+    }
+
+    fn join(&self, prev: Option<Page>, next: Option<Page>) {
         match prev {
             Some(prev) => prev.header().next.set(next),
             None => self.first.set(next),

@@ -41,6 +41,9 @@ fn new_slab(page_cost: usize, pages: usize) -> Option<Box<Slab>> {
 /// The pages that no buffer holds, and through them their slabs.
 pub(super) struct IdlePages {
     lists: [PageList; LISTS],
+    /// Returned pages go to the front, being in the cache, but each behind the one before it.
+    /// So they are reused in the same order, which the processor's prefetcher can follow.
+    last_put: Option<Page>,
     /// The cost of the slabs whose pages are all idle.
     freeable: usize,
     // A `Bump` must be dropped by the library that made it.
@@ -53,7 +56,7 @@ unsafe impl Send for IdlePages {}
 
 impl IdlePages {
     pub(super) fn new() -> Self {
-        Self { lists: Default::default(), freeable: 0, new_slab, free_slab: drop }
+        Self { lists: Default::default(), last_put: None, freeable: 0, new_slab, free_slab: drop }
     }
 
     fn list(&self, cost: usize) -> &PageList {
@@ -70,7 +73,7 @@ impl IdlePages {
     }
 
     pub(super) fn count_ordinary(&self) -> usize {
-        self.list(PAGE_BYTES).newest_first().count()
+        self.list(PAGE_BYTES).iter().count()
     }
 
     /// Adds `pages` idle pages of one cost. False if the allocator refuses.
@@ -78,8 +81,7 @@ impl IdlePages {
         let Some(slab) = (self.new_slab)(cost, pages) else { return false };
         let first = slab.first;
         let slab = NonNull::from(Box::leak(slab));
-        // Backwards, so that they are taken in address order.
-        for index in (0..pages).rev() {
+        for index in 0..pages {
             // SAFETY: `layout` made room for `pages` such pieces, each a multiple of the alignment.
             let page = unsafe { Page::new(first.add(index * (cost - BUMP_OVERHEAD)), slab, cost) };
             self.put(page);
@@ -87,9 +89,9 @@ impl IdlePages {
         true
     }
 
-    /// The page that was used last, as it is likely to be in the cache.
     pub(super) fn take(&mut self, cost: usize) -> Option<Page> {
-        let page = self.list(cost).newest_first().find(|page| page.header().cost == cost)?;
+        let page = self.list(cost).iter().find(|page| page.header().cost == cost)?;
+        self.last_put = None;
         self.list(cost).remove(page);
         let slab = self.slab_of(&page);
         if slab.idle.replace(slab.idle.get() - 1) == slab.pages {
@@ -101,7 +103,8 @@ impl IdlePages {
     /// `page` must have come from here, and be in no list.
     pub(super) fn put(&mut self, page: Page) {
         let cost = page.header().cost;
-        self.list(cost).push(page);
+        let prev = self.last_put.replace(page).filter(|prev| prev.header().cost == cost);
+        self.list(cost).insert(prev, page);
         let slab = self.slab_of(&page);
         slab.idle.set(slab.idle.get() + 1);
         if slab.idle.get() == slab.pages {
@@ -113,6 +116,7 @@ impl IdlePages {
     /// Gives the bytes freed.
     pub(super) fn free(&mut self, wanted: usize) -> usize {
         let before = self.freeable;
+        self.last_put = None;
         for list in (0..LISTS).rev() {
             // The last page that stays. Freeing a slab may remove any page after it.
             let mut kept: Option<Page> = None;
