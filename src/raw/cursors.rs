@@ -3,6 +3,11 @@
 use std::cell::Cell;
 use std::ptr;
 
+/// Tells the compiler to lay the calling branch out of the way.
+#[cold]
+#[inline]
+pub(super) fn unlikely() {}
+
 pub(super) struct Cursors {
     /// The free part of the last page. Both are null when that page is sealed.
     pub(super) write: Cell<*mut u8>,
@@ -53,6 +58,7 @@ impl Cursors {
         if at < self.stop.get() {
             return true;
         }
+        unlikely();
         // The front buffer is drained. What was written since is the back buffer.
         let flips = self.may_flip.get() && at < self.write.get();
         if flips {

@@ -139,6 +139,37 @@ impl Load for Mixed {
     }
 }
 
+fn mixed(calls: u64) -> Vec<Contestant> {
+    enum Typed {
+        None,
+        Two([u64; 2]),
+        Four([u64; 4]),
+        Eight([u64; 8]),
+    }
+    let (load, mut typed) = (Mixed::new(calls), Vec::new());
+    let mut contestants = everyone(load.clone());
+    contestants.push(contestant(FLOOR, move || {
+        for (n, kind) in (0_u64..).zip(&load.0) {
+            match kind {
+                0 => typed.push(Typed::None),
+                1 => typed.push(Typed::Two([n; 2])),
+                2 => typed.push(Typed::Four([n; 4])),
+                _ => typed.push(Typed::Eight([n; 8])),
+            }
+        }
+        for call in black_box(&typed) {
+            match call {
+                Typed::None => SINK.add(1),
+                Typed::Two(two) => SINK.add(two.iter().sum()),
+                Typed::Four(four) => SINK.add(four.iter().sum()),
+                Typed::Eight(eight) => SINK.add(eight.iter().sum()),
+            }
+        }
+        typed.clear();
+    }));
+    contestants
+}
+
 #[derive(Clone)]
 struct Empty;
 
@@ -201,8 +232,8 @@ pub fn races() -> Vec<Race> {
     vec![
         race("1,000 calls of one type", Some(3.0), 1000, || one_type(1000)),
         race("1,000,000 calls of one type", Some(1.5), 1_000_000, || one_type(1_000_000)),
-        race("1,000 calls of 4 types", Some(1.5), 1000, || everyone(Mixed::new(1000))),
-        race("100,000 calls of 4 types", Some(1.0), 100_000, || everyone(Mixed::new(100_000))),
+        race("1,000 calls of 4 types", Some(1.5), 1000, || mixed(1000)),
+        race("100,000 calls of 4 types", Some(1.0), 100_000, || mixed(100_000)),
         race("A chain of 1,000,000", Some(1.0), CHAIN, chain),
         race("An empty flush", Some(1.0), EMPTY_FLUSHES, || everyone(Empty)),
     ]

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use super::Lane;
 use crate::PushError;
 use crate::call::{Call, Origin};
+use crate::raw::cursors::unlikely;
 use crate::raw::page::Page;
 use crate::raw::parcel::Parcel;
 use crate::raw::record::{self, Owner, TAG_SIZE, record_size};
@@ -18,11 +19,6 @@ pub(crate) trait Admission {
     /// Makes room for a record and its tag, and says whose it is.
     fn admit(&self, record_size: usize) -> Result<Option<Owner>, PushError>;
 }
-
-/// Tells the compiler to lay the calling branch out of the way.
-#[cold]
-#[inline]
-fn unlikely() {}
 
 impl<C: ?Sized> Lane<C> {
     /// Adds a call, or passes it to `refuse`.
