@@ -44,3 +44,7 @@ pub use scope::Scope;
 pub use sender::Sender;
 pub use task::Task;
 pub use time::{NextFrame, Sleep, YieldNow};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guide.md")]
+struct Guide;
