@@ -159,13 +159,9 @@ impl<S: FnOnce() -> Fut, Fut: Future> Body for Staged<S, Fut> {
 
 impl<C: ?Sized> Engine<C> {
     /// Polls a coroutine that has left the line, and drops it if it is over.
-    /// False if it was cancelled.
+    /// True if it must now join the frame waiters.
     #[inline]
-    pub(super) fn resume(&self, coroutine: Rc<Coroutine>) -> bool {
-        if coroutine.status.get() == Status::Doomed {
-            self.jobs.borrow_mut().line.skipped_one();
-            return false;
-        }
+    pub(super) fn resume(&self, coroutine: &Coroutine, frame: u64) -> bool {
         coroutine.status.set(Status::Suspended);
         self.lane.running.set(Some(coroutine.scope));
         let polled = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -175,17 +171,17 @@ impl<C: ?Sized> Engine<C> {
         }));
         match polled {
             Ok(Poll::Pending) if coroutine.status.get() == Status::Suspended => {
-                if coroutine.frame_waits_in(self.clock.frame()) > 0 {
+                if coroutine.frame_waits_in(frame) > 0 {
                     coroutine.status.set(Status::NextFrame);
-                    self.jobs.borrow_mut().frame_waiters.push(coroutine);
+                    return true;
                 }
             }
             // It was woken meanwhile.
             Ok(Poll::Pending) if coroutine.status.get() == Status::Ready => {}
-            Ok(_) => self.finish(&coroutine, None),
-            Err(payload) => self.finish(&coroutine, Some(payload)),
+            Ok(_) => self.finish(coroutine, None),
+            Err(payload) => self.finish(coroutine, Some(payload)),
         }
-        true
+        false
     }
 
     #[cold]

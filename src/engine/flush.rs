@@ -1,7 +1,7 @@
 //! Runs the lane's calls and the ready jobs in order, one round after another.
 
 use super::Engine;
-use super::job::Work;
+use super::job::{Status, Work};
 use crate::{Flushed, Runaway};
 
 /// Decides after each call whether to go on. Without one, calls run in unbroken stretches.
@@ -101,38 +101,52 @@ impl<C: ?Sized> Engine<C> {
         runaway
     }
 
-    /// Runs at most `budget` of the round's jobs that come before the lane's call at `lane_start`.
+    /// Runs at most `budget`, which is not zero, of the round's jobs that come before the lane's call at `lane_start`.
     #[inline(never)]
     fn run_jobs(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
-        let mut left = budget;
+        let (mut left, frame) = (budget, self.clock.frame());
         self.context.lend(context, || {
-            while left > 0 {
-                let Some(turn) = self.jobs.borrow_mut().line.pop(lane_start) else { break };
-                let ran = match turn {
-                    Some(coroutine) => self.resume(coroutine),
-                    None => self.run_call(),
-                };
-                if ran {
-                    left -= 1;
+            let mut jobs = self.jobs.borrow_mut();
+            while let Some(turn) = jobs.line.pop(lane_start) {
+                match turn {
+                    Some(coroutine) if coroutine.status.get() == Status::Doomed => {
+                        jobs.line.skipped_one();
+                        continue;
+                    }
+                    Some(coroutine) => {
+                        drop(jobs);
+                        let waits_a_frame = self.resume(&coroutine, frame);
+                        jobs = self.jobs.borrow_mut();
+                        if waits_a_frame {
+                            jobs.frame_waiters.push(coroutine);
+                        }
+                    }
+                    None => {
+                        let Some(index) = jobs.start_call() else { continue };
+                        drop(jobs);
+                        self.run_call(index);
+                        jobs = self.jobs.borrow_mut();
+                    }
+                }
+                left -= 1;
+                if left == 0 {
+                    break;
                 }
             }
+            jobs.line.rewind();
         });
         self.lane.running.set(None);
-        self.jobs.borrow_mut().line.rewind();
         budget - left
     }
 
-    /// False if the call was cancelled.
     #[inline(never)]
-    fn run_call(&self) -> bool {
-        let Some(index) = self.jobs.borrow_mut().start_call() else { return false };
+    fn run_call(&self, index: u32) {
         // This frees its key.
         let job = self.remove_job(index);
         self.lane.running.set(Some(job.scope.index));
         if let Work::Call(call, _) = job.work {
             self.context.borrow(|context| call.call(context));
         }
-        true
     }
 }
 

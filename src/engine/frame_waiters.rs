@@ -22,9 +22,16 @@ impl FrameWaiters {
 
     #[inline(always)]
     pub(super) fn push(&mut self, coroutine: Rc<Coroutine>) {
+        coroutine.frame_slot.set(self.slots.len());
         if self.slots.len() == self.slots.capacity() {
-            self.close_holes();
+            return self.push_when_full(coroutine);
         }
+        self.slots.push(Some(coroutine));
+    }
+
+    #[cold]
+    fn push_when_full(&mut self, coroutine: Rc<Coroutine>) {
+        self.close_holes();
         coroutine.frame_slot.set(self.slots.len());
         self.slots.push(Some(coroutine));
     }
