@@ -17,7 +17,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use callqueue::{Batch, CallQueue, Config, Deferrer, Reply, Scope, Sender, Task};
-use model::{Model, ROOT, ScopeId, State, WorkId};
+use model::{Model, ROOT, ScopeId, WorkId};
 
 /// The payload of a panic that a program asked for.
 struct Planned;
@@ -127,7 +127,7 @@ pub fn run(program: &[u8]) -> usize {
 
     drop(with(|driver| std::mem::take(&mut driver.batches)));
     let Driver { model, handles, .. } = DRIVER.take();
-    assert!(model.works.iter().all(|work| work.state == State::Dropped));
+    assert_eq!(model.alive, []);
     assert_eq!(handles[ROOT].0.memory().reserved, 0);
     model.ran_in_all
 }
@@ -157,8 +157,7 @@ fn step(queue: &mut CallQueue, runaway_limit: usize) {
         if !model.has_resumes() {
             assert_eq!(queue.next_deadline(), model.next_deadline().map(Duration::from_secs));
         }
-        let idle = model.works.iter().all(|work| work.state == State::Dropped);
-        assert_eq!(queue.memory().in_use == 0, idle);
+        assert_eq!(queue.memory().in_use == 0, model.alive.is_empty());
     });
 }
 

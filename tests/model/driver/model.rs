@@ -83,6 +83,8 @@ struct Turn {
 #[derive(Default)]
 pub struct Model {
     pub works: Vec<Work>,
+    /// The work that has not been dropped.
+    pub alive: Vec<WorkId>,
     pub scopes: Vec<Scope>,
     pub now: u64,
     /// Calls and first polls, and apart from them resumes.
@@ -105,8 +107,9 @@ impl Model {
         scope == top
     }
 
+    /// Looks only at work that has not been dropped.
     pub fn select(&self, wanted: impl Fn(&Work) -> bool) -> Vec<WorkId> {
-        (0..self.works.len()).filter(|&id| wanted(&self.works[id])).collect()
+        self.alive.iter().copied().filter(|&id| wanted(&self.works[id])).collect()
     }
 
     /// The work of its scope, kind and key that a cancel would find.
@@ -229,6 +232,11 @@ impl Model {
         (work.state, work.started) = (State::Running, true);
         *if early { &mut self.ran_early } else { &mut self.ran_late } += 1;
         self.ran_in_all += 1;
+    }
+
+    pub fn end_drop(&mut self, id: WorkId) {
+        self.works[id].state = State::Dropped;
+        self.alive.retain(|&other| other != id);
     }
 
     pub fn begin_drop(&mut self, id: WorkId) {

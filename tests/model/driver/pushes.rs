@@ -24,8 +24,10 @@ pub fn push_something(scope: ScopeId) {
 
 fn add(work: Work) -> WorkId {
     with(|driver| {
+        let id = driver.model.works.len();
         driver.model.works.push(work);
-        driver.model.works.len() - 1
+        driver.model.alive.push(id);
+        id
     })
 }
 
@@ -118,7 +120,7 @@ fn check_refusal(id: WorkId, error: PushError) {
         assert_eq!(work.state, State::Dropped);
         assert_eq!(error == PushError::Closed, driver.model.scopes[work.scope].closed);
         if let PushError::OutOfMemory(refusal) = error {
-            let busy = driver.model.works.iter().any(|work| work.state != State::Dropped);
+            let busy = !driver.model.alive.is_empty();
             assert!(
                 busy || refusal.requested > refusal.limit / 2,
                 "an idle queue refused: {refusal}"

@@ -3,7 +3,7 @@
 
 use std::panic::resume_unwind;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
@@ -24,8 +24,14 @@ pub struct Align64;
 #[repr(align(4096))]
 pub struct Align4096;
 
-fn pattern(id: u32, at: usize) -> u8 {
-    (id as usize * 31 + at * 7 + at / 256) as u8
+/// `N` bytes of noise, from a place that depends on the id.
+fn pattern<const N: usize>(id: u32) -> &'static [u8; N] {
+    static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        (0..10_000_u32)
+            .map(|at| (at.wrapping_mul(at).wrapping_mul(0x9E37_79B9) >> 24) as u8)
+            .collect()
+    });
+    NOISE[id as usize % 997..].first_chunk().unwrap()
 }
 
 /// Unwinds without calling the panic hook, which the fuzzer would take for a crash.
@@ -36,12 +42,12 @@ fn plans_a_panic() -> bool {
 impl<const N: usize, A> Token<N, A> {
     pub fn new(id: WorkId) -> Self {
         let id = id as u32;
-        Self { id, bytes: std::array::from_fn(|at| pattern(id, at)), _align: [] }
+        Self { id, bytes: *pattern(id), _align: [] }
     }
 
     fn checked_id(&self) -> WorkId {
         assert!(std::ptr::from_ref(self).is_aligned());
-        assert!(self.bytes.iter().enumerate().all(|(at, &byte)| byte == pattern(self.id, at)));
+        assert!(self.bytes == *pattern(self.id));
         self.id as WorkId
     }
 
@@ -75,7 +81,7 @@ impl<const N: usize, A> Drop for Token<N, A> {
         if was != State::Offered {
             actions::do_some();
         }
-        with(|driver| driver.model.works[id].state = State::Dropped);
+        with(|driver| driver.model.end_drop(id));
         if was == State::Waiting && plans_a_panic() {
             resume_unwind(Box::new(Planned));
         }
