@@ -93,7 +93,7 @@ fn a_failing_allocator_is_a_typed_error_and_pushes_work_once_it_recovers() {
     for size in [1, 1000] {
         let refusals = failing_from(size, || {
             [
-                queue.push(bulky::<3960>(0)),
+                queue.push(bulky::<4000>(0)),
                 queue.push(bulky::<10_000>(0)),
                 sender.push(log(0)),
                 queue.push_next_frame(bulky::<2000>(0)),
