@@ -7,6 +7,7 @@ use crate::{Cancelled, Deferrer, Key};
 /// Owns work: dropping it cancels all that was queued through it or its descendants.
 ///
 /// It derefs to a [`Deferrer`]. Keep one in each entity or script whose work must not outlive it.
+/// Before unloading that work's code, call [`close`](Self::close), which says whether that is safe.
 ///
 /// ```
 /// let mut queue = callqueue::CallQueue::<u32>::new();

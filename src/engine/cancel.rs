@@ -94,7 +94,10 @@ impl<C: ?Sized> Engine<C> {
             self.postponed.borrow_mut().extend(scopes);
         } else {
             self.cancel_depth.set(self.cancel_depth.get() + 1);
-            let postponed = iter::from_fn(|| self.postponed.borrow_mut().pop_front());
+            // Deeper cancels leave them alone, or each would start on the next.
+            let drains = self.cancel_depth.get() == MAX_DEPTH;
+            let postponed =
+                iter::from_fn(|| drains.then(|| self.postponed.borrow_mut().pop_front())?);
             for scope in scopes.chain(postponed) {
                 self.drop_doomed(&scope, panic);
                 if scope.is_closed() {

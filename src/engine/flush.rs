@@ -72,15 +72,11 @@ impl<C: ?Sized> Engine<C> {
 
     /// Whether another round has work. If not, the hook is armed, and no push has slipped past it.
     fn finds_more(&self) -> bool {
-        loop {
-            self.pull();
-            if self.has_ready() {
-                return true;
-            }
+        self.pull();
+        self.has_ready() || {
             self.arm();
-            if !self.hub.has_news() {
-                return false;
-            }
+            self.pull();
+            self.has_ready()
         }
     }
 
@@ -195,7 +191,8 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         let (engine, counts) = (self.engine, self.counts(false));
         // Arm the hook before looking, so that a push either fires it or shows in `remaining`.
         drop(self);
-        Flushed { remaining: !engine.is_empty(), ..counts }
+        engine.pull();
+        Flushed { remaining: engine.has_ready(), ..counts }
     }
 }
 

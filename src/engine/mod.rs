@@ -4,7 +4,7 @@
 //! and coroutines) is a *job* in a table. A job that is ready notes the lane's end as its position,
 //! and a flush merges the two by position. So becoming ready needs no memory.
 //!
-//! No `RefCell` here is borrowed, and no lock is held, while user code runs.
+//! No lock is held while user code runs, and nothing is borrowed but the coroutine being polled.
 
 mod admit;
 mod budget;

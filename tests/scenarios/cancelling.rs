@@ -249,7 +249,9 @@ fn a_long_chain_of_scopes_that_own_each_other_drops_on_a_flat_stack() {
         let mut last = queue.scope(0);
         for n in 1..=10_000 {
             let scope = queue.scope(n);
-            scope.push(holding((last, drops.guard()), 0)).unwrap();
+            let other = queue.scope("other");
+            let guards = (drops.guard(), on_drop(move || drop(other.clear())));
+            scope.push(holding((last, guards), 0)).unwrap();
             last = scope;
         }
         assert_eq!((last.close().calls, drops.get(), queue.memory().in_use), (1, 10_000, 0));

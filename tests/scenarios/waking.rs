@@ -155,3 +155,12 @@ fn a_blocked_producer_is_released_when_its_scope_closes() {
     drop(scope);
     assert_eq!(worker.join().unwrap(), PushError::Closed);
 }
+
+#[test]
+fn a_flush_that_returns_early_frees_the_tables_that_starve_a_producer() {
+    let mut queue = limited(4 * PAGE);
+    let (sender, large) = (queue.sender(), bulky::<13_000>(1));
+    queue.push_once("key", move |_| _ = out_of_memory(sender.push(large))).unwrap();
+    assert!(!queue.flush_once(&mut Log::new()).remaining);
+    queue.sender().push(large).unwrap();
+}
