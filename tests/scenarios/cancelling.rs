@@ -257,3 +257,16 @@ fn a_long_chain_of_scopes_that_own_each_other_drops_on_a_flat_stack() {
         assert_eq!((last.close().calls, drops.get(), queue.memory().in_use), (1, 10_000, 0));
     });
 }
+
+#[test]
+fn a_page_keeps_its_live_calls_whatever_was_cancelled_and_skipped_before_them() {
+    for (skipped, live) in (0..4).flat_map(|skipped| (1..8).map(move |live| (skipped, live))) {
+        let mut queue = queue();
+        let [early, late, kept] = [0, 1, 2].map(|n| queue.scope(n));
+        (0..skipped).for_each(|n| early.push(log(n)).unwrap());
+        late.push(log(0)).unwrap();
+        (0..live).for_each(|n| kept.push(log(n)).unwrap());
+        drop((early, late));
+        assert!(flushed(&mut queue).into_iter().eq(0..live));
+    }
+}

@@ -233,3 +233,16 @@ fn memory_is_flat_over_owners_that_close_themselves() {
     });
     assert!(usage.peak < 4 * PAGE, "{usage:?}");
 }
+
+#[test]
+fn shrink_to_returns_what_closed_scopes_took() {
+    let mut queue = queue();
+    let kept = queue.scope("kept");
+    kept.push(log(1)).unwrap();
+    let usage = measure(|| {
+        drop(Vec::from_iter((0..10_000).map(|n| queue.scope(n))));
+        queue.shrink_to(0);
+    });
+    assert!(usage.held < 1000, "{usage:?}");
+    assert_eq!(kept.close().calls, 1);
+}

@@ -43,7 +43,7 @@ fn scoped_push_against_close() {
         let (mut queue, drops) = (queue(2), Drops::default());
         let parent = queue.scope("parent");
         let child = parent.scope("child");
-        let (sender, call) = (child.sender(), drops.call(1));
+        let (sender, call, _unused) = (child.sender(), drops.call(1), parent.sender());
         let worker = thread::spawn(move || sender.push_or_return(call));
         let (cancelled, dropped_by_close) = (parent.close().calls, drops.get());
         let _successors = [queue.scope("parent"), queue.scope("child")];
