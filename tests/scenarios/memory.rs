@@ -136,6 +136,7 @@ fn reserved_memory_spares_pushes_the_allocator() {
     queue.reserve(10_000 * each).unwrap();
     let reserved = queue.memory().reserved;
     assert!(reserved < 11_500 * each);
+    queue.reserve(10_000 * each).unwrap();
     let usage = measure(|| (0..10_000).for_each(|n| queue.push(bulky::<12>(n)).unwrap()));
     assert_eq!((usage.allocations, queue.memory().reserved), (0, reserved));
 }
@@ -245,4 +246,39 @@ fn shrink_to_returns_what_closed_scopes_took() {
     });
     assert!(usage.held < 1000, "{usage:?}");
     assert_eq!(kept.close().calls, 1);
+}
+
+#[test]
+fn a_queue_grows_in_steps_that_are_small_beside_its_size_and_its_limit() {
+    for (limit, largest_step) in [(32 * PAGE, 2 * PAGE), (512 * PAGE, 16 * PAGE)] {
+        let (queue, mut reserved) = (limited(limit), 0);
+        while queue.push(bulky::<3000>(0)).is_ok() {
+            let before = std::mem::replace(&mut reserved, queue.memory().reserved);
+            assert!(reserved - before <= (before / 2).clamp(PAGE, largest_step));
+        }
+        assert_eq!(reserved, limit);
+    }
+}
+
+#[test]
+fn a_reserve_that_cannot_fit_beside_pending_work_takes_nothing() {
+    let mut queue = limited(16 * PAGE);
+    (0..8).for_each(|n| queue.push(bulky::<3000>(n)).unwrap());
+    assert!(queue.reserve(9 * PAGE).is_err());
+    assert_eq!(queue.memory().reserved, 8 * PAGE);
+}
+
+#[test]
+fn large_pages_of_different_sizes_are_reused() {
+    let test = || {
+        let mut queue = queue();
+        let mut frame = || {
+            queue.push(bulky::<{ 200 << 10 }>(1)).unwrap();
+            queue.push(bulky::<{ 140 << 10 }>(2)).unwrap();
+            assert_eq!(flushed(&mut queue), [1, 2]);
+            queue.memory().reserved
+        };
+        assert_eq!(frame(), frame());
+    };
+    std::thread::Builder::new().stack_size(32 << 20).spawn(test).unwrap().join().unwrap();
 }

@@ -121,6 +121,7 @@ fn a_coroutine_that_cancels_itself_is_dropped_when_it_suspends_and_its_successor
         },
         |_, scope, root| {
             assert_eq!(scope.close().coroutines, ["name"]);
+            assert!(scope.close().coroutines.is_empty());
             root.spawn("name", ticker(2)).unwrap();
         },
     ];
