@@ -89,7 +89,6 @@ impl<C: ?Sized> Engine<C> {
 
     #[cold]
     fn runaway(&self, calls: usize) -> Runaway {
-        self.pull();
         let mut census = self.count_plain_calls();
         self.jobs.borrow().describe_ready(&mut census);
         let runaway = Runaway { calls, report: census.by_count() };
@@ -97,7 +96,8 @@ impl<C: ?Sized> Engine<C> {
         runaway
     }
 
-    /// Runs at most `budget`, which is not zero, of the round's jobs that come before the lane's call at `lane_start`.
+    /// Runs the round's jobs that come before the lane's call at `lane_start`, but at most
+    /// `budget`, which is not zero.
     #[inline(never)]
     fn run_jobs(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
         let (mut left, frame) = (budget, self.clock.frame());
