@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::call::Origin;
 use crate::engine::{CancelJob, Engine, ScopeState, When};
-use crate::raw::{Admission, Owner, entry_size};
 use crate::task::{Promise, Promised};
 use crate::{Co, Key, Memory, PushError, Refused, Report, Scope, Sender, Task};
 
@@ -40,14 +39,15 @@ impl<C: ?Sized> Deferrer<C> {
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + 'static>(&self, call: F) -> Result<(), PushError> {
-        self.engine.lane.push(self, call, Origin::caller(), |error, _| error)
+        self.engine.push(self.scope.as_deref(), call, Origin::caller(), |error, _| error)
     }
 
     /// Like [`push`](Self::push), but hands a refused closure back.
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push_or_return<F: FnOnce(&mut C) + 'static>(&self, call: F) -> Result<(), Refused<F>> {
-        self.engine.lane.push(self, call, Origin::caller(), |error, call| Refused { error, call })
+        let refuse = |error, call| Refused { error, call };
+        self.engine.push(self.scope.as_deref(), call, Origin::caller(), refuse)
     }
 
     /// Runs `call` in the first flush after the next [`advance`](crate::CallQueue::advance).
@@ -196,26 +196,6 @@ impl<C: ?Sized> Deferrer<C> {
     #[inline]
     pub(crate) fn state(&self) -> &Rc<ScopeState> {
         self.scope.as_ref().unwrap_or(&self.engine.root)
-    }
-}
-
-impl<C: ?Sized> Admission for Deferrer<C> {
-    /// A dropped queue leaves no room, so this need not check for one.
-    #[inline]
-    fn is_plain(&self) -> bool {
-        self.scope.is_none() && !self.engine.hub.has_news()
-    }
-
-    #[inline]
-    fn open_owner(&self) -> Option<Owner> {
-        let scope = self.scope.as_ref()?;
-        (!scope.is_closed() && !self.engine.hub.has_news()).then_some(scope.index)
-    }
-
-    fn admit(&self, record_size: usize) -> Result<Option<Owner>, PushError> {
-        let owner = self.scope.as_ref().map(|scope| scope.index);
-        self.engine.prepare_push(self.state(), entry_size(record_size, owner))?;
-        Ok(owner)
     }
 }
 

@@ -118,8 +118,8 @@ impl<C: ?Sized> Engine<C> {
         Ok(Task::new(self, id, outcome))
     }
 
-    /// Also pulls the inbox, so that the new job goes behind what is in it.
-    fn check_open(&self, scope: &ScopeState) -> Result<(), PushError> {
+    /// Also pulls the inbox, so that the new work goes behind what is in it.
+    pub(super) fn check_open(&self, scope: &ScopeState) -> Result<(), PushError> {
         if scope.is_closed() {
             return Err(PushError::Closed);
         }

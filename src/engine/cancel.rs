@@ -117,8 +117,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     fn doom_scope(&self, scope: &ScopeState, wants_names: bool, cancelled: &mut Cancelled) {
-        cancelled.still_running |=
-            scope.dropping.get() > 0 || self.lane.running.get() == Some(scope.index);
+        cancelled.still_running |= scope.dropping.get() > 0 || self.lane.running.is(scope.index);
         cancelled.calls += self.lane.doom(scope.index);
         let mut jobs = self.jobs.borrow_mut();
         let mut next = scope.jobs.get().first();

@@ -163,7 +163,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline]
     pub(super) fn resume(&self, coroutine: &Coroutine, frame: u64) -> bool {
         coroutine.status.set(Status::Suspended);
-        self.lane.running.set(Some(coroutine.scope));
+        self.lane.running.set(coroutine.scope);
         let polled = panic::catch_unwind(AssertUnwindSafe(|| {
             let mut body = coroutine.body.borrow_mut();
             let body = body.as_mut().expect("a ready coroutine has its body");

@@ -131,7 +131,7 @@ impl<C: ?Sized> Engine<C> {
             }
             jobs.line.rewind();
         });
-        self.lane.running.set(None);
+        self.lane.running.clear();
         budget - left
     }
 
@@ -139,7 +139,7 @@ impl<C: ?Sized> Engine<C> {
     fn run_call(&self, index: u32) {
         // This frees its key.
         let job = self.remove_job(index);
-        self.lane.running.set(Some(job.scope.index));
+        self.lane.running.set(job.scope.index);
         if let Work::Call(call, _) = job.work {
             self.context.borrow(|context| call.call(context));
         }
@@ -200,7 +200,7 @@ impl<C: ?Sized> Drop for Flush<'_, C> {
     fn drop(&mut self) {
         let engine = self.engine;
         engine.flushing.set(false);
-        engine.lane.running.set(None);
+        engine.lane.running.clear();
         engine.retire_lingering();
         engine.release_idle();
         engine.dirty.set(engine.has_ready());

@@ -19,6 +19,7 @@ mod job;
 mod jobs;
 mod line;
 mod names;
+mod push;
 mod scopes;
 
 use std::cell::{Cell, RefCell};
@@ -38,7 +39,7 @@ use scopes::Scopes;
 use crate::raw::{Lane, Loan, Parcel};
 use crate::report::Census;
 use crate::trace::Tracer;
-use crate::{Config, PushError, Report};
+use crate::{Config, Report};
 
 pub(crate) struct Engine<C: ?Sized + 'static> {
     pub(crate) lane: Lane<C>,
@@ -87,22 +88,6 @@ impl<C: ?Sized> Engine<C> {
             runaway_limit: config.runaway_limit,
             tracer: Tracer::new(),
         }
-    }
-
-    /// Gets the lane ready for an entry of `size` bytes.
-    pub(crate) fn prepare_push(&self, scope: &ScopeState, size: usize) -> Result<(), PushError> {
-        if scope.is_closed() {
-            return Err(PushError::Closed);
-        }
-        self.pull();
-        if !self.lane.has_room(size) {
-            self.lane.make_room(size).or_else(|_| {
-                self.free_idle_tables();
-                self.lane.make_room(size)
-            })?;
-            self.dirty.set(true);
-        }
-        Ok(())
     }
 
     /// Takes in what other threads have pushed or woken. Whatever queues work on this thread does

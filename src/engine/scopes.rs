@@ -162,7 +162,7 @@ impl<C: ?Sized> Engine<C> {
             if !unused {
                 return;
             }
-            if self.lane.running.get() == Some(index) {
+            if self.lane.running.is(index) {
                 // Only one call runs at a time, so an earlier lingerer's has returned.
                 let earlier = scopes.lingering.replace(scope);
                 drop(scopes);

@@ -6,7 +6,7 @@ use std::ptr;
 /// Tells the compiler to lay the calling branch out of the way.
 #[cold]
 #[inline]
-pub(super) fn unlikely() {}
+fn unlikely() {}
 
 pub(super) struct Cursors {
     /// The free part of the last page. Both are null when that page is sealed.

@@ -30,8 +30,8 @@
 //! 3. **A record's header describes its closure.** Both are written together from one type `F`, for
 //!    the buffer's own `C`. The closure is only ever copied as bytes, so its alignment and address
 //!    do not matter.
-//! 4. **A closure is taken once.** Before it is copied out, the read cursor passes it or its tag is
-//!    marked dead. It is copied to the stack before any user code runs.
+//! 4. **A closure is taken once.** Before any user code runs, it is copied to the stack, and the read
+//!    cursor passes it or its tag is marked dead.
 //! 5. **User code may do anything.** A call or destructor may push, cancel, report or panic, and so
 //!    recycle any page. Buffers keep their state in `Cell`s, and it obeys these rules whenever user
 //!    code runs, so unwinding has nothing to repair. No pointer is trusted afterwards, except by 6.

@@ -39,6 +39,20 @@ impl Owners {
         &mut self.chains[owner as usize]
     }
 
+    /// Unlinks `owner`'s oldest tag to run it. False if it is doomed, and stays.
+    ///
+    /// # Safety
+    /// `owner` has a tag, and the oldest leads to `next`.
+    #[inline]
+    pub(super) unsafe fn pass_first(&mut self, owner: Owner, next: Option<NonNull<Tag>>) -> bool {
+        let chain = &mut self.chains[owner as usize];
+        let spared = chain.doomed == 0;
+        if spared {
+            chain.first = next;
+        }
+        spared
+    }
+
     /// Forgets the chains from `count` on, if they are empty.
     pub(super) fn shrink_to(&mut self, count: usize) {
         let busy = self.chains.iter().rposition(|chain| !chain.is_empty());
@@ -104,12 +118,6 @@ impl Chain {
             self.first = next;
             Some((Page::at(at.sub(offset.get() as usize)), at.as_ptr()))
         }
-    }
-
-    /// Unlinks the oldest tag to run it. False if it is doomed, and stays.
-    #[inline]
-    pub(super) fn pass_first(&mut self) -> bool {
-        self.doomed == 0 && self.unlink_first().is_some()
     }
 
     pub(super) fn unlink_doomed(&mut self) -> Option<Place> {

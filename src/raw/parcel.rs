@@ -44,9 +44,11 @@ impl<C: ?Sized> Parcel<C> {
         call: F,
         origin: Origin,
     ) {
-        // SAFETY: the claimed bytes are filled at once, with a record and perhaps its tag.
+        let size = entry_size(record_size::<F>(), owner);
+        assert!(self.buffer.has_room(size), "room is made before a push");
+        // SAFETY: there is room, and it is filled at once, with a record and perhaps its tag.
         unsafe {
-            let mut at = self.buffer.claim(entry_size(record_size::<F>(), owner));
+            let mut at = self.buffer.claim(size);
             if let Some(owner) = owner {
                 self.has_tags = true;
                 record::write_tag(at, owner, NonZeroU32::MIN);

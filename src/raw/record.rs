@@ -35,7 +35,7 @@ pub(crate) fn entry_size(record_size: usize, owner: Option<Owner>) -> usize {
 /// What all records of one closure type share.
 pub(super) struct Kind<C: ?Sized> {
     /// [`run`] for that type.
-    pub(super) run: unsafe fn(&Cursors, *mut u8, &mut C) -> (*mut u8, usize),
+    pub(super) run: unsafe fn(&Cursors, *mut u8, usize, &mut C) -> (*mut u8, usize),
     /// [`take`] for that type.
     pub(super) take: unsafe fn(*mut u8, Option<&mut C>, Option<Detached<'_>>),
     pub(super) size: usize,
@@ -97,6 +97,14 @@ pub(super) unsafe fn kind_at<C: ?Sized>(at: *mut u8) -> Option<&'static Kind<C>>
     unsafe { at.cast::<Option<&'static Kind<C>>>().read() }
 }
 
+/// # Safety
+/// A record for `C` starts at `at`.
+#[inline]
+pub(super) unsafe fn kind_of<C: ?Sized>(at: *mut u8) -> &'static Kind<C> {
+    // SAFETY: a record starts with its header.
+    unsafe { (*at.cast::<Header<C>>()).kind }
+}
+
 /// The size of the entry at `at`, if it was cancelled.
 ///
 /// # Safety
@@ -133,7 +141,7 @@ impl<C: ?Sized> Entry<C> {
                 TagState::Dead { size } => Self { size, owner: None, record: None },
                 TagState::Live { owner, .. } => {
                     let record = at.add(TAG_SIZE);
-                    let kind = (*record.cast::<Header<C>>()).kind;
+                    let kind = kind_of::<C>(record);
                     let size = TAG_SIZE + kind.size;
                     Self { size, owner: Some(owner), record: Some((record, kind)) }
                 }
@@ -150,7 +158,7 @@ pub(super) unsafe fn origin_at(at: *mut u8) -> Origin {
 }
 
 /// Runs the record at `at` and, while the run goes on, those of the same kind behind it.
-/// Gives the place behind the last one, and how many it ran.
+/// Gives the place behind the last one, and `calls` plus one for each but the first.
 ///
 /// Looping here lets the compiler inline `F`, and saves an indirect call for each.
 ///
@@ -159,22 +167,22 @@ pub(super) unsafe fn origin_at(at: *mut u8) -> Origin {
 unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
     cursors: &Cursors,
     mut at: *mut u8,
+    mut calls: usize,
     context: &mut C,
 ) -> (*mut u8, usize) {
     // SAFETY: a record starts with the pointer to its kind.
     let kind = unsafe { at.cast::<*const ()>().read() };
-    let mut calls = 0;
     loop {
-        let closure = at.wrapping_add(HEADER_SIZE).cast::<F>();
+        // SAFETY: the record holds an `F` (rule 3), and the cursor passes it at once (rule 4).
+        let call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
         at = at.wrapping_add(record_size::<F>());
         cursors.read.set(at);
-        // SAFETY: the record holds an `F` (rule 3), and the cursor has passed it (rule 4).
-        unsafe { closure.read_unaligned() }.call(context);
-        calls += 1;
+        call.call(context);
         // SAFETY: an entry starts at `at` if the run goes on (rule 6).
         if !cursors.goes_on(at) || unsafe { at.cast::<*const ()>().read() } != kind {
             return (at, calls);
         }
+        calls += 1;
     }
 }
 

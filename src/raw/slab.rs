@@ -35,6 +35,8 @@ fn new_slab(page_cost: usize, pages: usize) -> Option<Box<Slab>> {
     let layout = layout(page_cost, pages)?;
     let memory = Bump::try_with_capacity(layout.size()).ok()?;
     let first = memory.try_alloc_layout(layout).ok()?;
+    // `Buffer::has_room` adds up to a page to an address in the slab.
+    first.addr().checked_add(layout.size() + PAGE_BYTES)?;
     Some(EmptyBox::new()?.fill(Slab { _memory: memory, first, pages, idle: Cell::new(0) }))
 }
 

@@ -1,102 +1,88 @@
 //! Adds calls to the lane, one by one or a parcel at a time.
 
-use std::ptr::NonNull;
-
 use super::Lane;
 use crate::PushError;
 use crate::call::{Call, Origin};
-use crate::raw::cursors::unlikely;
-use crate::raw::page::Page;
 use crate::raw::parcel::Parcel;
-use crate::raw::record::{self, Owner, TAG_SIZE, record_size};
+use crate::raw::record::{self, Owner, TAG_SIZE, entry_size, record_size};
 
 /// Decides whether a push is accepted.
-pub(crate) trait Admission {
-    /// Whether a call without an owner may be written at once, if there is room.
-    fn is_plain(&self) -> bool;
-    /// The owner of a call that may be written at once, if there is room.
-    fn open_owner(&self) -> Option<Owner>;
-    /// Makes room for a record and its tag, and says whose it is.
-    fn admit(&self, record_size: usize) -> Result<Option<Owner>, PushError>;
+pub(crate) trait Admission: Copy {
+    /// Whether the call may be written at once, if there is room.
+    fn is_open(self) -> bool;
+    fn owner(self) -> Option<Owner>;
+    /// Accepts the call, and makes room for an entry of `size` bytes.
+    fn admit(self, size: usize) -> Result<(), PushError>;
 }
 
 impl<C: ?Sized> Lane<C> {
     /// Adds a call, or passes it to `refuse`.
+    ///
+    /// # Panics
+    /// If its owner was never added, or `admit` made no room.
     #[inline]
     pub(crate) fn push<F: Call<C>, E>(
         &self,
-        admission: &impl Admission,
+        admission: impl Admission,
         call: F,
         origin: Origin,
         refuse: impl FnOnce(PushError, F) -> E,
     ) -> Result<(), E> {
         let size = record_size::<F>();
-        // SAFETY: the claimed bytes are filled at once, with a record of their size.
+        // SAFETY: there is room for each claim, and its bytes are filled at once with the record.
         unsafe {
-            let at = if admission.is_plain() && self.has_room(size) {
-                self.buffer.claim(size)
-            } else {
-                unlikely();
-                match self
-                    .claim_owned(admission, size)
-                    .map_or_else(|| self.claim_admitted(admission, size), Ok)
-                {
-                    Ok(at) => at.as_ptr(),
-                    Err(error) => return Err(refuse(error, call)),
+            let at = match admission.owner() {
+                None if admission.is_open() && self.has_room(size) => self.buffer.claim(size),
+                Some(owner) if admission.is_open() && self.has_room(TAG_SIZE + size) => {
+                    self.claim_tagged(owner, size)
                 }
+                _ => match self.claim_admitted(admission, size) {
+                    Ok(at) => at,
+                    Err(error) => return Err(refuse(error, call)),
+                },
             };
             record::write(at, call, origin);
         }
         Ok(())
     }
 
-    /// Gives the place for a record with an owner, if nothing else needs doing.
+    /// Gives the place for a record, once it is accepted.
     ///
     /// # Safety
     /// The caller writes a record of `size` bytes there, before anything else uses the lane.
-    #[inline(never)] // All closure types share it.
-    unsafe fn claim_owned(&self, admission: &impl Admission, size: usize) -> Option<NonNull<u8>> {
-        let owner = admission.open_owner()?;
-        let page = self.buffer.pages.last().filter(|_| self.has_room(TAG_SIZE + size))?;
-        // SAFETY: the caller completes the entry.
-        unsafe { self.claim_tagged(owner, page, size) }
-    }
-
-    /// Gives the place for any record that is accepted.
-    ///
-    /// # Safety
-    /// As for `claim_owned`.
     #[cold]
     #[inline(never)]
     unsafe fn claim_admitted(
         &self,
-        admission: &impl Admission,
+        admission: impl Admission,
         size: usize,
-    ) -> Result<NonNull<u8>, PushError> {
-        let owner = admission.admit(size)?.inspect(|&owner| self.add_owner(owner));
-        // SAFETY: the caller completes the entry.
-        let at = unsafe {
-            match owner.zip(self.buffer.pages.last()) {
-                Some((owner, page)) => self.claim_tagged(owner, page, size),
-                None => NonNull::new(self.buffer.claim(size)),
+    ) -> Result<*mut u8, PushError> {
+        let owner = admission.owner();
+        admission.admit(entry_size(size, owner))?;
+        assert!(self.has_room(entry_size(size, owner)), "`admit` makes room");
+        // SAFETY: there is room, and the caller completes the entry.
+        Ok(unsafe {
+            match owner {
+                Some(owner) => self.claim_tagged(owner, size),
+                None => self.buffer.claim(size),
             }
-        };
-        Ok(at.expect("the owner was just added"))
+        })
     }
 
-    /// `None` if the owner was never added.
+    /// Writes a tag, and gives the place for its record.
     ///
     /// # Safety
-    /// As for `claim_owned`, and `page` is the last page.
-    #[inline]
-    unsafe fn claim_tagged(&self, owner: Owner, page: Page, size: usize) -> Option<NonNull<u8>> {
-        let mut owners = self.owners.try_borrow_mut().ok()?;
-        let chain = owners.chain(owner)?;
-        // SAFETY: this is the newest entry. Its tag is written here, and its record by the caller.
+    /// As for `claim_admitted`, and there is room for both.
+    #[inline(never)] // All closure types share it.
+    unsafe fn claim_tagged(&self, owner: Owner, size: usize) -> *mut u8 {
+        let mut owners = self.owners.borrow_mut();
+        let chain = owners.chain(owner).expect("the owner was added");
+        // SAFETY: room lies in the last page. This is the newest entry, and nothing can panic
+        // before the caller completes it.
         unsafe {
             let at = self.buffer.claim(TAG_SIZE + size);
-            chain.link(owner, (page, at));
-            Some(NonNull::new_unchecked(at.add(TAG_SIZE)))
+            chain.link(owner, (self.buffer.pages.last().unwrap_unchecked(), at));
+            at.add(TAG_SIZE)
         }
     }
 

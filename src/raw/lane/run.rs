@@ -2,9 +2,8 @@
 
 use super::Lane;
 use crate::raw::cursors::Cursors;
-use crate::raw::owners::Chain;
 use crate::raw::page::PAGE_CAPACITY;
-use crate::raw::record::{Entry, HEADER_SIZE, kind_at};
+use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, kind_at, kind_of};
 
 /// What [`Lane::run`] did.
 #[derive(Default)]
@@ -51,14 +50,12 @@ impl<C: ?Sized> Lane<C> {
         while cursors.goes_on(at) {
             page.touch();
             // SAFETY: the next unread entry is at `at` (rule 6). A record's kind is its own (rule 3).
-            let (next, ran) = unsafe {
+            (at, calls) = unsafe {
                 match kind_at::<C>(at) {
-                    Some(kind) => (kind.run)(cursors, at, context),
-                    None => self.run_tagged(at, context),
+                    Some(kind) => (kind.run)(cursors, at, calls + 1, context),
+                    None => self.run_tagged(at, calls, context),
                 }
             };
-            at = next;
-            calls += ran;
         }
         let flips = cursors.flips.get();
         if flips > 0 {
@@ -67,33 +64,49 @@ impl<C: ?Sized> Lane<C> {
         Ran { calls, flips }
     }
 
-    /// Like a kind's `run`, for one entry with a tag.
+    /// Runs the entry with a tag at `at` and, while the run goes on, those with tags behind it.
+    /// Gives the place behind the last one, and `calls` plus one for each.
     ///
     /// # Safety
     /// The run goes on at `at`, and a tag is there.
-    #[inline]
-    unsafe fn run_tagged(&self, at: *mut u8, context: &mut C) -> (*mut u8, usize) {
+    #[inline(never)]
+    unsafe fn run_tagged(
+        &self,
+        mut at: *mut u8,
+        mut calls: usize,
+        context: &mut C,
+    ) -> (*mut u8, usize) {
         let cursors = &self.buffer.cursors;
-        // SAFETY: the caller vouches for the entry.
-        let entry = unsafe { Entry::<C>::at(at) };
-        let (Some(owner), Some((record, kind))) = (entry.owner, entry.record) else {
-            self.buffer.front(); // Skips the dead, and ends the run.
-            return (at, 0);
-        };
-        self.running.set(Some(owner));
-        let next = at.wrapping_add(entry.size);
-        let spared = self.owners.borrow_mut().chain(owner).is_some_and(Chain::pass_first);
-        if spared {
-            cursors.read.set(next);
-            // SAFETY: the oldest entry of all was its owner's oldest, so it has left its chain
-            // (rule 7). The cursor has passed it (rule 4), and the kind is its own (rule 3).
-            unsafe { (kind.take)(record, Some(context), None) };
-        } else {
-            // A destructor is flushing in the middle of a cancel.
-            self.interrupt();
-            self.discard_doomed(owner);
+        loop {
+            // SAFETY: a tag is at `at`.
+            let TagState::Live { owner, next, .. } = (unsafe { (*at.cast::<Tag>()).state }) else {
+                self.buffer.front(); // Skips the dead, and ends the run.
+                break;
+            };
+            self.running.set(owner);
+            // SAFETY: the oldest entry of all is its owner's oldest (rule 7).
+            if !unsafe { self.owners.borrow_mut().pass_first(owner, next) } {
+                // A destructor is flushing in the middle of a cancel.
+                self.interrupt();
+                self.discard_doomed(owner);
+                break;
+            }
+            // SAFETY: a record follows a live tag (rule 2), and its kind is its own (rule 3). It
+            // has left its chain (rule 7), and the cursor passes it (rule 4).
+            unsafe {
+                let record = at.add(TAG_SIZE);
+                let kind = kind_of::<C>(record);
+                at = record.add(kind.size);
+                cursors.read.set(at);
+                (kind.take)(record, Some(context), None);
+            }
+            calls += 1;
+            // SAFETY: an entry starts at `at` if the run goes on (rule 6).
+            if !cursors.goes_on(at) || unsafe { kind_at::<C>(at) }.is_some() {
+                break;
+            }
         }
-        self.running.set(None);
-        (next, usize::from(spared))
+        self.running.clear();
+        (at, calls)
     }
 }
