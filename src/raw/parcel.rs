@@ -46,15 +46,15 @@ impl<C: ?Sized> Parcel<C> {
     ) {
         let size = entry_size(record_size::<F>(), owner);
         assert!(self.buffer.has_room(size), "room is made before a push");
-        // SAFETY: there is room, and it is filled at once, with a record and perhaps its tag.
+        let mut at = self.buffer.vacancy();
+        // SAFETY: there is room for the record, and for its tag if it has an owner.
         unsafe {
-            let mut at = self.buffer.claim(size);
             if let Some(owner) = owner {
                 self.has_tags = true;
                 record::write_tag(at, owner, NonZeroU32::MIN);
                 at = at.add(TAG_SIZE);
             }
-            record::write(at, call, origin);
+            self.buffer.commit(record::write(at, call, origin));
         }
     }
 

@@ -73,10 +73,16 @@ pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner, offset: NonZeroU32) {
     unsafe { at.cast::<Tag>().write(Tag { marker: ptr::null(), state }) }
 }
 
+/// Writes a record, and gives the place behind it.
+///
 /// # Safety
 /// `at` is word-aligned, with `record_size::<F>()` bytes of room.
 #[inline]
-pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(at: *mut u8, call: F, origin: Origin) {
+pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(
+    at: *mut u8,
+    call: F,
+    origin: Origin,
+) -> *mut u8 {
     let kind = const {
         &Kind { run: run::<C, F>, take: take::<C, F>, size: record_size::<F>(), name: F::name }
     };
@@ -84,6 +90,7 @@ pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(at: *mut u8, call: F
     unsafe {
         at.cast::<Header<C>>().write(Header { kind, origin });
         at.add(HEADER_SIZE).cast::<F>().write_unaligned(call);
+        at.add(record_size::<F>())
     }
 }
 

@@ -29,19 +29,20 @@ impl<C: ?Sized> Lane<C> {
         refuse: impl FnOnce(PushError, F) -> E,
     ) -> Result<(), E> {
         let size = record_size::<F>();
-        // SAFETY: there is room for each claim, and its bytes are filled at once with the record.
+        let (vacancy, fits) = (self.buffer.vacancy(), self.has_room(size));
+        // SAFETY: each arm finds room for the whole entry, which is completed at once.
         unsafe {
             let at = match admission.owner() {
-                None if admission.is_open() && self.has_room(size) => self.buffer.claim(size),
+                None if fits && admission.is_open() => vacancy,
                 Some(owner) if admission.is_open() && self.has_room(TAG_SIZE + size) => {
-                    self.claim_tagged(owner, size)
+                    self.start_tagged(owner)
                 }
-                _ => match self.claim_admitted(admission, size) {
+                _ => match self.start_admitted(admission, size) {
                     Ok(at) => at,
                     Err(error) => return Err(refuse(error, call)),
                 },
             };
-            record::write(at, call, origin);
+            self.buffer.commit(record::write(at, call, origin));
         }
         Ok(())
     }
@@ -49,10 +50,10 @@ impl<C: ?Sized> Lane<C> {
     /// Gives the place for a record, once it is accepted.
     ///
     /// # Safety
-    /// The caller writes a record of `size` bytes there, before anything else uses the lane.
+    /// The caller commits a record of `size` bytes there, before anything else uses the lane.
     #[cold]
     #[inline(never)]
-    unsafe fn claim_admitted(
+    unsafe fn start_admitted(
         &self,
         admission: impl Admission,
         size: usize,
@@ -60,27 +61,25 @@ impl<C: ?Sized> Lane<C> {
         let owner = admission.owner();
         admission.admit(entry_size(size, owner))?;
         assert!(self.has_room(entry_size(size, owner)), "`admit` makes room");
-        // SAFETY: there is room, and the caller completes the entry.
-        Ok(unsafe {
-            match owner {
-                Some(owner) => self.claim_tagged(owner, size),
-                None => self.buffer.claim(size),
-            }
+        Ok(match owner {
+            // SAFETY: there is room, and the caller completes the entry.
+            Some(owner) => unsafe { self.start_tagged(owner) },
+            None => self.buffer.vacancy(),
         })
     }
 
     /// Writes a tag, and gives the place for its record.
     ///
     /// # Safety
-    /// As for `claim_admitted`, and there is room for both.
+    /// There is room for both. The caller commits the record before anything else uses the lane.
     #[inline(never)] // All closure types share it.
-    unsafe fn claim_tagged(&self, owner: Owner, size: usize) -> *mut u8 {
+    unsafe fn start_tagged(&self, owner: Owner) -> *mut u8 {
         let mut owners = self.owners.borrow_mut();
         let chain = owners.chain(owner).expect("the owner was added");
+        let at = self.buffer.vacancy();
         // SAFETY: room lies in the last page. This is the newest entry, and nothing can panic
         // before the caller completes it.
         unsafe {
-            let at = self.buffer.claim(TAG_SIZE + size);
             chain.link(owner, (self.buffer.pages.last().unwrap_unchecked(), at));
             at.add(TAG_SIZE)
         }
