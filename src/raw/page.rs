@@ -5,6 +5,7 @@ use std::iter;
 use std::num::NonZeroU32;
 use std::ptr::NonNull;
 
+use super::prefetch;
 use super::slab::Slab;
 
 /// What a page costs, and the step in which large pages grow. Tiny under loom, to reach boundaries.
@@ -101,6 +102,13 @@ impl Page {
 
     pub(super) fn next(self) -> Option<Page> {
         self.header().next.get()
+    }
+
+    /// Starts loading its first quarter. The processor follows on from there, and asking for more
+    /// slows down pages that are in the cache already.
+    #[inline]
+    pub(super) fn prefetch(self) {
+        prefetch(self.0.as_ptr(), 16);
     }
 
     /// Forgets its entries. Debug builds overwrite them, as sanitizers cannot see inside a slab.

@@ -94,6 +94,7 @@ impl IdlePages {
     pub(super) fn take(&mut self, cost: usize) -> Option<Page> {
         let page = self.list(cost).iter().find(|page| page.header().cost == cost)?;
         self.last_put = None;
+        page.next().inspect(|next| next.prefetch());
         self.list(cost).remove(page);
         let slab = self.slab_of(&page);
         if slab.idle.replace(slab.idle.get() - 1) == slab.pages {

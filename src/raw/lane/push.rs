@@ -29,6 +29,7 @@ impl<C: ?Sized> Lane<C> {
         refuse: impl FnOnce(PushError, F) -> E,
     ) -> Result<(), E> {
         let size = record_size::<F>();
+        // Read before any branch, so that a loop of pushes keeps the cursor in a register.
         let (vacancy, fits) = (self.buffer.vacancy(), self.has_room(size));
         // SAFETY: each arm finds room for the whole entry, which is completed at once.
         unsafe {

@@ -33,6 +33,9 @@ impl<C: ?Sized> Lane<C> {
     /// With `may_flip` it flips and goes on whenever it has drained the front buffer undisturbed.
     pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> Ran {
         let Some((page, mut at)) = self.buffer.front() else { return Ran::default() };
+        if at == page.start() {
+            page.next().inspect(|next| next.prefetch());
+        }
         let base = page.header().base.get();
         let len = until.saturating_sub(base).min(self.buffer.len_of(page) as u64) as usize;
         // No record is smaller than a header, so this keeps to the budget without counting.
