@@ -8,12 +8,13 @@ use callqueue::{CallQueue, Config};
 const TURNS: usize = 31;
 const TURN: Duration = Duration::from_millis(10);
 
-/// Every call adds to this, so all contestants run the same closure whatever their context.
+/// Every call adds to one of these, so all contestants run the same closure whatever their context.
 /// Only the flushing thread writes it. It has its cache lines to itself.
 #[repr(align(128))]
 pub struct Sink(AtomicU64);
 
-pub static SINK: Sink = Sink(AtomicU64::new(0));
+pub static SINKS: [Sink; 16] = [const { Sink(AtomicU64::new(0)) }; 16];
+pub static SINK: &Sink = &SINKS[0];
 
 impl Sink {
     #[inline(always)]
@@ -107,11 +108,12 @@ fn warm_up(contestant: &mut Contestant) -> u64 {
 }
 
 fn check_same_work(work: &str, contestants: &mut [Contestant]) {
+    let total = || SINKS.iter().map(Sink::total).fold(0, u64::wrapping_add);
     let mut expected = None;
     for Contestant { name, run } in contestants {
-        let before = SINK.total();
+        let before = total();
         run();
-        let added = SINK.total().wrapping_sub(before);
+        let added = total().wrapping_sub(before);
         assert_eq!(added, *expected.get_or_insert(added), "{name} did other work in: {work}");
     }
 }

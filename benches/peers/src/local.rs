@@ -7,7 +7,7 @@ use bevy_ecs::world::{CommandQueue, World};
 use callqueue::{CallQueue, Deferrer};
 use stakker::Stakker;
 
-use crate::harness::{Contestant, FLOOR, Race, SINK, contestant, race, roomy_queue};
+use crate::harness::{Contestant, FLOOR, Race, SINK, SINKS, contestant, race, roomy_queue};
 
 const CHAIN: u64 = 1_000_000;
 /// An empty flush is too short to time through a `dyn` call.
@@ -87,28 +87,36 @@ fn everyone(load: impl Load) -> Vec<Contestant> {
     ]
 }
 
+/// The calls take turns over `COUNTERS` sinks. With one, each waits for the store of the one before.
 #[derive(Clone)]
-struct OneType(u64);
+struct OneType<const COUNTERS: usize>(u64);
 
-impl Load for OneType {
+impl<const COUNTERS: usize> OneType<COUNTERS> {
+    #[inline(always)]
+    fn call(n: u64, salt: u64) {
+        SINKS[n as usize % COUNTERS].add(n ^ salt);
+    }
+}
+
+impl<const COUNTERS: usize> Load for OneType<COUNTERS> {
     fn run(&self, queue: &mut impl Queue) {
         let salt = black_box(7);
         for n in 0..self.0 {
-            queue.push(move || SINK.add(n ^ salt));
+            queue.push(move || Self::call(n, salt));
         }
         queue.flush();
     }
 }
 
-fn one_type(calls: u64) -> Vec<Contestant> {
+fn one_type<const COUNTERS: usize>(calls: u64) -> Vec<Contestant> {
     let mut typed = Vec::new();
-    let mut contestants = everyone(OneType(calls));
+    let mut contestants = everyone(OneType::<COUNTERS>(calls));
     contestants.push(contestant(FLOOR, move || {
         let salt = black_box(7);
         for n in 0..calls {
             typed.push((n, salt));
         }
-        black_box(&mut typed).drain(..).for_each(|(n, salt)| SINK.add(n ^ salt));
+        black_box(&mut typed).drain(..).for_each(|(n, salt)| OneType::<COUNTERS>::call(n, salt));
     }));
     contestants
 }
@@ -230,8 +238,9 @@ fn chain() -> Vec<Contestant> {
 
 pub fn races() -> Vec<Race> {
     vec![
-        race("1,000 calls of one type", Some(3.0), 1000, || one_type(1000)),
-        race("1,000,000 calls of one type", Some(1.5), 1_000_000, || one_type(1_000_000)),
+        race("1,000 calls of one type", Some(3.0), 1000, || one_type::<16>(1000)),
+        race("The same, all on one counter", None, 1000, || one_type::<1>(1000)),
+        race("1,000,000 calls of one type", Some(1.5), 1_000_000, || one_type::<16>(1_000_000)),
         race("1,000 calls of 4 types", Some(1.5), 1000, || mixed(1000)),
         race("100,000 calls of 4 types", Some(1.0), 100_000, || mixed(100_000)),
         race("A chain of 1,000,000", Some(1.0), CHAIN, chain),
