@@ -37,7 +37,7 @@ pub(super) struct Kind<C: ?Sized> {
     /// [`run`] for that type.
     pub(super) run: unsafe fn(&Cursors, *mut u8, usize, &mut C) -> (*mut u8, usize),
     /// [`take`] for that type.
-    pub(super) take: unsafe fn(*mut u8, Option<&mut C>, Option<Detached<'_>>),
+    pub(super) take: unsafe fn(*mut u8, Option<&mut C>, Option<Detached<'_>>) -> usize,
     pub(super) size: usize,
     pub(super) name: fn() -> &'static str,
 }
@@ -196,13 +196,15 @@ unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
 /// Runs one record with a context, or drops it without one. If its page is `emptied`, that is
 /// recycled first, so that the closure's destructor can use the memory.
 ///
+/// Gives the record's size. A loop that steps by this need not wait for the kind to load.
+///
 /// # Safety
 /// The record at `at` holds an `F`, which nothing else will take (rule 4).
 unsafe fn take<C: ?Sized, F: Call<C>>(
     at: *mut u8,
     context: Option<&mut C>,
     emptied: Option<Detached<'_>>,
-) {
+) -> usize {
     // SAFETY: the caller vouches for the record. From here on, the page may be recycled.
     let call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
     match context {
@@ -212,4 +214,5 @@ unsafe fn take<C: ?Sized, F: Call<C>>(
         }
         None => drop(emptied),
     }
+    record_size::<F>()
 }

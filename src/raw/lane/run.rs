@@ -99,9 +99,8 @@ impl<C: ?Sized> Lane<C> {
             unsafe {
                 let record = at.add(TAG_SIZE);
                 let kind = kind_of::<C>(record);
-                at = record.add(kind.size);
-                cursors.read.set(at);
-                (kind.take)(record, Some(context), None);
+                cursors.read.set(record.add(kind.size));
+                at = record.wrapping_add((kind.take)(record, Some(context), None));
             }
             calls += 1;
             // SAFETY: an entry starts at `at` if the run goes on (rule 6).
