@@ -3,10 +3,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::call::{Call, Origin};
-use crate::engine::{Gate, Hub, Inbox};
+use crate::engine::{Gate, Hub, LockedInbox};
 use crate::raw::{entry_size, record_size};
 use crate::reply::Answering;
-use crate::sync::{Deadline, Guard};
+use crate::sync::Deadline;
 use crate::{Batch, PushError, Refused, Reply};
 
 /// Queues work from any thread. Cheap to clone, and `Send` and `Sync` whatever `C` is.
@@ -47,8 +47,6 @@ pub struct Sender<C: ?Sized + 'static = ()> {
     pub(crate) hub: Arc<Hub<C>>,
     pub(crate) gate: Arc<Gate>,
 }
-
-type Locked<'a, C> = Guard<'a, Inbox<C>>;
 
 #[expect(clippy::missing_errors_doc, reason = "the type's docs give the errors of all its methods")]
 impl<C: ?Sized> Sender<C> {
@@ -115,7 +113,7 @@ impl<C: ?Sized> Sender<C> {
 
     /// Locks the inbox with room for a record. A refusal unlocks it before any closure is dropped.
     #[inline]
-    fn make_room(&self, record_size: usize) -> Result<Locked<'_, C>, PushError> {
+    fn make_room(&self, record_size: usize) -> Result<LockedInbox<'_, C>, PushError> {
         let mut inbox = self.hub.inbox.lock();
         self.gate.check()?;
         let room = inbox.calls.make_room(entry_size(record_size, self.gate.owner));
@@ -129,7 +127,7 @@ impl<C: ?Sized> Sender<C> {
         record_size: usize,
         timeout: Duration,
         error: PushError,
-    ) -> Result<Locked<'_, C>, PushError> {
+    ) -> Result<LockedInbox<'_, C>, PushError> {
         let pool = &self.hub.pool;
         if self.hub.host.is_flushing_thread()
             || !pool.could_hold(entry_size(record_size, self.gate.owner))
@@ -156,7 +154,7 @@ impl<C: ?Sized> Sender<C> {
     }
 
     #[inline]
-    fn write(&self, mut inbox: Locked<'_, C>, call: impl Call<C> + Send, origin: Origin) {
+    fn write(&self, mut inbox: LockedInbox<'_, C>, call: impl Call<C> + Send, origin: Origin) {
         inbox.calls.push(self.gate.owner, call, origin);
         self.hub.announce(inbox);
     }
@@ -164,7 +162,7 @@ impl<C: ?Sized> Sender<C> {
     #[inline]
     fn write_or_return<F: Call<C> + Send>(
         &self,
-        room: Result<Locked<'_, C>, PushError>,
+        room: Result<LockedInbox<'_, C>, PushError>,
         call: F,
         origin: Origin,
     ) -> Result<(), Refused<F>> {

@@ -13,6 +13,7 @@ use crate::tables::Id;
 use crate::{OutOfMemory, PushError};
 
 pub(crate) type WakeHook = Arc<dyn Fn() + Send + Sync>;
+pub(crate) type LockedInbox<'a, C> = Guard<'a, CachePadded<Inbox<C>>>;
 
 /// The inbox's lock is taken before the pool's, never after.
 pub(crate) struct Hub<C: ?Sized + 'static> {
@@ -21,7 +22,7 @@ pub(crate) struct Hub<C: ?Sized + 'static> {
     /// `Relaxed` is enough: a load sees every store that happened before it, and whoever sees
     /// `true` takes the lock before touching anything else.
     news: CachePadded<AtomicBool>,
-    pub(crate) inbox: CachePadded<Monitor<Inbox<C>>>,
+    pub(crate) inbox: Monitor<CachePadded<Inbox<C>>>,
     pub(crate) pool: Arc<Pool>,
     pub(crate) host: Host,
     has_hook: bool,
@@ -148,7 +149,7 @@ impl<C: ?Sized> Hub<C> {
         };
         Self {
             news: CachePadded::new(AtomicBool::new(false)),
-            inbox: CachePadded::new(Monitor::new(inbox)),
+            inbox: Monitor::new(CachePadded::new(inbox)),
             pool,
             host: Host::new(),
             has_hook,
@@ -171,14 +172,14 @@ impl<C: ?Sized> Hub<C> {
 
     /// Unlocks the inbox, and tells the flushing thread that it has gained something.
     #[inline]
-    pub(crate) fn announce(&self, inbox: Guard<'_, Inbox<C>>) {
+    pub(crate) fn announce(&self, inbox: LockedInbox<'_, C>) {
         if !inbox.announced {
             self.announce_first(inbox);
         }
     }
 
     #[cold]
-    fn announce_first(&self, mut inbox: Guard<'_, Inbox<C>>) {
+    fn announce_first(&self, mut inbox: LockedInbox<'_, C>) {
         inbox.announced = true;
         self.news.store(true, Relaxed);
         let sleeping = mem::take(&mut inbox.sleeping);

@@ -31,7 +31,7 @@ pub(crate) use admit::When;
 pub(crate) use cancel::{Cancel, CancelJob};
 pub(crate) use clock::Clock;
 pub(crate) use coroutine::Coroutine;
-pub(crate) use hub::{Gate, Host, Hub, Inbox, WakeHook};
+pub(crate) use hub::{Gate, Host, Hub, LockedInbox, WakeHook};
 use jobs::Jobs;
 pub(crate) use scopes::ScopeState;
 use scopes::Scopes;

@@ -1,5 +1,7 @@
 //! Shares idle pages between threads, and keeps the queue's memory under its limit.
 
+use crossbeam_utils::CachePadded;
+
 use super::page::{self, PAGE_BYTES, PAGE_CAPACITY, Page};
 use super::slab::{IdlePages, MAX_SLAB_PAGES};
 use crate::sync::{Deadline, Guard, Monitor};
@@ -14,7 +16,7 @@ pub(crate) struct Cost {
 
 pub(crate) struct Pool {
     limit: usize,
-    stock: Monitor<Stock>,
+    stock: Monitor<CachePadded<Stock>>,
 }
 
 struct Stock {
@@ -36,7 +38,7 @@ impl Pool {
             has_waiters: false,
             closed: false,
         };
-        Self { limit, stock: Monitor::new(stock) }
+        Self { limit, stock: Monitor::new(CachePadded::new(stock)) }
     }
 
     pub(crate) fn limit(&self) -> usize {
@@ -153,7 +155,7 @@ impl Pool {
         self.changed(self.stock.lock());
     }
 
-    fn changed(&self, mut stock: Guard<'_, Stock>) {
+    fn changed(&self, mut stock: Guard<'_, CachePadded<Stock>>) {
         stock.epoch += 1;
         if std::mem::take(&mut stock.has_waiters) {
             drop(stock);
