@@ -93,18 +93,7 @@ impl<C: ?Sized> Engine<C> {
         if how == Cancel::Drop && !is_root && self.cancel_depth.get() >= MAX_DEPTH {
             self.postponed.borrow_mut().extend(scopes);
         } else {
-            self.cancel_depth.set(self.cancel_depth.get() + 1);
-            // Deeper cancels leave them alone, or each would start on the next.
-            let drains = self.cancel_depth.get() == MAX_DEPTH;
-            let postponed =
-                iter::from_fn(|| drains.then(|| self.postponed.borrow_mut().pop_front())?);
-            for scope in scopes.chain(postponed) {
-                self.drop_doomed(&scope, panic);
-                if scope.is_closed() {
-                    self.clock.release_wakers(scope.index, panic);
-                }
-            }
-            self.cancel_depth.set(self.cancel_depth.get() - 1);
+            self.drop_scopes(scopes, panic);
         }
         // The queue's own calls have no tag, and are all that is left before `lane_end`.
         while is_root && self.lane.start() < lane_end {
@@ -132,6 +121,22 @@ impl<C: ?Sized> Engine<C> {
                 cancelled.coroutines.extend(job.key.as_ref().map(Key::to_string));
             }
         }
+    }
+
+    /// Drops the doomed work of `scopes`, and at the deepest level that of the postponed ones too.
+    fn drop_scopes(&self, scopes: impl Iterator<Item = Rc<ScopeState>>, panic: &mut FirstPanic) {
+        self.cancel_depth.set(self.cancel_depth.get() + 1);
+        // Deeper cancels leave them alone, or each would start on the next.
+        let drains = self.cancel_depth.get() == MAX_DEPTH;
+        let postponed =
+            iter::from_fn(|| drains.then(|| self.postponed.borrow_mut().pop_front())?);
+        for scope in scopes.chain(postponed) {
+            self.drop_doomed(&scope, panic);
+            if scope.is_closed() {
+                self.clock.release_wakers(scope.index, panic);
+            }
+        }
+        self.cancel_depth.set(self.cancel_depth.get() - 1);
     }
 
     fn drop_doomed(&self, scope: &ScopeState, panic: &mut FirstPanic) {
