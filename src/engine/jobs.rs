@@ -14,7 +14,7 @@ use super::{ScopeState, When};
 use crate::Key;
 use crate::raw::Owner;
 use crate::report::Census;
-use crate::tables::{Arena, Id, Index, List, Timeline};
+use crate::tables::{Arena, Id, Index, Link, List, Timeline};
 
 pub(super) struct Jobs<C: ?Sized + 'static> {
     pub(super) all: Arena<Job<C>>,
@@ -206,8 +206,7 @@ impl<C: ?Sized> Jobs<C> {
         self.line.later_call(FAR).inspect(|later| self.all.prefetch(later.index));
         if let Some(later) = self.line.later_call(NEAR).and_then(|later| self.all.get(later.index))
         {
-            let link = later.links[IN_SCOPE];
-            link.prev().into_iter().chain(link.next()).for_each(|index| self.all.prefetch(index));
+            self.prefetch_neighbours(later);
         }
         if !is_ready(&self.all, id) {
             self.line.skipped_one();
@@ -216,6 +215,18 @@ impl<C: ?Sized> Jobs<C> {
         // So that removing it does not count as a cancel.
         self.all[id.index].status().set(Status::Suspended);
         Some(id.index)
+    }
+
+    /// Fetches what removing a call will touch.
+    fn prefetch_neighbours(&self, job: &Job<C>) {
+        let fetch = |link: Link| {
+            link.prev().into_iter().chain(link.next()).for_each(|index| self.all.prefetch(index))
+        };
+        fetch(job.links[IN_SCOPE]);
+        if job.key.is_some() {
+            fetch(job.links[BY_KEY]);
+            self.by_key.prefetch(job);
+        }
     }
 
     pub(super) fn shrink_line(&mut self) {
@@ -236,7 +247,8 @@ impl<C: ?Sized> Jobs<C> {
         key: &Key,
         hash: u32,
     ) -> impl Iterator<Item = (u32, &Job<C>)> {
-        let candidates = self.by_key.candidates(hash_in(scope, hash)).iter(&self.all);
+        let bucket = self.by_key.candidates(hash_in(scope, hash));
+        let candidates = bucket.iter(&self.all);
         candidates.map(|index| (index, &self.all[index])).filter(move |(_, job)| {
             job.key_hash == hash && job.scope.index == scope && job.key.as_ref() == Some(key)
         })

@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::{Arena, Linked, List, growth, next_capacity};
+use crate::raw::prefetch;
 
 pub(crate) trait Hashed: Linked {
     /// The hash for the index that uses link number `link`.
@@ -24,6 +25,11 @@ impl<const L: usize> Index<L> {
     /// The items with this hash, among a few others.
     pub(crate) fn candidates(&self, hash: u32) -> List<L> {
         self.buckets.get(self.bucket(hash)).copied().unwrap_or_default()
+    }
+
+    /// Fetches an item's bucket into the cache.
+    pub(crate) fn prefetch(&self, item: &impl Hashed) {
+        prefetch(self.buckets.as_ptr().wrapping_add(self.bucket(item.hash(L))), 1);
     }
 
     /// Call `grow` first.
