@@ -42,7 +42,8 @@ impl Owners {
     /// Unlinks `owner`'s oldest tag to run it. False if it is doomed, and stays.
     ///
     /// # Safety
-    /// `owner` has a tag, and the oldest leads to `next`.
+    /// `owner` has a tag, and the oldest leads to `next`. If this gives true, the caller moves the
+    /// read cursor past that tag before any user code runs (rule 7).
     #[inline]
     pub(super) unsafe fn pass_first(&mut self, owner: Owner, next: Option<NonNull<Tag>>) -> bool {
         let chain = &mut self.chains[owner as usize];
@@ -84,7 +85,8 @@ impl Chain {
     /// Writes a tag, and adds it to the chain.
     ///
     /// # Safety
-    /// This is `owner`'s chain, and the place is that of its newest entry, which is in no chain yet.
+    /// This is `owner`'s chain. The place is in the lane, behind the chain's tags. An entry with a tag
+    /// that is in no chain starts there, or there is room for one that the caller completes at once.
     #[inline]
     pub(super) unsafe fn link(&mut self, owner: Owner, (page, at): Place) {
         let tag = NonNull::new(at.cast());

@@ -7,12 +7,14 @@ use crate::raw::parcel::Parcel;
 use crate::raw::record::{self, Owner, TAG_SIZE, entry_size, record_size};
 
 /// Decides whether a push is accepted.
-pub(crate) trait Admission: Copy {
+///
+/// Its answers are plain values, so no code can run between finding room and filling it.
+pub(crate) struct Admission<A> {
+    pub(crate) owner: Option<Owner>,
     /// Whether the call may be written at once, if there is room.
-    fn is_open(self) -> bool;
-    fn owner(self) -> Option<Owner>;
-    /// Accepts the call, and makes room for an entry of `size` bytes.
-    fn admit(self, size: usize) -> Result<(), PushError>;
+    pub(crate) is_open: bool,
+    /// Otherwise this accepts the call, and makes room for an entry of the given size.
+    pub(crate) admit: A,
 }
 
 impl<C: ?Sized> Lane<C> {
@@ -23,7 +25,7 @@ impl<C: ?Sized> Lane<C> {
     #[inline]
     pub(crate) fn push<F: Call<C>, E>(
         &self,
-        admission: impl Admission,
+        Admission { owner, is_open, admit }: Admission<impl FnOnce(usize) -> Result<(), PushError>>,
         call: F,
         origin: Origin,
         refuse: impl FnOnce(PushError, F) -> E,
@@ -33,12 +35,12 @@ impl<C: ?Sized> Lane<C> {
         let (vacancy, fits) = (self.buffer.vacancy(), self.has_room(size));
         // SAFETY: each arm finds room for the whole entry, which is completed at once.
         unsafe {
-            let at = match admission.owner() {
-                None if fits && admission.is_open() => vacancy,
-                Some(owner) if admission.is_open() && self.has_room(TAG_SIZE + size) => {
+            let at = match owner {
+                None if fits && is_open => vacancy,
+                Some(owner) if is_open && self.has_room(TAG_SIZE + size) => {
                     self.start_tagged(owner)
                 }
-                _ => match self.start_admitted(admission, size) {
+                _ => match self.start_admitted(owner, admit, size) {
                     Ok(at) => at,
                     Err(error) => return Err(refuse(error, call)),
                 },
@@ -56,11 +58,11 @@ impl<C: ?Sized> Lane<C> {
     #[inline(never)]
     unsafe fn start_admitted(
         &self,
-        admission: impl Admission,
+        owner: Option<Owner>,
+        admit: impl FnOnce(usize) -> Result<(), PushError>,
         size: usize,
     ) -> Result<*mut u8, PushError> {
-        let owner = admission.owner();
-        admission.admit(entry_size(size, owner))?;
+        admit(entry_size(size, owner))?;
         assert!(self.has_room(entry_size(size, owner)), "`admit` makes room");
         Ok(match owner {
             // SAFETY: there is room, and the caller completes the entry.

@@ -31,6 +31,7 @@ impl<C: ?Sized> Lane<C> {
     /// Runs at most `budget` of the calls before position `until`, and no more than one page.
     ///
     /// With `may_flip` it flips and goes on whenever it has drained the front buffer undisturbed.
+    /// Running again from inside a call is sound, but spoils the outer run's count of flips.
     pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> Ran {
         let Some((page, mut at)) = self.buffer.front() else { return Ran::default() };
         if at == page.start() {
@@ -95,7 +96,8 @@ impl<C: ?Sized> Lane<C> {
                 break;
             }
             // SAFETY: a record follows a live tag (rule 2), and its kind is its own (rule 3). It
-            // has left its chain (rule 7), and the cursor passes it (rule 4).
+            // has left its chain (rule 7), and the cursor passes it (rule 4). It ends within its
+            // page, but the call may free that page, so the last step wraps.
             unsafe {
                 let record = at.add(TAG_SIZE);
                 let kind = kind_of::<C>(record);
