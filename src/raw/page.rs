@@ -24,6 +24,12 @@ pub(super) fn cost_for(size: usize) -> usize {
     size.saturating_add(PAGE_BYTES - PAGE_CAPACITY).div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES)
 }
 
+/// Starts loading the same place one page on. Pages are mostly used in the order they lie in.
+#[inline]
+pub(super) fn look_ahead(at: *mut u8) {
+    prefetch(at.wrapping_add(PAGE_BYTES), 1);
+}
+
 /// The start of a page. Entries follow it.
 pub(super) struct Header {
     pub(super) slab: NonNull<Slab>,
@@ -102,13 +108,6 @@ impl Page {
 
     pub(super) fn next(self) -> Option<Page> {
         self.header().next.get()
-    }
-
-    /// Starts loading its first quarter. The processor follows on from there, and asking for more
-    /// slows down pages that are in the cache already.
-    #[inline]
-    pub(super) fn prefetch(self) {
-        prefetch(self.0.as_ptr(), 16);
     }
 
     /// Forgets its entries. Debug builds overwrite them, as sanitizers cannot see inside a slab.

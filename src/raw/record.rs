@@ -12,6 +12,7 @@ use std::ptr::{self, NonNull};
 
 use super::buffer::Detached;
 use super::cursors::Cursors;
+use super::page::look_ahead;
 use crate::call::{Call, Origin};
 
 /// The index of the scope that a call belongs to.
@@ -184,6 +185,7 @@ unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
         let call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
         at = at.wrapping_add(record_size::<F>());
         cursors.read.set(at);
+        look_ahead(at);
         call.call(context);
         // SAFETY: an entry starts at `at` if the run goes on (rule 6).
         if !cursors.goes_on(at) || unsafe { at.cast::<*const ()>().read() } != kind {

@@ -44,7 +44,7 @@ fn new_slab(page_cost: usize, pages: usize) -> Option<Box<Slab>> {
 pub(super) struct IdlePages {
     lists: [PageList; LISTS],
     /// Returned pages go to the front, being in the cache, but each behind the one before it.
-    /// So they are reused in the same order, which the processor's prefetcher can follow.
+    /// So they are reused in the same order, which prefetching can follow.
     last_put: Option<Page>,
     /// The cost of the slabs whose pages are all idle.
     freeable: usize,
@@ -94,7 +94,6 @@ impl IdlePages {
     pub(super) fn take(&mut self, cost: usize) -> Option<Page> {
         let page = self.list(cost).iter().find(|page| page.header().cost == cost)?;
         self.last_put = None;
-        page.next().inspect(|next| next.prefetch());
         self.list(cost).remove(page);
         let slab = self.slab_of(&page);
         if slab.idle.replace(slab.idle.get() - 1) == slab.pages {

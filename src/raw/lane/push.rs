@@ -3,6 +3,7 @@
 use super::Lane;
 use crate::PushError;
 use crate::call::{Call, Origin};
+use crate::raw::page::look_ahead;
 use crate::raw::parcel::Parcel;
 use crate::raw::record::{self, Owner, TAG_SIZE, entry_size, record_size};
 
@@ -45,6 +46,7 @@ impl<C: ?Sized> Lane<C> {
                     Err(error) => return Err(refuse(error, call)),
                 },
             };
+            look_ahead(at);
             self.buffer.commit(record::write(at, call, origin));
         }
         Ok(())

@@ -34,9 +34,6 @@ impl<C: ?Sized> Lane<C> {
     /// Running again from inside a call is sound, but spoils the outer run's count of flips.
     pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> Ran {
         let Some((page, mut at)) = self.buffer.front() else { return Ran::default() };
-        if at == page.start() {
-            page.next().inspect(|next| next.prefetch());
-        }
         let base = page.header().base.get();
         let len = until.saturating_sub(base).min(self.buffer.len_of(page) as u64) as usize;
         // No record is smaller than a header, so this keeps to the budget without counting.
