@@ -227,6 +227,17 @@ fn the_destructor_of_a_cancelled_call_may_use_the_memory_it_lay_in() {
 }
 
 #[test]
+fn a_page_is_free_for_its_last_destructor_after_earlier_cancels_were_skipped() {
+    let mut queue = limited(PAGE);
+    let (first, last, sender) = (queue.scope("first"), queue.scope("last"), queue.sender());
+    first.push(log(0)).unwrap();
+    last.push(holding(on_drop(move || sender.push(log(1)).unwrap()), 0)).unwrap();
+    drop(first);
+    drop(last);
+    assert_eq!(flushed(&mut queue), [1]);
+}
+
+#[test]
 fn idle_job_tables_do_not_starve_other_threads() {
     let mut queue = limited(LIMIT);
     let (sender, large) = (queue.sender(), bulky::<13_000>(1));

@@ -114,3 +114,18 @@ fn blocked_producer_against_shutdown() {
         assert_eq!(worker.join().unwrap(), PushError::Closed);
     });
 }
+
+#[test]
+fn blocked_producer_against_closing_a_tree_of_shared_scopes() {
+    model(|| {
+        let queue = queue(1);
+        let mut batch = queue.sender().batch();
+        batch.push(log(1)).unwrap();
+        let level = queue.scope("level");
+        let enemy = level.scope("enemy");
+        let (_to_level, sender) = (level.sender(), enemy.sender());
+        let worker = thread::spawn(move || sender.push_timeout(NEVER, log(2)).unwrap_err().error());
+        drop(level);
+        assert_eq!(worker.join().unwrap(), PushError::Closed);
+    });
+}
