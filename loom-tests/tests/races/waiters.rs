@@ -118,7 +118,10 @@ fn blocked_producer_against_shutdown() {
 #[test]
 fn blocked_producer_against_closing_a_tree_of_shared_scopes() {
     model(|| {
-        let queue = queue(1);
+        let mut queue = queue(1);
+        // A page that came back earlier must not keep the producer spinning.
+        queue.push(log(0)).unwrap();
+        assert_eq!(flushed(&mut queue), [0]);
         let mut batch = queue.sender().batch();
         batch.push(log(1)).unwrap();
         let level = queue.scope("level");
