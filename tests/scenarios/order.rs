@@ -165,3 +165,21 @@ fn partial_flushes_starve_neither_calls_nor_coroutines() {
     }
     assert!(ran[5..].contains(&0) && ran[5..].contains(&1), "{ran:?}");
 }
+
+#[test]
+fn chains_side_by_side_count_one_round_for_each_step() {
+    struct World(callqueue::Deferrer<World>);
+    fn step(world: &mut World, left: u32) {
+        if left > 0 {
+            world.0.push(move |world| step(world, left - 1)).unwrap();
+        }
+    }
+    // The longer rounds straddle pages, which ends a run in the middle of one.
+    for chains in [1, 3, 7, 50] {
+        let mut queue = callqueue::CallQueue::new();
+        let mut world = World(queue.deferrer());
+        (0..chains).for_each(|_| step(&mut world, 1000));
+        let flushed = queue.flush(&mut world).unwrap();
+        assert_eq!((flushed.calls, flushed.rounds), (chains * 1000, 1000));
+    }
+}
