@@ -22,18 +22,12 @@ fn a_new_queue_takes_no_page() {
 
 #[test]
 fn a_million_step_chain_runs_in_one_flush_two_pages_and_a_flat_stack() {
-    struct World(Deferrer<World>);
-    fn step(world: &mut World, left: u32) {
-        if left > 0 {
-            world.0.push(move |world| step(world, left - 1)).unwrap();
-        }
-    }
     on_a_small_stack(|| {
         let mut queue = CallQueue::new();
-        let mut world = World(queue.deferrer());
+        let mut chain = Chain(queue.deferrer());
         let usage = measure(|| {
-            step(&mut world, 1_000_000);
-            let flushed = queue.flush(&mut world).unwrap();
+            chain.start(1_000_000);
+            let flushed = queue.flush(&mut chain).unwrap();
             assert_eq!((flushed.calls, flushed.rounds), (1_000_000, 1_000_000));
         });
         assert!(usage.peak <= 2 * PAGE, "{usage:?}");

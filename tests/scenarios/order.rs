@@ -3,7 +3,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use callqueue::{CallQueue, Config, Deferrer};
+use callqueue::{CallQueue, Config};
 
 use crate::allocator::measure;
 use crate::support::*;
@@ -168,18 +168,12 @@ fn partial_flushes_starve_neither_calls_nor_coroutines() {
 
 #[test]
 fn chains_side_by_side_count_one_round_for_each_step() {
-    struct World(Deferrer<World>);
-    fn step(world: &mut World, left: u32) {
-        if left > 0 {
-            world.0.push(move |world| step(world, left - 1)).unwrap();
-        }
-    }
     // The longer rounds straddle pages, which ends a run in the middle of one.
     for chains in [1, 3, 7, 50] {
         let mut queue = CallQueue::new();
-        let mut world = World(queue.deferrer());
-        (0..chains).for_each(|_| step(&mut world, 1000));
-        let flushed = queue.flush(&mut world).unwrap();
+        let mut chain = Chain(queue.deferrer());
+        (0..chains).for_each(|_| chain.start(1000));
+        let flushed = queue.flush(&mut chain).unwrap();
         assert_eq!((flushed.calls, flushed.rounds), (chains * 1000, 1000));
     }
 }

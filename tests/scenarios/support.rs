@@ -32,6 +32,17 @@ pub fn bulky<const N: usize>(entry: u32) -> impl FnOnce(&mut Log) + Send + Copy 
     move |log| log.push(entry + u32::from(bulk[N - 1]))
 }
 
+/// A context whose calls each defer the next.
+pub struct Chain(pub Deferrer<Chain>);
+
+impl Chain {
+    pub fn start(&self, steps: u32) {
+        if steps > 0 {
+            self.0.push(move |chain| chain.start(steps - 1)).unwrap();
+        }
+    }
+}
+
 /// Flushes, and gives what was logged.
 pub fn flushed(queue: &mut CallQueue<Log>) -> Log {
     let mut log = Log::new();
