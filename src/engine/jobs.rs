@@ -247,8 +247,7 @@ impl<C: ?Sized> Jobs<C> {
         key: &Key,
         hash: u32,
     ) -> impl Iterator<Item = (u32, &Job<C>)> {
-        let bucket = self.by_key.candidates(hash_in(scope, hash));
-        let candidates = bucket.iter(&self.all);
+        let candidates = self.by_key.candidates(hash_in(scope, hash)).iter(&self.all);
         candidates.map(|index| (index, &self.all[index])).filter(move |(_, job)| {
             job.key_hash == hash && job.scope.index == scope && job.key.as_ref() == Some(key)
         })
