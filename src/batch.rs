@@ -1,8 +1,10 @@
 use std::fmt;
+use std::sync::Arc;
 
 use crate::call::Origin;
-use crate::raw::{Parcel, entry_size, record_size};
-use crate::{PushError, Refused, Sender};
+use crate::error::{PushError, Refused};
+use crate::inbox::{Inbox, ScopeAccess};
+use crate::raw::{SendBuffer, record_size};
 
 /// Calls that a thread collects privately, and then hands over all at once.
 ///
@@ -22,13 +24,14 @@ use crate::{PushError, Refused, Sender};
 /// ```
 #[must_use = "a batch's calls are discarded unless it is submitted"]
 pub struct Batch<C: ?Sized + 'static = ()> {
-    calls: Parcel<C>,
-    sender: Sender<C>,
+    calls: SendBuffer<C>,
+    inbox: Arc<Inbox<C>>,
+    access: Arc<ScopeAccess>,
 }
 
 impl<C: ?Sized> Batch<C> {
-    pub(crate) fn new(sender: Sender<C>) -> Self {
-        Self { calls: Parcel::new(sender.hub.pool.clone()), sender }
+    pub(crate) fn new(inbox: Arc<Inbox<C>>, access: Arc<ScopeAccess>) -> Self {
+        Self { calls: SendBuffer::new(inbox.pool().clone()), inbox, access }
     }
 
     /// Adds `call` to the batch.
@@ -39,7 +42,7 @@ impl<C: ?Sized> Batch<C> {
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + Send + 'static>(&mut self, call: F) -> Result<(), PushError> {
         self.make_room(record_size::<F>())?;
-        self.calls.push(self.sender.gate.owner, call, Origin::caller());
+        self.calls.push(self.access.owner(), call, Origin::caller());
         Ok(())
     }
 
@@ -56,7 +59,7 @@ impl<C: ?Sized> Batch<C> {
         if let Err(error) = self.make_room(record_size::<F>()) {
             return Err(Refused { error, call });
         }
-        self.calls.push(self.sender.gate.owner, call, Origin::caller());
+        self.calls.push(self.access.owner(), call, Origin::caller());
         Ok(())
     }
 
@@ -65,12 +68,7 @@ impl<C: ?Sized> Batch<C> {
     /// # Errors
     /// Only [`PushError::Closed`]. The calls are then dropped on this thread.
     pub fn submit(mut self) -> Result<(), PushError> {
-        let Sender { hub, gate } = &self.sender;
-        let mut inbox = hub.inbox.lock();
-        gate.check()?;
-        inbox.calls.append(&mut self.calls);
-        hub.announce(inbox);
-        Ok(())
+        self.inbox.submit(&mut self.calls, &self.access)
     }
 
     /// Whether it holds no call.
@@ -80,10 +78,7 @@ impl<C: ?Sized> Batch<C> {
 
     #[inline]
     fn make_room(&mut self, record_size: usize) -> Result<(), PushError> {
-        let Sender { hub, gate } = &self.sender;
-        gate.check()?;
-        let room = self.calls.make_room(entry_size(record_size, gate.owner));
-        Ok(room.inspect_err(|&refusal| _ = hub.note_refusal(&mut hub.inbox.lock(), refusal))?)
+        self.inbox.make_room_in(&mut self.calls, &self.access, record_size)
     }
 }
 

@@ -1,7 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::engine::WakeHook;
+pub(crate) type WakeHook = Arc<dyn Fn() + Send + Sync>;
 
 /// Settings for [`CallQueue::with_config`](crate::CallQueue::with_config).
 ///
@@ -17,12 +18,24 @@ pub struct Config {
     pub(crate) max_bytes: usize,
     pub(crate) runaway_limit: usize,
     pub(crate) on_wake: Option<WakeHook>,
+    pub(crate) wake_on_local_work: bool,
+    pub(crate) timer_slack: Duration,
+    pub(crate) runaway_time: Option<Duration>,
+    pub(crate) wall_clock: Option<Arc<dyn Fn() -> Duration + Send + Sync>>,
 }
 
 impl Config {
-    /// 32 MiB, a runaway limit of 2<sup>21</sup>, and no wake hook.
+    /// 32 MiB, a runaway limit of 2<sup>21</sup>, and every other setting off.
     pub fn new() -> Self {
-        Self { max_bytes: 32 << 20, runaway_limit: 1 << 21, on_wake: None }
+        Self {
+            max_bytes: 32 << 20,
+            runaway_limit: 1 << 21,
+            on_wake: None,
+            wake_on_local_work: false,
+            timer_slack: Duration::ZERO,
+            runaway_time: None,
+            wall_clock: None,
+        }
     }
 
     /// The most that the queue may hold from the allocator.
@@ -52,6 +65,51 @@ impl Config {
         self.on_wake = Some(Arc::new(hook));
         self
     }
+
+    /// Makes work that the flushing thread adds outside a flush fire [`on_wake`](Self::on_wake) too.
+    ///
+    /// That includes timers, the end of a pause, and a change of time scale or inheritance, but not
+    /// `advance`. Every flush arms the hook again, even an idle one. It is for hosts whose callbacks
+    /// run outside the loop's own handler: GUI toolkits, browsers and async runtimes. It makes local
+    /// pushes slower, and is off by default.
+    pub fn wake_on_local_work(mut self, on: bool) -> Self {
+        self.wake_on_local_work = on;
+        self
+    }
+
+    /// Ends a timer or sleep once it is within `slack` of its deadline. The default is zero.
+    ///
+    /// Frame times are rounded, so sixty steps of `1 s / 60` fall just short of a second. With a
+    /// slack of one microsecond that second takes 60 frames, not 61. Slack is measured in
+    /// `advance`'s time, and never adds up along an interval. `now()` may be a little short of the
+    /// deadline when the wait ends.
+    #[doc(alias = "tolerance", alias = "epsilon")]
+    pub fn timer_slack(mut self, slack: Duration) -> Self {
+        self.timer_slack = slack;
+        self
+    }
+
+    /// Also ends a flush with a [`Runaway`](crate::Runaway) once the work beyond what waited at its
+    /// start has taken `time`.
+    ///
+    /// With calls of any steady cost, the flush returns within twice that time plus a few calls.
+    /// Without this setting, the guard reads no clock.
+    #[doc(alias = "watchdog")]
+    pub fn runaway_time(mut self, time: Duration) -> Self {
+        self.runaway_time = Some(time);
+        self
+    }
+
+    /// The clock for `flush_for`, [`runaway_time`](Self::runaway_time) and profiles: a steady time
+    /// since any origin.
+    ///
+    /// The default is [`Instant`](std::time::Instant). A browser can supply `performance.now()`,
+    /// and a test a fake. On wasm32-unknown-unknown there is no default: without a clock,
+    /// `flush_for` runs as `flush_once`, and no time is measured.
+    pub fn wall_clock(mut self, clock: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
+        self.wall_clock = Some(Arc::new(clock));
+        self
+    }
 }
 
 impl Default for Config {
@@ -66,6 +124,10 @@ impl fmt::Debug for Config {
             .field("max_bytes", &self.max_bytes)
             .field("runaway_limit", &self.runaway_limit)
             .field("on_wake", &self.on_wake.is_some())
+            .field("wake_on_local_work", &self.wake_on_local_work)
+            .field("timer_slack", &self.timer_slack)
+            .field("runaway_time", &self.runaway_time)
+            .field("wall_clock", &self.wall_clock.is_some())
             .finish()
     }
 }

@@ -159,7 +159,7 @@ impl<C: ?Sized> Deferrer<C> {
 
     /// A handle to the same scope for other threads.
     pub fn sender(&self) -> Sender<C> {
-        Sender { hub: self.engine.hub.clone(), gate: self.state().gate() }
+        Sender::new(self.engine.hub.clone(), self.state().gate())
     }
 
     /// Game time: the sum of all that was passed to [`advance`](crate::CallQueue::advance).
@@ -184,7 +184,7 @@ impl<C: ?Sized> Deferrer<C> {
 
     /// The memory of the whole queue.
     pub fn memory(&self) -> Memory {
-        self.engine.hub.pool.memory()
+        self.engine.hub.pool().memory()
     }
 
     /// Lists the pending work of the whole queue. It changes nothing, and works when the queue is

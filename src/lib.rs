@@ -23,6 +23,7 @@ mod time;
 // What lies behind them.
 mod call;
 mod engine;
+mod inbox;
 mod panics;
 mod raw;
 mod sync;

@@ -1,14 +1,14 @@
 use std::any::type_name;
+use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{fmt, mem};
 
-use crate::WaitError;
 use crate::call::Call;
-use crate::engine::Host;
-use crate::sync::{Deadline, Monitor};
+use crate::error::WaitError;
+use crate::inbox::Signal;
+use crate::sync::{Deadline, HostThread};
 
 /// The result of a [`Sender::call`](crate::Sender::call), once it has run. Wait for it, or await it.
 ///
@@ -29,7 +29,7 @@ use crate::sync::{Deadline, Monitor};
 /// ```
 pub struct Reply<T> {
     shared: Arc<Shared<T>>,
-    host: Host,
+    flushing_thread: HostThread,
 }
 
 struct Shared<T> {
@@ -43,15 +43,6 @@ impl<T> Shared<T> {
     fn value(&self) -> MutexGuard<'_, Option<T>> {
         self.value.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-pub(crate) type Signal = Monitor<Progress>;
-
-#[derive(Default)]
-pub(crate) struct Progress {
-    /// Set when the call is over, to the error for a wait that finds no value.
-    ended: Option<WaitError>,
-    waiter: Option<Waker>,
 }
 
 /// A call that answers a [`Reply`].
@@ -82,22 +73,19 @@ impl<C: ?Sized, F: FnOnce(&mut C) -> T + 'static, T: 'static> Call<C> for Answer
 
 impl<T> Drop for Answer<T> {
     fn drop(&mut self) {
-        let mut progress = self.shared.signal.lock();
-        progress.ended = Some(self.error);
-        let waiter = progress.waiter.take();
-        drop(progress);
-        self.shared.signal.notify_all();
-        if let Some(waiter) = waiter {
-            waiter.wake();
-        }
+        self.shared.signal.end(self.error);
     }
 }
 
 impl<T> Reply<T> {
-    pub(crate) fn new<F>(host: Host, call: F) -> (Self, Answering<F, T>) {
-        let shared = Arc::new(Shared { signal: host.new_signal(), value: Mutex::new(None) });
+    pub(crate) fn new<F>(
+        signal: Signal,
+        flushing_thread: HostThread,
+        call: F,
+    ) -> (Self, Answering<F, T>) {
+        let shared = Arc::new(Shared { signal, value: Mutex::new(None) });
         let answer = Answer { shared: shared.clone(), error: WaitError::Cancelled };
-        (Self { shared, host }, Answering { call, answer })
+        (Self { shared, flushing_thread }, Answering { call, answer })
     }
 
     /// Blocks until the call has run.
@@ -119,31 +107,17 @@ impl<T> Reply<T> {
 
     /// Whether a wait would end at once, with the value or the reason there is none.
     pub fn is_finished(&self) -> bool {
-        self.shared.signal.lock().ended.is_some()
+        self.shared.signal.ended().is_some()
     }
 
     fn wait_until(&mut self, deadline: Deadline) -> Result<T, WaitError> {
-        let mut progress = self.shared.signal.lock();
-        loop {
-            match progress.ended {
-                Some(error) => return self.shared.value().take().ok_or(error),
-                None if self.host.is_flushing_thread() => return Err(WaitError::WouldDeadlock),
-                None if deadline.has_passed() => return Err(WaitError::TimedOut),
-                None => progress.wait(deadline),
-            }
-        }
-    }
-
-    /// Says whether the call is over. If not, `waiter` is woken when it is.
-    fn set_waiter(&self, mut waiter: Option<Waker>) -> Option<WaitError> {
-        let mut progress = self.shared.signal.lock();
-        let ended = progress.ended;
-        if ended.is_none() {
-            mem::swap(&mut progress.waiter, &mut waiter);
-        }
-        // Dropping a waker is user code.
-        drop(progress);
-        ended
+        let signal = &self.shared.signal;
+        let error = if self.flushing_thread.is_current() {
+            signal.ended().ok_or(WaitError::WouldDeadlock)?
+        } else {
+            signal.wait(deadline).ok_or(WaitError::TimedOut)?
+        };
+        self.shared.value().take().ok_or(error)
     }
 }
 
@@ -151,7 +125,7 @@ impl<T> Future for Reply<T> {
     type Output = Result<T, WaitError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        match self.set_waiter(Some(context.waker().clone())) {
+        match self.shared.signal.set_waiter(Some(context.waker().clone())) {
             Some(error) => Poll::Ready(self.shared.value().take().ok_or(error)),
             None => Poll::Pending,
         }
@@ -161,7 +135,7 @@ impl<T> Future for Reply<T> {
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
         // The call may outlive the library that the waker came from.
-        self.set_waiter(None);
+        self.shared.signal.set_waiter(None);
     }
 }
 

@@ -2,12 +2,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::batch::Batch;
 use crate::call::{Call, Origin};
-use crate::engine::{Gate, Hub, LockedInbox};
-use crate::raw::{entry_size, record_size};
-use crate::reply::Answering;
-use crate::sync::Deadline;
-use crate::{Batch, PushError, Refused, Reply};
+use crate::error::{PushError, Refused};
+use crate::inbox::{Inbox, Room, ScopeAccess};
+use crate::raw::record_size;
+use crate::reply::{Answering, Reply};
 
 /// Queues work from any thread. Cheap to clone, and `Send` and `Sync` whatever `C` is.
 ///
@@ -44,17 +44,21 @@ use crate::{Batch, PushError, Refused, Reply};
 /// fn narrow(s: Sender<fn(&'static u8)>) -> Sender<for<'a> fn(&'a u8)> { s }
 /// ```
 pub struct Sender<C: ?Sized + 'static = ()> {
-    pub(crate) hub: Arc<Hub<C>>,
-    pub(crate) gate: Arc<Gate>,
+    inbox: Arc<Inbox<C>>,
+    access: Arc<ScopeAccess>,
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type's docs give the errors of all its methods")]
 impl<C: ?Sized> Sender<C> {
+    pub(crate) fn new(inbox: Arc<Inbox<C>>, access: Arc<ScopeAccess>) -> Self {
+        Self { inbox, access }
+    }
+
     /// Runs `call` in a flush, behind every push that happened before this one, on any thread.
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + Send + 'static>(&self, call: F) -> Result<(), PushError> {
-        self.write(self.make_room(record_size::<F>())?, call, Origin::caller());
+        self.room_for::<F>()?.write(call, Origin::caller());
         Ok(())
     }
 
@@ -65,7 +69,7 @@ impl<C: ?Sized> Sender<C> {
     where
         F: FnOnce(&mut C) + Send + 'static,
     {
-        self.write_or_return(self.make_room(record_size::<F>()), call, Origin::caller())
+        write_or_return(self.room_for::<F>(), call, Origin::caller())
     }
 
     /// Like [`push_or_return`](Self::push_or_return), but waits up to `timeout` for memory.
@@ -76,9 +80,8 @@ impl<C: ?Sized> Sender<C> {
     where
         F: FnOnce(&mut C) + Send + 'static,
     {
-        let size = record_size::<F>();
-        let room = self.make_room(size).or_else(|error| self.wait_for_room(size, timeout, error));
-        self.write_or_return(room, call, Origin::caller())
+        let room = self.inbox.room_within(&self.access, record_size::<F>(), timeout);
+        write_or_return(room, call, Origin::caller())
     }
 
     /// Like [`push`](Self::push), with a [`Reply`] that gives what `call` returns.
@@ -92,12 +95,12 @@ impl<C: ?Sized> Sender<C> {
 
     /// An empty [`Batch`], which collects calls without taking the queue's lock for each.
     pub fn batch(&self) -> Batch<C> {
-        Batch::new(self.clone())
+        Batch::new(self.inbox.clone(), self.access.clone())
     }
 
     /// Whether its scope is closed, or the queue dropped.
     pub fn is_closed(&self) -> bool {
-        self.gate.check().is_err()
+        self.access.check().is_err()
     }
 
     fn ask<F, T>(&self, call: F, origin: Origin) -> Result<Reply<T>, PushError>
@@ -105,80 +108,37 @@ impl<C: ?Sized> Sender<C> {
         F: FnOnce(&mut C) -> T + Send + 'static,
         T: Send + 'static,
     {
-        let inbox = self.make_room(record_size::<Answering<F, T>>())?;
-        let (reply, answering) = Reply::new(self.hub.host, call);
-        self.write(inbox, answering, origin);
+        let room = self.room_for::<Answering<F, T>>()?;
+        let (reply, answering) =
+            Reply::new(self.inbox.new_signal(), self.inbox.flushing_thread(), call);
+        room.write(answering, origin);
         Ok(reply)
     }
 
-    /// Locks the inbox with room for a record. A refusal unlocks it before any closure is dropped.
     #[inline]
-    fn make_room(&self, record_size: usize) -> Result<LockedInbox<'_, C>, PushError> {
-        let mut inbox = self.hub.inbox.lock();
-        self.gate.check()?;
-        let room = inbox.calls.make_room(entry_size(record_size, self.gate.owner));
-        room.inspect_err(|&refusal| _ = self.hub.note_refusal(&mut inbox, refusal))?;
-        Ok(inbox)
+    fn room_for<F: Call<C>>(&self) -> Result<Room<'_, C>, PushError> {
+        self.inbox.room(&self.access, record_size::<F>())
     }
+}
 
-    #[cold]
-    fn wait_for_room(
-        &self,
-        record_size: usize,
-        timeout: Duration,
-        error: PushError,
-    ) -> Result<LockedInbox<'_, C>, PushError> {
-        let pool = &self.hub.pool;
-        if self.hub.host.is_flushing_thread()
-            || !pool.could_hold(entry_size(record_size, self.gate.owner))
-        {
-            return Err(error);
+#[inline]
+fn write_or_return<C: ?Sized, F: Call<C> + Send>(
+    room: Result<Room<'_, C>, PushError>,
+    call: F,
+    origin: Origin,
+) -> Result<(), Refused<F>> {
+    match room {
+        Ok(room) => {
+            room.write(call, origin);
+            Ok(())
         }
-        let deadline = Deadline::after(timeout);
-        loop {
-            let epoch = pool.epoch();
-            match self.make_room(record_size) {
-                Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => {
-                    // A sleeping loop must be woken to free its idle tables.
-                    let mut inbox = self.hub.inbox.lock();
-                    if self.hub.note_refusal(&mut inbox, refusal) {
-                        self.hub.announce(inbox);
-                    } else {
-                        drop(inbox);
-                    }
-                    pool.wait(epoch, deadline);
-                }
-                result => return result,
-            }
-        }
-    }
-
-    #[inline]
-    fn write(&self, mut inbox: LockedInbox<'_, C>, call: impl Call<C> + Send, origin: Origin) {
-        inbox.calls.push(self.gate.owner, call, origin);
-        self.hub.announce(inbox);
-    }
-
-    #[inline]
-    fn write_or_return<F: Call<C> + Send>(
-        &self,
-        room: Result<LockedInbox<'_, C>, PushError>,
-        call: F,
-        origin: Origin,
-    ) -> Result<(), Refused<F>> {
-        match room {
-            Ok(inbox) => {
-                self.write(inbox, call, origin);
-                Ok(())
-            }
-            Err(error) => Err(Refused { error, call }),
-        }
+        Err(error) => Err(Refused { error, call }),
     }
 }
 
 impl<C: ?Sized> Clone for Sender<C> {
     fn clone(&self) -> Self {
-        Self { hub: self.hub.clone(), gate: self.gate.clone() }
+        Self { inbox: self.inbox.clone(), access: self.access.clone() }
     }
 }
 

@@ -3,16 +3,17 @@
 use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
-pub(crate) use backend::{AtomicBool, ThreadId, current_thread};
-use backend::{Condvar, Mutex, MutexGuard};
+pub(crate) use backend::{AtomicBool, AtomicU8, AtomicU32};
+use backend::{Condvar, Mutex, MutexGuard, ThreadId};
 pub(crate) use std::sync::atomic::Ordering::Relaxed;
 
 #[cfg(not(callqueue_loom))]
 mod backend {
     pub(super) use parking_lot::{Condvar, Mutex, MutexGuard};
-    pub(crate) use std::{sync::atomic::AtomicBool, thread::ThreadId};
+    pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+    pub(super) use std::thread::ThreadId;
 
-    pub(crate) fn current_thread() -> ThreadId {
+    pub(super) fn current_thread() -> ThreadId {
         std::thread::current().id()
     }
 
@@ -35,10 +36,11 @@ mod backend {
 
 #[cfg(callqueue_loom)]
 mod backend {
+    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
     pub(super) use loom::sync::{Condvar, Mutex, MutexGuard};
-    pub(crate) use loom::{sync::atomic::AtomicBool, thread::ThreadId};
+    pub(super) use loom::thread::ThreadId;
 
-    pub(crate) fn current_thread() -> ThreadId {
+    pub(super) fn current_thread() -> ThreadId {
         loom::thread::current().id()
     }
 
@@ -53,6 +55,25 @@ mod backend {
         _: super::Deadline,
     ) -> MutexGuard<'a, T> {
         changed.wait(guard).unwrap()
+    }
+}
+
+/// The thread that made the queue. Each dynamic library has its own thread ids, so this always asks
+/// the code that made it.
+#[derive(Clone, Copy)]
+pub(crate) struct HostThread {
+    id: ThreadId,
+    current: fn() -> ThreadId,
+}
+
+impl HostThread {
+    pub(crate) fn current() -> Self {
+        Self { id: backend::current_thread(), current: backend::current_thread }
+    }
+
+    /// This may allocate, on a thread that Rust did not start.
+    pub(crate) fn is_current(self) -> bool {
+        (self.current)() == self.id
     }
 }
 

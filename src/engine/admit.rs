@@ -2,15 +2,14 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::budget::Needs;
 use super::coroutine::{Coroutine, Staged};
-use super::hub::Alarm;
 use super::job::{Status, Work};
 use super::{Engine, ScopeState};
 use crate::call::{Call, Origin};
+use crate::inbox::WakeHandle;
 use crate::raw::{EmptyBox, StoredCall, fits_inline};
 use crate::tables::Id;
 use crate::task::{Outcome, Promise};
@@ -100,15 +99,15 @@ impl<C: ?Sized> Engine<C> {
         let heap_bytes = name.heap_bytes()
             + size_of::<Staged<S, Fut>>()
             + counted_size::<Coroutine>()
-            + counted_size::<Alarm<C>>()
+            + WakeHandle::HEAP_BYTES
             + counted_size::<Outcome<Fut::Output>>();
         let needs = Needs { heap_bytes, timer: false, key: true, coroutine: true };
         let memory = self.admit(needs, EmptyBox::new)?;
         let (promise, outcome) = Promise::new();
         let mut jobs = self.jobs.borrow_mut();
         let id = jobs.insert(scope, Some(name), heap_bytes, |id| {
-            let alarm = Arc::new(Alarm::new(self.hub.clone(), id));
-            let waker = (self.hub.new_waker)(alarm.clone());
+            let alarm = self.wakers.make(id.index);
+            let waker = alarm.waker().clone();
             let coroutine = Coroutine::new(scope.index, id.index, waker, self.clock.clone());
             let body = memory.fill(Staged::new(make(coroutine.clone()), promise));
             coroutine.set_body(body);

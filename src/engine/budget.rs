@@ -1,12 +1,8 @@
 //! Counts jobs and their tables toward the byte limit.
 
-use std::sync::Arc;
-
 use super::Engine;
-use super::hub::Alarm;
 use super::job::Job;
 use super::jobs::Jobs;
-use crate::raw::Cost;
 use crate::tables;
 use crate::{OomCause, OutOfMemory};
 
@@ -28,11 +24,11 @@ impl<C: ?Sized> Jobs<C> {
             + self.by_key.bytes()
             + self.by_name.bytes()
             + self.frame_waiters.bytes()
-            + self.wake_capacity * size_of::<Arc<Alarm<C>>>()
+            + self.wake_capacity * size_of::<u32>()
     }
 
     fn wake_growth(&self) -> usize {
-        tables::growth::<Arc<Alarm<C>>>(self.coroutines, self.wake_capacity)
+        tables::growth::<u32>(self.coroutines, self.wake_capacity)
     }
 
     fn growth(&self, needs: Needs) -> usize {
@@ -48,6 +44,12 @@ impl<C: ?Sized> Jobs<C> {
                 0
             }
     }
+}
+
+#[derive(Clone, Copy)]
+struct Cost {
+    in_use: usize,
+    reserved: usize,
 }
 
 fn cost_of<C: ?Sized + 'static>(heap_bytes: usize) -> Cost {
@@ -67,7 +69,7 @@ impl<C: ?Sized> Engine<C> {
             self.lane.release_drained();
             self.free_idle_tables();
             if refusal.cause == OomCause::Allocator {
-                self.hub.pool.shrink_to(0);
+                self.hub.pool().shrink_to(0);
             }
             self.try_admit(needs, &allocate)
         })
@@ -82,19 +84,28 @@ impl<C: ?Sized> Engine<C> {
         let growth = self.charge(cost, needs)?;
         let made = if growth > 0 { self.grow_tables(needs) } else { Some(()) };
         made.and_then(|()| allocate()).ok_or_else(|| {
-            self.hub.pool.refund(cost);
-            let crate::Memory { in_use, limit, .. } = self.hub.pool.memory();
-            let requested = cost.reserved + growth;
-            OutOfMemory { requested, in_use, limit, cause: OomCause::Allocator }
+            self.refund(cost);
+            self.hub.pool().refusal(cost.reserved + growth, OomCause::Allocator)
         })
     }
 
     /// Charges for a job and for the growth of the tables, and gives the growth.
     fn charge(&self, cost: Cost, needs: Needs) -> Result<usize, OutOfMemory> {
         let growth = self.jobs.borrow().growth(needs);
-        self.hub.pool.charge(Cost { reserved: cost.reserved.saturating_add(growth), ..cost })?;
+        self.hub.pool().charge(cost.reserved.saturating_add(growth))?;
+        self.set_in_use(self.in_use.get() + cost.in_use);
         self.table_bytes.set(self.table_bytes.get() + growth);
         Ok(growth)
+    }
+
+    fn refund(&self, cost: Cost) {
+        self.set_in_use(self.in_use.get() - cost.in_use);
+        self.hub.pool().refund(cost.reserved);
+    }
+
+    fn set_in_use(&self, bytes: usize) {
+        self.in_use.set(bytes);
+        self.hub.pool().set_jobs_in_use(bytes);
     }
 
     #[cold]
@@ -113,8 +124,7 @@ impl<C: ?Sized> Engine<C> {
                 jobs.frame_waiters.grow(jobs.coroutines)?;
                 if jobs.wake_growth() > 0 {
                     let capacity = tables::next_capacity(jobs.coroutines);
-                    let woken = &mut self.hub.inbox.lock().woken;
-                    woken.try_reserve_exact(capacity.saturating_sub(woken.len())).ok()?;
+                    self.hub.resize_woken(capacity)?;
                     jobs.wake_capacity = capacity;
                 }
             }
@@ -129,7 +139,7 @@ impl<C: ?Sized> Engine<C> {
         let spare = self.table_bytes.get().saturating_sub(jobs.bytes());
         if spare > 0 {
             self.table_bytes.set(self.table_bytes.get() - spare);
-            self.hub.pool.refund(Cost { in_use: 0, reserved: spare });
+            self.hub.pool().refund(spare);
         }
         result
     }
@@ -137,7 +147,7 @@ impl<C: ?Sized> Engine<C> {
     /// Takes a job out of the tables. Its memory is refunded first, so its own code may reuse it.
     pub(super) fn remove_job(&self, index: u32) -> Job<C> {
         let job = self.jobs.borrow_mut().remove(index);
-        self.hub.pool.refund(cost_of::<C>(job.heap_bytes));
+        self.refund(cost_of::<C>(job.heap_bytes));
         job
     }
 
@@ -170,9 +180,9 @@ impl<C: ?Sized> Engine<C> {
 
     fn shrink_wait_lists(&self, jobs: &mut Jobs<C>) {
         jobs.frame_waiters.shrink_to_fit(jobs.coroutines);
-        if jobs.wake_capacity > jobs.coroutines {
+        if jobs.wake_capacity > jobs.coroutines && self.hub.resize_woken(jobs.coroutines).is_some()
+        {
             jobs.wake_capacity = jobs.coroutines;
-            self.hub.inbox.lock().woken.shrink_to(jobs.coroutines);
         }
     }
 
@@ -180,21 +190,21 @@ impl<C: ?Sized> Engine<C> {
     /// Idle job slots may keep a quarter of the limit, to stay warm, until a push is refused.
     pub(super) fn release_idle(&self) {
         self.lane.release_drained();
-        if self.jobs.borrow().all.idle_bytes() > self.hub.pool.limit() / 4 {
+        if self.jobs.borrow().all.idle_bytes() > self.hub.pool().limit() / 4 {
             self.shrink_tables();
         }
     }
 
     pub(crate) fn reserve(&self, bytes: usize) -> Result<(), OutOfMemory> {
-        self.hub.pool.reserve(bytes).or_else(|_| {
+        self.hub.pool().reserve(bytes).or_else(|_| {
             self.free_idle_tables();
-            self.hub.pool.reserve(bytes)
+            self.hub.pool().reserve(bytes)
         })
     }
 
     pub(crate) fn shrink_to(&self, bytes: usize) {
-        self.hub.pool.shrink_to(bytes);
-        if self.hub.pool.memory().reserved > bytes {
+        self.hub.pool().shrink_to(bytes);
+        if self.hub.pool().memory().reserved > bytes {
             self.shrink_tables();
         }
         self.shrink_scopes();

@@ -78,7 +78,7 @@ impl<C: ?Sized> Engine<C> {
         let wants_names = how != Cancel::Drop || cfg!(feature = "tracing");
         if shared {
             self.pull_now();
-            self.hub.pool.wake_waiters();
+            self.hub.pool().wake_waiters();
         } else {
             self.pull();
         }
@@ -195,7 +195,7 @@ impl<C: ?Sized> Engine<C> {
         self.clock.stop(&mut panic);
         panic.catch(|| drop(hook));
         self.shrink_to(0);
-        self.hub.pool.close();
+        self.hub.pool().close();
         panic.resume();
     }
 }

@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::ScopeState;
 use super::coroutine::Coroutine;
-use super::hub::Alarm;
 use crate::Key;
+use crate::inbox::WakeHandle;
 use crate::raw::{Owner, StoredCall};
 use crate::report::Census;
 use crate::tables::{Arena, Hashed, Id, Link, Linked};
@@ -20,7 +19,7 @@ pub(super) const BY_NAME: usize = 3;
 
 pub(super) enum Work<C: ?Sized + 'static> {
     Call(StoredCall<C>, Cell<Status>),
-    Coroutine(Rc<Coroutine>, Arc<Alarm<C>>),
+    Coroutine(Rc<Coroutine>, WakeHandle),
 }
 
 impl<C: ?Sized> Work<C> {

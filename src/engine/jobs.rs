@@ -59,6 +59,11 @@ impl<C: ?Sized> Jobs<C> {
         self.all.get(id.index).filter(|job| job.serial == id.serial)
     }
 
+    pub(super) fn wake_handle(&self, index: u32) -> Option<&crate::inbox::WakeHandle> {
+        let job = self.all.get(index).filter(|job| !job.is_doomed())?;
+        if let Work::Coroutine(_, handle) = &job.work { Some(handle) } else { None }
+    }
+
     /// Adds a job that is in no line yet. The tables must have room.
     pub(super) fn insert(
         &mut self,

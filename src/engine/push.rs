@@ -27,7 +27,7 @@ impl<C: ?Sized> Engine<C> {
         Admission {
             owner: scope.map(|scope| scope.index),
             // A dropped queue leaves no room, so this need not check for one.
-            is_open: !self.hub.has_news() & scope.is_none_or(|scope| !scope.is_closed()),
+            is_open: self.hub.is_quiet() & scope.is_none_or(|scope| !scope.is_closed()),
             admit: move |size| self.prepare_push(scope.unwrap_or(&self.root), size),
         }
     }

@@ -5,9 +5,10 @@ use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::Engine;
 use super::job::IN_SCOPE;
-use super::{Engine, Gate};
 use crate::Key;
+use crate::inbox::ScopeAccess;
 use crate::raw::Owner;
 use crate::tables::{Arena, Link, Linked, List};
 
@@ -31,7 +32,7 @@ pub(crate) struct ScopeState {
     pub(super) jobs: Cell<List<IN_SCOPE>>,
     /// How many destructors of its work are on the stack.
     pub(super) dropping: Cell<usize>,
-    gate: OnceCell<Arc<Gate>>,
+    gate: OnceCell<Arc<ScopeAccess>>,
 }
 
 impl ScopeState {
@@ -49,9 +50,9 @@ impl ScopeState {
         self.phase.get() == Phase::Gone
     }
 
-    pub(crate) fn gate(&self) -> Arc<Gate> {
+    pub(crate) fn gate(&self) -> Arc<ScopeAccess> {
         let owner = (self.index != ROOT).then_some(self.index);
-        self.gate.get_or_init(|| Arc::new(Gate::new(owner, self.is_closed()))).clone()
+        self.gate.get_or_init(|| Arc::new(ScopeAccess::new(owner, self.is_closed()))).clone()
     }
 
     /// Refuses new work. True if other threads may be pushing to it.

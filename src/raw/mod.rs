@@ -10,7 +10,7 @@
 //! | `cursors` | Where a buffer is written and read, and when a run of calls stops |
 //! | `record` | A closure's layout in a page, and the code that runs or drops it |
 //! | `buffer` | Records in linked pages, with a write and a read cursor |
-//! | `parcel` | A buffer that may cross threads |
+//! | `send_buffer` | A buffer that may cross threads |
 //! | `owners` | Chains the records of each scope |
 //! | `lane` | The flushing thread's buffer: running, flipping and cancelling |
 //!
@@ -40,8 +40,8 @@
 //!    seals a page, sets it to null. So before `stop`, the run's own pointer is still the cursor.
 //! 7. **An owner's chain is exactly its live tags in the lane**, oldest first. A page leaves the lane
 //!    only when it holds no live entry, and bytes in the lane never move, so no chain dangles.
-//! 8. **Only `Send` closures cross threads.** A parcel accepts no others, and nothing moves from a
-//!    lane back to a parcel.
+//! 8. **Only `Send` closures cross threads.** A send buffer accepts no others, and nothing moves from a
+//!    lane back to a send buffer.
 //!
 //! # The awkward cases
 //!
@@ -65,19 +65,20 @@ mod lent;
 mod loan;
 mod owners;
 mod page;
-mod parcel;
 mod pool;
 mod prefetch;
 mod record;
+mod send_buffer;
 mod slab;
 mod stored;
+mod usage;
 
 pub(crate) use boxed::EmptyBox;
 pub(crate) use lane::{Admission, Lane};
 pub use lent::{Family, Lent};
 pub(crate) use loan::Loan;
-pub(crate) use parcel::Parcel;
-pub(crate) use pool::{Cost, Pool};
+pub(crate) use pool::Pool;
 pub(crate) use prefetch::prefetch;
 pub(crate) use record::{Owner, entry_size, record_size};
+pub(crate) use send_buffer::SendBuffer;
 pub(crate) use stored::{StoredCall, fits_inline};

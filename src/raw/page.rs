@@ -152,14 +152,18 @@ impl PageList {
     }
 
     /// Puts `page`, which is in no list, behind `prev`, which is in this one; or else at the front.
-    pub(super) fn insert(&self, prev: Option<Page>, page: Page) {
+    ///
+    /// # Safety
+    /// The caller holds `page` and gives it up, and both are where this says.
+    pub(super) unsafe fn insert(&self, prev: Option<Page>, page: Page) {
         let next = prev.map_or(self.first(), Page::next);
         self.join(prev, Some(page));
         self.join(Some(page), next);
     }
 
-    /// `page` must be in this list.
-    pub(super) fn remove(&self, page: Page) {
+    /// # Safety
+    /// `page` is in this list.
+    pub(super) unsafe fn remove(&self, page: Page) {
         self.join(page.header().prev.get(), page.next());
     }
 

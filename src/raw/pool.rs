@@ -4,18 +4,13 @@ use crossbeam_utils::CachePadded;
 
 use super::page::{self, PAGE_BYTES, PAGE_CAPACITY, Page};
 use super::slab::{IdlePages, MAX_SLAB_PAGES};
+use super::usage::Usage;
 use crate::sync::{Deadline, Guard, Monitor};
 use crate::{Memory, OomCause, OutOfMemory};
 
-/// Memory outside pages that counts toward the limit.
-#[derive(Clone, Copy)]
-pub(crate) struct Cost {
-    pub(crate) in_use: usize,
-    pub(crate) reserved: usize,
-}
-
 pub(crate) struct Pool {
     limit: usize,
+    usage: CachePadded<Usage>,
     stock: Monitor<CachePadded<Stock>>,
 }
 
@@ -38,7 +33,7 @@ impl Pool {
             has_waiters: false,
             closed: false,
         };
-        Self { limit, stock: Monitor::new(CachePadded::new(stock)) }
+        Self { limit, usage: CachePadded::default(), stock: Monitor::new(CachePadded::new(stock)) }
     }
 
     pub(crate) fn limit(&self) -> usize {
@@ -46,7 +41,23 @@ impl Pool {
     }
 
     pub(crate) fn memory(&self) -> Memory {
-        self.stock.lock().memory
+        let stock = self.stock.lock();
+        let in_use = self.usage.in_use();
+        Memory { in_use, peak: self.usage.peak().max(in_use), ..stock.memory }
+    }
+
+    #[inline]
+    pub(crate) fn set_jobs_in_use(&self, bytes: usize) {
+        self.usage.set_jobs(bytes);
+    }
+
+    #[inline]
+    pub(crate) fn is_mostly_free(&self) -> bool {
+        self.usage.in_use() < self.limit / 2
+    }
+
+    pub(crate) fn refusal(&self, requested: usize, cause: OomCause) -> OutOfMemory {
+        OutOfMemory { requested, in_use: self.usage.in_use(), limit: self.limit, cause }
     }
 
     /// Whether an entry of `size` bytes would fit an empty queue.
@@ -60,39 +71,39 @@ impl Pool {
         let mut stock = self.stock.lock();
         loop {
             if let Some(page) = stock.idle.take(cost) {
-                stock.add_in_use(cost);
+                self.usage.add_page(cost);
                 return Ok(page);
             }
             // Growing by half keeps small queues small.
             let pages = if cost == PAGE_BYTES { stock.memory.reserved / cost / 2 } else { 1 };
-            stock.grow(cost, pages)?;
+            stock.grow(cost, pages).map_err(|cause| self.refusal(cost, cause))?;
         }
     }
 
-    /// `page` must have come from this pool, and be in no list.
-    pub(super) fn give_back(&self, page: Page) {
+    /// # Safety
+    /// `page` came from this pool, and is in no list.
+    pub(super) unsafe fn give_back(&self, page: Page) {
         page.wipe();
         let mut stock = self.stock.lock();
-        stock.memory.in_use -= page.header().cost;
-        stock.idle.put(page);
+        self.usage.remove_page(page.header().cost);
+        // SAFETY: the caller vouches for the page.
+        unsafe { stock.idle.put(page) };
         if stock.closed {
             stock.free_idle(usize::MAX);
         }
         self.changed(stock);
     }
 
-    pub(crate) fn charge(&self, cost: Cost) -> Result<(), OutOfMemory> {
+    pub(crate) fn charge(&self, bytes: usize) -> Result<(), OutOfMemory> {
         let mut stock = self.stock.lock();
-        stock.make_room(cost.reserved)?;
-        stock.memory.reserved += cost.reserved;
-        stock.add_in_use(cost.in_use);
+        stock.make_room(bytes).map_err(|cause| self.refusal(bytes, cause))?;
+        stock.memory.reserved += bytes;
         Ok(())
     }
 
-    pub(crate) fn refund(&self, cost: Cost) {
+    pub(crate) fn refund(&self, bytes: usize) {
         let mut stock = self.stock.lock();
-        stock.memory.reserved -= cost.reserved;
-        stock.memory.in_use -= cost.in_use;
+        stock.memory.reserved -= bytes;
         self.changed(stock);
     }
 
@@ -104,9 +115,9 @@ impl Pool {
         let mut stock = self.stock.lock();
         let mut idle = stock.idle.count_ordinary();
         let needed = bytes.div_ceil(PAGE_BYTES);
-        let Memory { in_use, limit, .. } = stock.memory;
+        let (in_use, limit) = (self.usage.in_use(), self.limit);
         if needed > (limit - in_use) / PAGE_BYTES {
-            return Err(stock.refusal(bytes, OomCause::Limit));
+            return Err(self.refusal(bytes, OomCause::Limit));
         }
         let wanted = bytes.div_ceil(PAGE_CAPACITY - SLACK);
         if idle < wanted && wanted - idle > (limit - stock.memory.reserved) / PAGE_BYTES {
@@ -119,7 +130,7 @@ impl Pool {
             match stock.add_slab(PAGE_BYTES, (wanted - idle).min(room)) {
                 Ok(pages) => idle += pages,
                 Err(OomCause::Limit) if idle >= needed => break,
-                Err(cause) => return Err(stock.refusal(bytes, cause)),
+                Err(cause) => return Err(self.refusal(bytes, cause)),
             }
         }
         Ok(())
@@ -165,24 +176,15 @@ impl Pool {
 }
 
 impl Stock {
-    fn refusal(&self, requested: usize, cause: OomCause) -> OutOfMemory {
-        OutOfMemory { requested, in_use: self.memory.in_use, limit: self.memory.limit, cause }
-    }
-
-    fn add_in_use(&mut self, bytes: usize) {
-        self.memory.in_use += bytes;
-        self.memory.peak = self.memory.peak.max(self.memory.in_use);
-    }
-
     fn free_idle(&mut self, wanted: usize) {
         self.memory.reserved -= self.idle.free(wanted);
     }
 
     /// Frees idle slabs until `bytes` more fit the limit. Frees none if that would not be enough.
-    fn make_room(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
+    fn make_room(&mut self, bytes: usize) -> Result<(), OomCause> {
         let missing = bytes.saturating_sub(self.memory.limit - self.memory.reserved);
         if missing > self.idle.freeable() {
-            return Err(self.refusal(bytes, OomCause::Limit));
+            return Err(OomCause::Limit);
         }
         if missing > 0 {
             self.free_idle(missing);
@@ -192,14 +194,12 @@ impl Stock {
 
     /// Adds at least one idle page of `cost`, and up to `pages`.
     #[cold]
-    fn grow(&mut self, cost: usize, pages: usize) -> Result<usize, OutOfMemory> {
+    fn grow(&mut self, cost: usize, pages: usize) -> Result<usize, OomCause> {
         self.make_room(cost)?;
-        self.add_slab(cost, pages.max(1))
-            .or_else(|_| {
-                self.free_idle(usize::MAX);
-                self.add_slab(cost, 1)
-            })
-            .map_err(|cause| self.refusal(cost, cause))
+        self.add_slab(cost, pages.max(1)).or_else(|_| {
+            self.free_idle(usize::MAX);
+            self.add_slab(cost, 1)
+        })
     }
 
     /// Adds one slab of at most `pages` pages, and says how many.

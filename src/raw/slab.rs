@@ -86,7 +86,8 @@ impl IdlePages {
         for index in 0..pages {
             // SAFETY: `layout` made room for `pages` such pieces, each a multiple of the alignment.
             let page = unsafe { Page::new(first.add(index * (cost - BUMP_OVERHEAD)), slab, cost) };
-            self.put(page);
+            // SAFETY: the page is new, and of this slab.
+            unsafe { self.put(page) };
         }
         true
     }
@@ -94,7 +95,8 @@ impl IdlePages {
     pub(super) fn take(&mut self, cost: usize) -> Option<Page> {
         let page = self.list(cost).iter().find(|page| page.header().cost == cost)?;
         self.last_put = None;
-        self.list(cost).remove(page);
+        // SAFETY: it was just found there.
+        unsafe { self.list(cost).remove(page) };
         let slab = self.slab_of(&page);
         if slab.idle.replace(slab.idle.get() - 1) == slab.pages {
             self.freeable -= slab.pages * cost;
@@ -102,11 +104,13 @@ impl IdlePages {
         Some(page)
     }
 
-    /// `page` must have come from here, and be in no list.
-    pub(super) fn put(&mut self, page: Page) {
+    /// # Safety
+    /// `page` came from here, and is in no list.
+    pub(super) unsafe fn put(&mut self, page: Page) {
         let cost = page.header().cost;
         let prev = self.last_put.replace(page).filter(|prev| prev.header().cost == cost);
-        self.list(cost).insert(prev, page);
+        // SAFETY: `last_put` is still in its list.
+        unsafe { self.list(cost).insert(prev, page) };
         let slab = self.slab_of(&page);
         slab.idle.set(slab.idle.get() + 1);
         if slab.idle.get() == slab.pages {
@@ -141,7 +145,7 @@ impl IdlePages {
         }
         for index in 0..pages {
             // SAFETY: `add_slab` put a page there, and it is idle, so this list holds it.
-            self.list(cost).remove(unsafe { Page::at(first.add(index * (cost - BUMP_OVERHEAD))) });
+            unsafe { self.list(cost).remove(Page::at(first.add(index * (cost - BUMP_OVERHEAD)))) };
         }
         self.freeable -= pages * cost;
         // SAFETY: `add_slab` leaked this box, and nothing points to it or its pages any more.

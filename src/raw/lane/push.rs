@@ -1,11 +1,11 @@
-//! Adds calls to the lane, one by one or a parcel at a time.
+//! Adds calls to the lane, one by one or a send buffer at a time.
 
 use super::Lane;
 use crate::PushError;
 use crate::call::{Call, Origin};
 use crate::raw::page::look_ahead;
-use crate::raw::parcel::Parcel;
 use crate::raw::record::{self, Owner, TAG_SIZE, entry_size, record_size};
+use crate::raw::send_buffer::SendBuffer;
 
 /// Decides whether a push is accepted.
 ///
@@ -91,11 +91,11 @@ impl<C: ?Sized> Lane<C> {
     }
 
     /// Moves the parcel's calls behind ours. Needs no memory.
-    pub(crate) fn append(&self, parcel: &mut Parcel<C>) {
+    pub(crate) fn append(&self, parcel: &mut SendBuffer<C>) {
         let start = self.buffer.append(&parcel.buffer);
         let (true, Some(start)) = (std::mem::take(&mut parcel.has_tags), start) else { return };
         let mut owners = self.owners.borrow_mut();
-        // SAFETY: the walk covers the new entries, oldest first. A parcel's tags are in no chain.
+        // SAFETY: the walk covers the new entries, oldest first. A send buffer's tags are in no chain.
         unsafe {
             self.buffer.walk(start, |place, entry| {
                 if let Some(owner) = entry.owner {

@@ -10,7 +10,7 @@ use crate::OutOfMemory;
 use crate::call::{Call, Calls, Origin};
 
 /// `Send` calls on their way to the lane. Dropping it drops them.
-pub(crate) struct Parcel<C: ?Sized + 'static> {
+pub(crate) struct SendBuffer<C: ?Sized + 'static> {
     /// Never read before it is dropped, and its tags are in no chain.
     pub(super) buffer: Buffer<C>,
     /// Spares the lane a walk when no call has an owner.
@@ -18,9 +18,9 @@ pub(crate) struct Parcel<C: ?Sized + 'static> {
 }
 
 // SAFETY: it holds its pages alone (rule 1), its closures are `Send` (rule 8), and it holds no `C`.
-unsafe impl<C: ?Sized> Send for Parcel<C> {}
+unsafe impl<C: ?Sized> Send for SendBuffer<C> {}
 
-impl<C: ?Sized> Parcel<C> {
+impl<C: ?Sized> SendBuffer<C> {
     pub(crate) fn new(pool: Arc<Pool>) -> Self {
         Self { buffer: Buffer::new(pool), has_tags: false }
     }

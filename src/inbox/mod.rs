@@ -1,0 +1,253 @@
+//! What threads share: the inbox, where their calls and wakes wait for the flushing thread.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `mod` | The inbox, and the flushing thread's side of it |
+//! | `sending` | Finds room for other threads' calls |
+//! | `access` | Lets other threads into a scope, until it closes |
+//! | `wakers` | Coroutines' wakers, and the list of those that were woken |
+//! | `signal` | Tells a waiting thread that its call is over |
+//!
+//! The inbox's lock is taken before the pool's, never after. Nothing is allocated or freed under
+//! it, so a thread that stalls in its allocator does not stall the frame.
+
+mod access;
+mod sending;
+mod signal;
+mod wakers;
+
+use std::mem;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+pub(crate) use access::ScopeAccess;
+pub(crate) use sending::Room;
+pub(crate) use signal::Signal;
+pub(crate) use wakers::{WakeHandle, Wakers};
+
+use crate::config::{Config, WakeHook};
+use crate::raw::{Pool, SendBuffer};
+use crate::sync::{AtomicBool, AtomicU8, Deadline, Guard, HostThread, Monitor, Relaxed};
+
+/// The inbox has gained something since it was last collected.
+const NEWS: u8 = 1;
+/// `Config::wake_on_local_work`. It shares the byte, so that a local push checks both at once.
+const WAKES_ON_LOCAL_WORK: u8 = 2;
+
+type Locked<'a, C> = Guard<'a, CachePadded<Contents<C>>>;
+
+pub(crate) struct Inbox<C: ?Sized + 'static> {
+    /// `NEWS` and `WAKES_ON_LOCAL_WORK`. It changes only under the lock.
+    ///
+    /// `Relaxed` is enough: a load sees every store that happened before it, and whoever sees
+    /// news takes the lock before touching anything else.
+    flags: CachePadded<AtomicU8>,
+    contents: Monitor<CachePadded<Contents<C>>>,
+    pool: Arc<Pool>,
+    thread: HostThread,
+    /// Leads to the host's parking_lot.
+    new_signal: fn() -> Signal,
+    /// What `flags` holds while there is no news.
+    settings: u8,
+    has_hook: bool,
+    /// Whether another thread announced news while threads were watched. It only shapes advice,
+    /// so `Relaxed` is enough.
+    foreign_news: AtomicBool,
+}
+
+struct Contents<C: ?Sized + 'static> {
+    calls: SendBuffer<C>,
+    /// Coroutine ids, in wake order. It has room for every coroutine, so waking needs no memory.
+    woken: Vec<u32>,
+    /// True once a push has nobody left to tell. Keeps the rest of a burst to one check.
+    announced: bool,
+    hook: Option<WakeHook>,
+    armed: bool,
+    /// Whether the flushing thread sleeps in `wait_for_news`.
+    sleeping: bool,
+    /// Whether a push was refused although idle job tables may hold the memory it needs.
+    starved: bool,
+    watches_threads: bool,
+}
+
+impl<C: ?Sized> Contents<C> {
+    /// Gives the hook if it was armed.
+    fn disarm(&mut self) -> Option<WakeHook> {
+        if mem::take(&mut self.armed) { self.hook.clone() } else { None }
+    }
+}
+
+impl<C: ?Sized> Inbox<C> {
+    /// The calling thread becomes the flushing thread, and the calling code the host.
+    pub(crate) fn new(config: &Config) -> Arc<Self> {
+        let pool = Arc::new(Pool::new(config.max_bytes));
+        let settings = if config.wake_on_local_work { WAKES_ON_LOCAL_WORK } else { 0 };
+        let contents = Contents {
+            calls: SendBuffer::new(pool.clone()),
+            woken: Vec::new(),
+            announced: false,
+            hook: config.on_wake.clone(),
+            armed: true,
+            sleeping: false,
+            starved: false,
+            watches_threads: false,
+        };
+        Arc::new(Self {
+            flags: CachePadded::new(AtomicU8::new(settings)),
+            contents: Monitor::new(CachePadded::new(contents)),
+            pool,
+            thread: HostThread::current(),
+            new_signal: Signal::new,
+            settings,
+            has_hook: config.on_wake.is_some(),
+            foreign_news: AtomicBool::new(false),
+        })
+    }
+
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        &self.pool
+    }
+
+    pub(crate) fn flushing_thread(&self) -> HostThread {
+        self.thread
+    }
+
+    pub(crate) fn new_signal(&self) -> Signal {
+        (self.new_signal)()
+    }
+
+    #[inline]
+    pub(crate) fn has_news(&self) -> bool {
+        self.flags.load(Relaxed) & NEWS != 0
+    }
+
+    /// Whether local work may take its fast path: there is no news, and no hook to fire for it.
+    #[inline]
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.flags.load(Relaxed) == 0
+    }
+
+    #[inline]
+    pub(crate) fn wakes_on_local_work(&self) -> bool {
+        self.settings != 0
+    }
+
+    /// Whether the inbox holds a call, or a wake for which `would_run`. That runs under the lock.
+    pub(crate) fn has_work(&self, would_run: impl Fn(u32) -> bool) -> bool {
+        self.has_news() && {
+            let contents = self.contents.lock();
+            !contents.calls.is_empty() || contents.woken.iter().any(|&id| would_run(id))
+        }
+    }
+
+    /// Unlocks the inbox, and tells the flushing thread that it has gained something.
+    #[inline]
+    fn announce(&self, contents: Locked<'_, C>) {
+        if !contents.announced {
+            self.announce_first(contents);
+        }
+    }
+
+    #[cold]
+    fn announce_first(&self, mut contents: Locked<'_, C>) {
+        contents.announced = true;
+        self.flags.store(self.settings | NEWS, Relaxed);
+        let (sleeping, watched) = (mem::take(&mut contents.sleeping), contents.watches_threads);
+        let hook = contents.disarm();
+        drop(contents);
+        if sleeping {
+            self.contents.notify_all();
+        }
+        // Asking for a thread's id may allocate, so it waits until the lock is free.
+        if watched && !self.thread.is_current() {
+            self.foreign_news.store(true, Relaxed);
+        }
+        if let Some(hook) = hook {
+            hook();
+        }
+    }
+
+    /// Empties the inbox: its calls into `empty`, and its wakes into `wake`, which runs under the
+    /// lock and so must not allocate. Says whether a push was starved.
+    pub(crate) fn collect(&self, empty: &mut SendBuffer<C>, wake: impl FnMut(u32)) -> bool {
+        let mut contents = self.contents.lock();
+        mem::swap(&mut contents.calls, empty);
+        contents.woken.drain(..).for_each(wake);
+        contents.announced = false;
+        self.flags.store(self.settings, Relaxed);
+        mem::take(&mut contents.starved)
+    }
+
+    /// Shows the waiting calls to `visit`, with no lock held. `scratch` is empty before and after.
+    pub(crate) fn inspect_calls(
+        &self,
+        scratch: &mut SendBuffer<C>,
+        visit: impl FnOnce(&SendBuffer<C>),
+    ) {
+        /// Puts the calls back in front of those that came meanwhile, also if `visit` panics.
+        struct Taken<'a, C: ?Sized + 'static>(&'a Inbox<C>, &'a mut SendBuffer<C>);
+
+        impl<C: ?Sized> Drop for Taken<'_, C> {
+            fn drop(&mut self) {
+                let Self(inbox, calls) = self;
+                if !calls.is_empty() {
+                    let mut contents = inbox.contents.lock();
+                    calls.append(&mut contents.calls);
+                    mem::swap(&mut contents.calls, calls);
+                    // `visit` may have collected, which clears the news.
+                    inbox.flags.store(inbox.settings | NEWS, Relaxed);
+                }
+            }
+        }
+
+        mem::swap(&mut self.contents.lock().calls, scratch);
+        let taken = Taken(self, scratch);
+        visit(taken.1);
+    }
+
+    /// Arms the hook. Afterwards `has_news` shows every push that did not fire it.
+    pub(crate) fn arm(&self) {
+        if self.has_hook {
+            let mut contents = self.contents.lock();
+            contents.armed = true;
+            contents.announced = false;
+        }
+    }
+
+    /// Fires the hook if it is armed, and disarms it. This leaves no news.
+    pub(crate) fn fire_hook(&self) {
+        let hook = if self.has_hook { self.contents.lock().disarm() } else { None };
+        if let Some(hook) = hook {
+            hook();
+        }
+    }
+
+    /// The hook may hold a `Sender`, which would keep the inbox alive for ever.
+    pub(crate) fn take_hook(&self) -> Option<WakeHook> {
+        self.contents.lock().hook.take()
+    }
+
+    /// Sleeps until there is news, or `deadline`.
+    pub(crate) fn wait_for_news(&self, deadline: Deadline) {
+        let mut contents = self.contents.lock();
+        while !self.has_news() && !deadline.has_passed() {
+            contents.sleeping = true;
+            contents.wait(deadline);
+        }
+        contents.sleeping = false;
+    }
+
+    /// Starts or stops noting whether news comes from other threads. Starting forgets the last note.
+    pub(crate) fn watch_threads(&self, on: bool) {
+        if on {
+            self.foreign_news.store(false, Relaxed);
+        }
+        self.contents.lock().watches_threads = on;
+    }
+
+    /// Whether another thread was the first with news, at any time while threads were watched.
+    pub(crate) fn take_foreign_news(&self) -> bool {
+        self.foreign_news.swap(false, Relaxed)
+    }
+}
