@@ -36,6 +36,14 @@ impl<C: ?Sized> Batch<C> {
 
     /// Adds `call` to the batch.
     ///
+    /// ```
+    /// let queue = callqueue::CallQueue::<u32>::new();
+    /// let mut batch = queue.sender().batch();
+    /// batch.push(|sum| *sum += 1)?;
+    /// assert!(!batch.is_empty() && queue.is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If there is no memory, or the scope is closed. The calls so far stay in the batch.
     #[inline]
@@ -47,6 +55,17 @@ impl<C: ?Sized> Batch<C> {
     }
 
     /// Like [`push`](Self::push), but hands a refused closure back.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let queue = CallQueue::<u32>::with_config(Config::new().max_bytes(0));
+    /// let refused = queue.sender().batch().push_or_return(|sum| *sum += 1).unwrap_err();
+    ///
+    /// let mut sum = 0;
+    /// refused.into_call()(&mut sum);
+    /// assert_eq!(sum, 1);
+    /// ```
     ///
     /// # Errors
     /// As for `push`.
@@ -65,8 +84,22 @@ impl<C: ?Sized> Batch<C> {
 
     /// Queues all the calls, in order and with no other call between them. It needs no memory.
     ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<Vec<&str>>::new();
+    /// let mut batch = queue.sender().batch();
+    /// batch.push(|log| log.push("batch"))?;
+    /// queue.push(|log| log.push("local"))?;
+    /// batch.submit()?;
+    ///
+    /// let mut log = Vec::new();
+    /// queue.flush(&mut log)?;
+    /// assert_eq!(log, ["local", "batch"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// Only [`PushError::Closed`]. The calls are then dropped on this thread.
+    #[doc(alias = "commit")]
     pub fn submit(mut self) -> Result<(), PushError> {
         self.inbox.submit(&mut self.calls, &self.access)
     }

@@ -1,6 +1,9 @@
+use std::alloc::GlobalAlloc;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+
+use crate::raw::PageAllocator;
 
 pub(crate) type WakeHook = Arc<dyn Fn() + Send + Sync>;
 
@@ -16,6 +19,8 @@ pub(crate) type WakeHook = Arc<dyn Fn() + Send + Sync>;
 #[must_use]
 pub struct Config {
     pub(crate) max_bytes: usize,
+    pub(crate) headroom: usize,
+    pub(crate) page_allocator: Option<PageAllocator>,
     pub(crate) runaway_limit: usize,
     pub(crate) on_wake: Option<WakeHook>,
     pub(crate) wake_on_local_work: bool,
@@ -29,6 +34,8 @@ impl Config {
     pub fn new() -> Self {
         Self {
             max_bytes: 32 << 20,
+            headroom: 0,
+            page_allocator: None,
             runaway_limit: 1 << 21,
             on_wake: None,
             wake_on_local_work: false,
@@ -43,13 +50,81 @@ impl Config {
     /// Plain, delayed and keyed calls, coroutines and batches count. Scopes, sleeps, replies,
     /// reports, and whatever a closure owns elsewhere do not. Plain calls take whole pages, so a
     /// limit below 4 KiB refuses them all.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config, PushError};
+    ///
+    /// let queue = CallQueue::<()>::with_config(Config::new().max_bytes(1000));
+    /// assert!(matches!(queue.push(|_| ()), Err(PushError::OutOfMemory(_))));
+    /// ```
+    #[doc(alias = "capacity", alias = "bounded")]
     pub fn max_bytes(mut self, bytes: usize) -> Self {
         self.max_bytes = bytes;
         self
     }
 
+    /// Keeps `bytes` of the limit for the flushing thread. The default is zero.
+    ///
+    /// A [`Sender`](crate::Sender) or batch, on any thread, takes no page that raises
+    /// [`in_use`](crate::Memory::in_use) above `max_bytes - headroom`, and allocates nothing that
+    /// raises [`reserved`](crate::Memory::reserved) above it. So busy producers cannot crowd out the
+    /// frame's own pushes and spawns. A call that could never fit the rest is refused at once.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let queue = CallQueue::<()>::with_config(Config::new().max_bytes(64 << 10).headroom(16 << 10));
+    /// let sender = queue.sender();
+    /// while sender.push(|_| ()).is_ok() {}
+    /// assert_eq!(queue.memory().in_use, 48 << 10);
+    /// assert!(queue.spawn("still fits", async |_| ()).is_ok());
+    /// ```
+    pub fn headroom(mut self, bytes: usize) -> Self {
+        self.headroom = bytes;
+        self
+    }
+
+    /// Takes all pages from `allocator`, large ones included. Without one, they are bumpalo's.
+    ///
+    /// It is asked for slabs, which are multiples of 4 KiB and aligned to a word. Each goes back with
+    /// its layout, at the latest when the queue and every [`Batch`](crate::Batch) are dropped. Its
+    /// refusal is an [`OomCause::Allocator`](crate::OomCause::Allocator). Several queues can share
+    /// one, which then caps their pages together.
+    ///
+    /// Pages hold plain calls and batches, and may hold next-frame calls. The rest still comes from
+    /// the global allocator: timers, keyed calls, coroutines, their tables, scopes, replies, and a
+    /// header of 48 bytes for each slab.
+    ///
+    /// It may be called on any thread, with no lock held, and must not call the queue. It must be
+    /// the host's code, not a plugin's, because stale handles keep it.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    /// use std::sync::Arc;
+    ///
+    /// let config = Config::new().page_allocator(Arc::new(std::alloc::System));
+    /// let mut queue = CallQueue::<u32>::with_config(config);
+    /// queue.push(|sum| *sum += 1)?;
+    /// assert_eq!(queue.flush(&mut 0)?.calls, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "allocator", alias = "new_in", alias = "arena")]
+    pub fn page_allocator(mut self, allocator: Arc<dyn GlobalAlloc + Send + Sync>) -> Self {
+        self.page_allocator = Some(allocator);
+        self
+    }
+
     /// How many calls and resumes a flush may run beyond those that waited when it began, before
     /// it gives up with a [`Runaway`](crate::Runaway).
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let mut queue = CallQueue::<()>::with_config(Config::new().runaway_limit(100));
+    /// queue.spawn("spins", async |co| loop { co.yield_now().await })?;
+    /// assert_eq!(queue.flush(&mut ()).unwrap_err().calls, 101);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn runaway_limit(mut self, calls: usize) -> Self {
         self.runaway_limit = calls;
         self
@@ -61,6 +136,18 @@ impl Config {
     /// on its own thread, with no lock held. It then stays quiet until the next flush has ended, so
     /// a burst causes one wake. After a flush that left work (`remaining`, a runaway or a panic),
     /// flush again without waiting for a wake.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let (wake, wakes) = std::sync::mpsc::channel();
+    /// let queue = CallQueue::<()>::with_config(Config::new().on_wake(move || _ = wake.send(())));
+    /// queue.sender().push(|_| ())?;
+    /// queue.sender().push(|_| ())?;
+    /// assert_eq!(wakes.try_iter().count(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "notify", alias = "event_loop_proxy")]
     pub fn on_wake(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.on_wake = Some(Arc::new(hook));
         self
@@ -122,6 +209,8 @@ impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config")
             .field("max_bytes", &self.max_bytes)
+            .field("headroom", &self.headroom)
+            .field("page_allocator", &self.page_allocator.is_some())
             .field("runaway_limit", &self.runaway_limit)
             .field("on_wake", &self.on_wake.is_some())
             .field("wake_on_local_work", &self.wake_on_local_work)

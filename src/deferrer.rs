@@ -159,7 +159,7 @@ impl<C: ?Sized> Deferrer<C> {
 
     /// A handle to the same scope for other threads.
     pub fn sender(&self) -> Sender<C> {
-        Sender::new(self.engine.hub.clone(), self.state().gate())
+        Sender::new(self.engine.hub.clone(), self.state().gate(), self.engine.remote())
     }
 
     /// Game time: the sum of all that was passed to [`advance`](crate::CallQueue::advance).

@@ -11,6 +11,7 @@ mod co;
 mod config;
 mod deferrer;
 mod error;
+mod fingerprint;
 mod key;
 mod queue;
 mod reply;
@@ -19,6 +20,7 @@ mod scope;
 mod sender;
 mod task;
 mod time;
+mod with_deferrer;
 
 // What lies behind them.
 mod call;
@@ -36,6 +38,7 @@ pub use co::Co;
 pub use config::Config;
 pub use deferrer::Deferrer;
 pub use error::{OomCause, OutOfMemory, PushError, Refused, Runaway, WaitError};
+pub use fingerprint::fingerprint;
 pub use key::Key;
 pub use queue::{CallQueue, Flushed};
 pub use raw::{Family, Lent};

@@ -27,6 +27,7 @@ use crate::sync::{Deadline, HostThread};
 /// assert_eq!(worker.join().unwrap(), Ok(100));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[doc(alias = "oneshot")]
 pub struct Reply<T> {
     shared: Arc<Shared<T>>,
     flushing_thread: HostThread,
@@ -88,19 +89,42 @@ impl<T> Reply<T> {
         (Self { shared, flushing_thread }, Answering { call, answer })
     }
 
-    /// Blocks until the call has run.
+    /// Blocks until the call has run. It spins for a few microseconds before it sleeps.
+    ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<u32>::new();
+    /// let mut reply = queue.sender().call(|hp| *hp)?;
+    /// assert_eq!(reply.wait(), Err(callqueue::WaitError::WouldDeadlock));
+    /// queue.flush(&mut 100)?;
+    /// assert_eq!(reply.wait(), Ok(100));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// `Cancelled` if the call was dropped, `Panicked` if it panicked, and `WouldDeadlock` at once
-    /// if it has not run and this is the flushing thread.
+    /// if it has not run and this is the flushing thread. On wasm32-unknown-unknown nothing
+    /// blocks, so another thread gets `TimedOut` at once.
+    #[doc(alias = "recv", alias = "join")]
     pub fn wait(&mut self) -> Result<T, WaitError> {
         self.wait_until(Deadline::NEVER)
     }
 
     /// Like [`wait`](Self::wait), for at most `timeout`.
     ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let queue = callqueue::CallQueue::<u32>::new();
+    /// let mut reply = queue.sender().call(|hp| *hp)?;
+    /// // Nobody flushes.
+    /// let worker = std::thread::spawn(move || reply.wait_timeout(Duration::from_millis(1)));
+    /// assert_eq!(worker.join().unwrap(), Err(callqueue::WaitError::TimedOut));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// Also `TimedOut`. The call stays queued, and may be waited for again.
+    #[doc(alias = "recv_timeout")]
     pub fn wait_timeout(&mut self, timeout: Duration) -> Result<T, WaitError> {
         self.wait_until(Deadline::after(timeout))
     }

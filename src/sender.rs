@@ -1,12 +1,14 @@
 use std::fmt;
+use std::rc::Weak;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::batch::Batch;
 use crate::call::{Call, Origin};
+use crate::engine::Engine;
 use crate::error::{PushError, Refused};
 use crate::inbox::{Inbox, Room, ScopeAccess};
-use crate::raw::record_size;
+use crate::raw::{Owner, ThreadBound, record_size};
 use crate::reply::{Answering, Reply};
 
 /// Queues work from any thread. Cheap to clone, and `Send` and `Sync` whatever `C` is.
@@ -46,23 +48,50 @@ use crate::reply::{Answering, Reply};
 pub struct Sender<C: ?Sized + 'static = ()> {
     inbox: Arc<Inbox<C>>,
     access: Arc<ScopeAccess>,
+    /// Lets a call find its scope again, once it runs on the flushing thread.
+    engine: Arc<ThreadBound<Weak<Engine<C>>>>,
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type's docs give the errors of all its methods")]
 impl<C: ?Sized> Sender<C> {
-    pub(crate) fn new(inbox: Arc<Inbox<C>>, access: Arc<ScopeAccess>) -> Self {
-        Self { inbox, access }
+    pub(crate) fn new(
+        inbox: Arc<Inbox<C>>,
+        access: Arc<ScopeAccess>,
+        engine: Arc<ThreadBound<Weak<Engine<C>>>>,
+    ) -> Self {
+        Self { inbox, access, engine }
     }
 
     /// Runs `call` in a flush, behind every push that happened before this one, on any thread.
+    ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<Vec<&str>>::new();
+    /// queue.push(|log| log.push("local"))?;
+    /// queue.sender().push(|log| log.push("sent"))?;
+    ///
+    /// let mut log = Vec::new();
+    /// queue.flush(&mut log)?;
+    /// assert_eq!(log, ["local", "sent"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "send", alias = "post", alias = "call_deferred")]
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + Send + 'static>(&self, call: F) -> Result<(), PushError> {
-        self.room_for::<F>()?.write(call, Origin::caller());
-        Ok(())
+        self.send(call, Origin::caller())
     }
 
     /// Like [`push`](Self::push), but hands a refused closure back.
+    ///
+    /// ```
+    /// let sender = callqueue::CallQueue::<u32>::new().sender(); // The queue is dropped here.
+    /// let refused = sender.push_or_return(|sum| *sum += 1).unwrap_err();
+    ///
+    /// let mut sum = 0;
+    /// refused.into_call()(&mut sum);
+    /// assert_eq!(sum, 1);
+    /// ```
+    #[doc(alias = "try_send")]
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push_or_return<F>(&self, call: F) -> Result<(), Refused<F>>
@@ -74,7 +103,33 @@ impl<C: ?Sized> Sender<C> {
 
     /// Like [`push_or_return`](Self::push_or_return), but waits up to `timeout` for memory.
     ///
+    /// Blocked producers go first come, first served: a later `push_timeout` takes no page that
+    /// they wait for, although a plain `push` may. If an allocator refused, the first in line asks it
+    /// again at least every 10 ms. Set [`Config::headroom`](crate::Config::headroom), or producers
+    /// that keep the queue full leave the flushing thread no room for its own work.
+    ///
     /// It does not wait on the flushing thread, or for a call that the limit could never hold.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    /// use std::time::Duration;
+    ///
+    /// let mut queue = CallQueue::<u32>::with_config(Config::new().max_bytes(4096));
+    /// let sender = queue.sender();
+    /// // This is more than fits at once, so the worker waits for flushes.
+    /// let worker = std::thread::spawn(move || {
+    ///     (0..1000).all(|_| sender.push_timeout(Duration::MAX, |sum| *sum += 1).is_ok())
+    /// });
+    ///
+    /// let mut sum = 0;
+    /// while sum < 1000 {
+    ///     queue.wait(Duration::MAX);
+    ///     queue.flush(&mut sum)?;
+    /// }
+    /// assert!(worker.join().unwrap());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "send_timeout", alias = "backpressure")]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push_timeout<F>(&self, timeout: Duration, call: F) -> Result<(), Refused<F>>
     where
@@ -85,6 +140,15 @@ impl<C: ?Sized> Sender<C> {
     }
 
     /// Like [`push`](Self::push), with a [`Reply`] that gives what `call` returns.
+    ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<u32>::new();
+    /// let mut reply = queue.sender().call(|hp| *hp * 2)?;
+    /// queue.flush(&mut 21)?;
+    /// assert_eq!(reply.wait(), Ok(42));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "ask", alias = "invoke", alias = "request")]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn call<T: Send + 'static>(
         &self,
@@ -94,6 +158,16 @@ impl<C: ?Sized> Sender<C> {
     }
 
     /// An empty [`Batch`], which collects calls without taking the queue's lock for each.
+    ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<u32>::new();
+    /// let mut batch = queue.sender().batch();
+    /// batch.push(|sum| *sum += 1)?;
+    /// batch.submit()?;
+    /// assert_eq!(queue.flush(&mut 0)?.calls, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "command_buffer")]
     pub fn batch(&self) -> Batch<C> {
         Batch::new(self.inbox.clone(), self.access.clone())
     }
@@ -103,15 +177,27 @@ impl<C: ?Sized> Sender<C> {
         self.access.check().is_err()
     }
 
+    /// The queue and the scope that it came from.
+    pub(crate) fn home(&self) -> (Arc<ThreadBound<Weak<Engine<C>>>>, Option<Owner>) {
+        (self.engine.clone(), self.access.owner())
+    }
+
+    #[inline]
+    pub(crate) fn send<F: Call<C> + Send>(&self, call: F, origin: Origin) -> Result<(), PushError> {
+        self.room_for::<F>()?.write(call, origin);
+        Ok(())
+    }
+
     fn ask<F, T>(&self, call: F, origin: Origin) -> Result<Reply<T>, PushError>
     where
         F: FnOnce(&mut C) -> T + Send + 'static,
         T: Send + 'static,
     {
-        let room = self.room_for::<Answering<F, T>>()?;
+        // The reply is allocated with no lock held, and only if the call looks like fitting.
+        self.inbox.check_room(&self.access, record_size::<Answering<F, T>>())?;
         let (reply, answering) =
             Reply::new(self.inbox.new_signal(), self.inbox.flushing_thread(), call);
-        room.write(answering, origin);
+        self.send(answering, origin)?;
         Ok(reply)
     }
 
@@ -138,7 +224,7 @@ fn write_or_return<C: ?Sized, F: Call<C> + Send>(
 
 impl<C: ?Sized> Clone for Sender<C> {
     fn clone(&self) -> Self {
-        Self { inbox: self.inbox.clone(), access: self.access.clone() }
+        Self { inbox: self.inbox.clone(), access: self.access.clone(), engine: self.engine.clone() }
     }
 }
 

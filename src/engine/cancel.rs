@@ -195,6 +195,7 @@ impl<C: ?Sized> Engine<C> {
         self.clock.stop(&mut panic);
         panic.catch(|| drop(hook));
         self.shrink_to(0);
+        self.remote.get().and_then(|remote| remote.take());
         self.hub.pool().close();
         panic.resume();
     }

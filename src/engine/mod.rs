@@ -46,6 +46,7 @@ pub(crate) struct Engine<C: ?Sized + 'static> {
     pub(crate) lane: Lane<C>,
     pub(crate) hub: Arc<Inbox<C>>,
     wakers: Wakers,
+    remote: std::cell::OnceCell<Arc<crate::raw::ThreadBound<std::rc::Weak<Self>>>>,
     in_use: Cell<usize>,
     pub(crate) clock: Rc<Clock>,
     pub(crate) root: Rc<ScopeState>,
@@ -77,6 +78,7 @@ impl<C: ?Sized> Engine<C> {
             lane: Lane::new(hub.pool().clone()),
             incoming: RefCell::new(SendBuffer::new(hub.pool().clone())),
             wakers: Wakers::new(&hub),
+            remote: Default::default(),
             in_use: Cell::new(0),
             hub,
             clock: Rc::default(),
@@ -130,7 +132,16 @@ impl<C: ?Sized> Engine<C> {
         self.lane.end()
     }
 
-    /// Whether anything that has been pulled is ready to run.
+    /// What senders keep, to find the engine again on this thread.
+    pub(crate) fn remote(self: &Rc<Self>) -> Arc<crate::raw::ThreadBound<std::rc::Weak<Self>>> {
+        let bind = || crate::raw::ThreadBound::new(Rc::downgrade(self), self.hub.flushing_thread());
+        let remote = self.remote.get_or_init(|| Arc::new(bind()));
+        if self.root.is_closed() {
+            remote.take();
+        }
+        remote.clone()
+    }
+
     fn unused(&self) {
         let hub = &self.hub;
         let _ = (

@@ -131,6 +131,10 @@ impl Scopes {
 }
 
 impl<C: ?Sized> Engine<C> {
+    pub(crate) fn scope_of(&self, owner: Owner) -> Rc<ScopeState> {
+        self.scopes.borrow().nodes[owner].state.clone()
+    }
+
     /// A child of a closed scope is closed from the start.
     pub(crate) fn add_scope(&self, parent: &ScopeState, name: Key) -> Rc<ScopeState> {
         if parent.is_closed() {

@@ -81,7 +81,8 @@ impl<C: ?Sized> Contents<C> {
 impl<C: ?Sized> Inbox<C> {
     /// The calling thread becomes the flushing thread, and the calling code the host.
     pub(crate) fn new(config: &Config) -> Arc<Self> {
-        let pool = Arc::new(Pool::new(config.max_bytes));
+        let allocator = config.page_allocator.clone();
+        let pool = Arc::new(Pool::new(config.max_bytes, config.headroom, allocator));
         let settings = if config.wake_on_local_work { WAKES_ON_LOCAL_WORK } else { 0 };
         let contents = Contents {
             calls: SendBuffer::new(pool.clone()),
@@ -228,9 +229,12 @@ impl<C: ?Sized> Inbox<C> {
         self.contents.lock().hook.take()
     }
 
-    /// Sleeps until there is news, or `deadline`.
+    /// Spins briefly and then sleeps, until there is news, or `deadline`.
     pub(crate) fn wait_for_news(&self, deadline: Deadline) {
-        let mut contents = self.contents.lock();
+        if deadline.spin_until(|| self.has_news()) || deadline.has_passed() {
+            return;
+        }
+        let mut contents = self.contents.lock_to_wait();
         while !self.has_news() && !deadline.has_passed() {
             contents.sleeping = true;
             contents.wait(deadline);

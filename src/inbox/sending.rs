@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use super::{Inbox, Locked, NEWS, ScopeAccess};
 use crate::call::{Call, Origin};
-use crate::error::{OutOfMemory, PushError};
-use crate::raw::{Owner, SendBuffer, entry_size};
+use crate::error::{OomCause, PushError};
+use crate::raw::{Owner, Pool, SendBuffer, Shortage, entry_size};
 use crate::sync::{Deadline, Relaxed};
+
+/// An allocator does not say when it has memory again, so a blocked producer asks it this often.
+/// That is half of the promised 10 ms, as sleeps run late.
+const ALLOCATOR_RETRY: Duration = Duration::from_millis(5);
 
 /// The locked inbox, with room for one call.
 pub(crate) struct Room<'a, C: ?Sized + 'static> {
@@ -23,53 +27,62 @@ impl<C: ?Sized> Room<'_, C> {
     }
 }
 
+// A refusal always unlocks the inbox first, so the refused closure's destructor may push.
 impl<C: ?Sized> Inbox<C> {
-    /// Locks the inbox with room for a record. A refusal unlocks it before any closure is dropped.
+    /// Locks the inbox with room for a record.
     #[inline]
     pub(crate) fn room(
         &self,
         access: &ScopeAccess,
         record_size: usize,
     ) -> Result<Room<'_, C>, PushError> {
+        let size = entry_size(record_size, access.owner());
         let mut contents = self.contents.lock();
         access.check()?;
-        let room = contents.calls.make_room(entry_size(record_size, access.owner()));
-        room.inspect_err(|&refusal| _ = self.note_refusal(&mut contents, refusal))?;
+        if !contents.calls.has_room(size) {
+            contents = self.add_page(contents, access, size, 0, Deadline::NEVER)?;
+        }
         Ok(Room { inbox: self, contents, owner: access.owner() })
     }
 
+    /// Like `room`, but waits up to `timeout` for memory, behind those who already wait.
+    #[inline]
     pub(crate) fn room_within(
         &self,
         access: &ScopeAccess,
         record_size: usize,
         timeout: Duration,
     ) -> Result<Room<'_, C>, PushError> {
-        let first = self.room(access, record_size);
-        if first.is_ok()
-            || self.thread.is_current()
-            || !self.pool.could_hold(entry_size(record_size, access.owner()))
-        {
-            return first;
+        let size = entry_size(record_size, access.owner());
+        let mut contents = self.contents.lock();
+        access.check()?;
+        if contents.calls.make_room(size, || self.pool.blocked().claimed()).is_err() {
+            drop(contents);
+            contents = self.wait_for_room(access, size, timeout)?;
         }
-        let deadline = Deadline::after(timeout);
-        loop {
-            let epoch = self.pool.epoch();
-            match self.room(access, record_size) {
-                Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => {
-                    // A sleeping loop must be woken to free its idle tables.
-                    let mut contents = self.contents.lock();
-                    if self.note_refusal(&mut contents, refusal) {
-                        self.announce(contents);
-                    } else {
-                        drop(contents);
-                    }
-                    self.pool.wait(epoch, deadline);
-                }
-                result => return result,
-            }
+        Ok(Room { inbox: self, contents, owner: access.owner() })
+    }
+
+    /// Gives the error that `room` would give for a closed scope or the limit, but takes nothing.
+    /// Ask before allocating for a call, as such a refusal must allocate nothing.
+    pub(crate) fn check_room(
+        &self,
+        access: &ScopeAccess,
+        record_size: usize,
+    ) -> Result<(), PushError> {
+        let size = entry_size(record_size, access.owner());
+        let contents = self.contents.lock();
+        access.check()?;
+        let found =
+            if contents.calls.has_room(size) { Ok(()) } else { self.pool.check_for_producer(size) };
+        drop(contents);
+        match found {
+            Ok(()) | Err(Shortage::NeedsSlab | Shortage::InTransit) => Ok(()),
+            Err(shortage) => self.relieve(shortage, access, size, Deadline::NEVER),
         }
     }
 
+    /// Makes room for a record in a batch's own calls.
     #[inline]
     pub(crate) fn make_room_in(
         &self,
@@ -77,9 +90,9 @@ impl<C: ?Sized> Inbox<C> {
         access: &ScopeAccess,
         record_size: usize,
     ) -> Result<(), PushError> {
+        let size = entry_size(record_size, access.owner());
         access.check()?;
-        let room = batch.make_room(entry_size(record_size, access.owner()));
-        Ok(room.inspect_err(|&refusal| _ = self.note_refusal(&mut self.contents.lock(), refusal))?)
+        if batch.has_room(size) { Ok(()) } else { self.add_page_to(batch, access, size) }
     }
 
     /// Moves a batch's calls in. Needs no memory.
@@ -95,15 +108,122 @@ impl<C: ?Sized> Inbox<C> {
         Ok(())
     }
 
-    /// Asks for the idle job tables to be freed, if that might have avoided `refusal`. Only the
-    /// flushing thread can do that. Says whether it asked.
     #[cold]
-    fn note_refusal(&self, contents: &mut Locked<'_, C>, refusal: OutOfMemory) -> bool {
-        let may_help = refusal.requested <= refusal.limit.saturating_sub(refusal.in_use);
-        if may_help {
+    fn add_page_to(
+        &self,
+        batch: &mut SendBuffer<C>,
+        access: &ScopeAccess,
+        size: usize,
+    ) -> Result<(), PushError> {
+        while let Err(shortage) = batch.make_room(size, || 0) {
+            self.relieve(shortage, access, size, Deadline::NEVER)?;
+            access.check()?;
+        }
+        Ok(())
+    }
+
+    /// Makes room in the inbox, leaving `spared` bytes for other producers. The scope must have
+    /// been found open under this lock.
+    #[cold]
+    fn add_page<'a>(
+        &'a self,
+        mut contents: Locked<'a, C>,
+        access: &ScopeAccess,
+        size: usize,
+        spared: usize,
+        deadline: Deadline,
+    ) -> Result<Locked<'a, C>, PushError> {
+        while let Err(shortage) = contents.calls.make_room(size, || spared) {
+            drop(contents);
+            self.relieve(shortage, access, size, deadline)?;
+            contents = self.contents.lock();
+            access.check()?;
+        }
+        Ok(contents)
+    }
+
+    /// Does what can be done about `shortage`, with no lock held. `Ok` means to try again.
+    fn relieve(
+        &self,
+        shortage: Shortage,
+        access: &ScopeAccess,
+        size: usize,
+        deadline: Deadline,
+    ) -> Result<(), PushError> {
+        let by_limit = || self.pool.refusal(Pool::cost_for(size), OomCause::Limit);
+        let (refusal, tables_may_help) = match shortage {
+            Shortage::NeedsSlab => match self.pool.grow_for_producer(size) {
+                Ok(()) => return Ok(()),
+                // The tables come from the global allocator, so a page allocator gains nothing.
+                Err(refusal) => (refusal, !self.pool.has_page_allocator()),
+            },
+            // The memory is about to turn up. Only the flushing thread never waits for it.
+            Shortage::InTransit if !self.thread.is_current() && !deadline.has_passed() => {
+                let epoch = self.pool.epoch();
+                access.check()?;
+                self.pool.wait_for_transit(epoch, deadline);
+                return Ok(());
+            }
+            Shortage::InTransit | Shortage::Reserved => (by_limit(), true),
+            Shortage::Full => (by_limit(), false),
+        };
+        if tables_may_help {
+            // Only the flushing thread can free idle tables, so ask it to.
+            let mut contents = self.contents.lock();
             contents.starved = true;
             self.flags.store(self.settings | NEWS, Relaxed);
         }
-        may_help
+        Err(refusal.into())
+    }
+
+    #[cold]
+    fn wait_for_room(
+        &self,
+        access: &ScopeAccess,
+        size: usize,
+        timeout: Duration,
+    ) -> Result<Locked<'_, C>, PushError> {
+        let attempt = |spared, deadline| {
+            let contents = self.contents.lock();
+            access.check()?;
+            self.add_page(contents, access, size, spared, deadline)
+        };
+        if self.thread.is_current() || !self.pool.could_hold(size) {
+            return attempt(0, Deadline::NEVER);
+        }
+        let (deadline, blocked) = (Deadline::after(timeout), self.pool.blocked());
+        let refusal = match attempt(blocked.claimed(), deadline) {
+            Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => refusal,
+            result => return result,
+        };
+        let turn = || loop {
+            let epoch = self.pool.epoch();
+            match attempt(0, deadline) {
+                Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => {
+                    self.wake_if_starved();
+                    let retry = match refusal.cause {
+                        OomCause::Allocator => deadline.or_after(ALLOCATOR_RETRY),
+                        OomCause::Limit => deadline,
+                    };
+                    self.pool.wait(epoch, retry);
+                }
+                result => return result,
+            }
+        };
+        let (thread, is_closed) = (self.thread.id_of_caller(), || access.check().is_err());
+        blocked.wait_for_turn(thread, refusal.requested, deadline, is_closed, turn).unwrap_or_else(
+            || {
+                access.check()?;
+                Err(self.pool.refusal(refusal.requested, refusal.cause).into())
+            },
+        )
+    }
+
+    /// A sleeping loop must be woken to free its idle tables.
+    fn wake_if_starved(&self) {
+        let contents = self.contents.lock();
+        if contents.starved {
+            self.announce(contents);
+        }
     }
 }

@@ -4,11 +4,13 @@ use std::mem;
 use std::task::Waker;
 
 use crate::error::WaitError;
-use crate::sync::{Deadline, Monitor};
+use crate::sync::{AtomicBool, Deadline, Monitor, Relaxed};
 
 /// The part of a reply that the host's code makes. It cannot know the value's type.
 pub(crate) struct Signal {
     progress: Monitor<Progress>,
+    /// Ends a waiter's spin. `Relaxed` is enough, as the waiter then takes the lock.
+    is_over: AtomicBool,
 }
 
 #[derive(Default)]
@@ -20,7 +22,7 @@ struct Progress {
 
 impl Signal {
     pub(super) fn new() -> Self {
-        Self { progress: Monitor::new(Progress::default()) }
+        Self { progress: Monitor::new(Progress::default()), is_over: AtomicBool::new(false) }
     }
 
     /// Releases whoever waits. They get `error` if they find no value.
@@ -29,6 +31,7 @@ impl Signal {
         progress.ended = Some(error);
         let waiter = progress.waiter.take();
         drop(progress);
+        self.is_over.store(true, Relaxed);
         self.progress.notify_all();
         if let Some(waiter) = waiter {
             waiter.wake();
@@ -42,7 +45,10 @@ impl Signal {
 
     /// Like `ended`, but waits until `deadline`.
     pub(crate) fn wait(&self, deadline: Deadline) -> Option<WaitError> {
-        let mut progress = self.progress.lock();
+        if deadline.spin_until(|| self.is_over.load(Relaxed)) || deadline.has_passed() {
+            return self.ended();
+        }
+        let mut progress = self.progress.lock_to_wait();
         while progress.ended.is_none() && !deadline.has_passed() {
             progress.wait(deadline);
         }

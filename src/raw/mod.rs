@@ -5,7 +5,8 @@
 //! | File | Job |
 //! |---|---|
 //! | `page` | A page's header, and lists of pages |
-//! | `slab` | Gets pages from bumpalo, keeps idle ones, and frees them |
+//! | `slab` | Allocates slabs, bumps pages out of them, and frees them |
+//! | `idle` | Keeps the pages that no buffer holds |
 //! | `pool` | Shares the idle pages between threads, under the byte limit |
 //! | `cursors` | Where a buffer is written and read, and when a run of calls stops |
 //! | `record` | A closure's layout in a page, and the code that runs or drops it |
@@ -14,7 +15,8 @@
 //! | `owners` | Chains the records of each scope |
 //! | `lane` | The flushing thread's buffer: running, flipping and cancelling |
 //!
-//! `boxed`, `stored`, `loan`, `lent` and `prefetch` stand alone, and each gives its own argument.
+//! `boxed`, `stored`, `loan`, `lent`, `prefetch`, `thread_bound` and `waitlist` stand alone, and each
+//! gives its own argument.
 //!
 //! # Safety
 //!
@@ -60,6 +62,7 @@
 mod boxed;
 mod buffer;
 mod cursors;
+mod idle;
 mod lane;
 mod lent;
 mod loan;
@@ -71,14 +74,17 @@ mod record;
 mod send_buffer;
 mod slab;
 mod stored;
-mod usage;
+mod thread_bound;
+mod waitlist;
 
 pub(crate) use boxed::EmptyBox;
 pub(crate) use lane::{Admission, Lane};
 pub use lent::{Family, Lent};
 pub(crate) use loan::Loan;
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Pool, Shortage};
 pub(crate) use prefetch::prefetch;
 pub(crate) use record::{Owner, entry_size, record_size};
 pub(crate) use send_buffer::SendBuffer;
+pub(crate) use slab::PageAllocator;
 pub(crate) use stored::{StoredCall, fits_inline};
+pub(crate) use thread_bound::ThreadBound;

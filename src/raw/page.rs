@@ -24,10 +24,11 @@ pub(super) fn cost_for(size: usize) -> usize {
     size.saturating_add(PAGE_BYTES - PAGE_CAPACITY).div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES)
 }
 
-/// Starts loading the same place one page on. Pages are mostly used in the order they lie in.
+/// Starts loading the same place in the next page. Pages are mostly used in the order they were
+/// bumped in, which is downwards.
 #[inline]
 pub(super) fn look_ahead(at: *mut u8) {
-    prefetch(at.wrapping_add(PAGE_BYTES), 1);
+    prefetch(at.wrapping_sub(PAGE_BYTES - BUMP_OVERHEAD), 1);
 }
 
 /// The start of a page. Entries follow it.

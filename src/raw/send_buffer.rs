@@ -4,9 +4,9 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::buffer::Buffer;
-use super::pool::Pool;
+use super::page::PAGE_CAPACITY;
+use super::pool::{Pool, Shortage};
 use super::record::{self, Owner, TAG_SIZE, entry_size, record_size};
-use crate::OutOfMemory;
 use crate::call::{Call, Calls, Origin};
 
 /// `Send` calls on their way to the lane. Dropping it drops them.
@@ -29,10 +29,28 @@ impl<C: ?Sized> SendBuffer<C> {
         self.buffer.pages.first().is_none()
     }
 
-    /// Makes sure that an entry of `size` bytes fits.
     #[inline]
-    pub(crate) fn make_room(&mut self, size: usize) -> Result<(), OutOfMemory> {
-        if self.buffer.has_room(size) { Ok(()) } else { self.buffer.add_page(size) }
+    pub(crate) fn has_room(&self, size: usize) -> bool {
+        self.buffer.has_room(size)
+    }
+
+    /// Makes sure that an entry of `size` bytes fits, without calling an allocator. A new page
+    /// must leave `spared` bytes for other producers.
+    #[inline]
+    pub(crate) fn make_room(
+        &mut self,
+        size: usize,
+        spared: impl FnOnce() -> usize,
+    ) -> Result<(), Shortage> {
+        if self.has_room(size) { Ok(()) } else { self.add_page(size, spared()) }
+    }
+
+    #[cold]
+    fn add_page(&mut self, size: usize, spared: usize) -> Result<(), Shortage> {
+        let page = self.buffer.pool().take_for_producer(size, spared)?;
+        // SAFETY: the page is empty, from the buffer's pool, and has room for `size` bytes.
+        unsafe { self.buffer.link(page, size.max(PAGE_CAPACITY)) };
+        Ok(())
     }
 
     /// # Panics

@@ -1,161 +1,208 @@
-//! Gets pages from bumpalo, keeps the idle ones, and frees them.
+//! Allocates slabs, bumps pages out of them, and frees them.
 //!
 //! A `Bump` frees only as a whole, so each slab has its own, of a fixed size.
 
-use std::alloc::Layout;
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::EmptyBox;
-use super::page::{BUMP_OVERHEAD, Header, PAGE_BYTES, Page, PageList};
+use super::boxed::EmptyBox;
+use super::page::{BUMP_OVERHEAD, Header, PAGE_BYTES, Page};
 
 pub(super) const MAX_SLAB_PAGES: usize = 16;
-/// Idle pages are listed by cost. The last list takes all the bigger ones.
-const LISTS: usize = 32;
 
-/// One allocation, cut into pages of one cost. Only the `IdlePages` that made it looks inside.
+pub(crate) type PageAllocator = Arc<dyn GlobalAlloc + Send + Sync>;
+
+/// What a slab holds.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    /// What each of its pages counts against the limit.
+    pub(super) cost: usize,
+    pub(super) pages: usize,
+    /// Whether it lies in the headroom, where only the flushing thread may take pages.
+    pub(super) is_headroom: bool,
+}
+
+impl Shape {
+    pub(super) fn bytes(self) -> usize {
+        self.cost * self.pages
+    }
+
+    /// The distance between its pages.
+    fn stride(self) -> usize {
+        self.cost - BUMP_OVERHEAD
+    }
+
+    /// What a page allocator is asked for. `None` if the slab would be too large.
+    fn layout(self) -> Option<Layout> {
+        let size = self.cost.checked_mul(self.pages)?;
+        // Tags hold 32-bit offsets. The margin is for bumpalo's rounding, which panics on overflow.
+        i32::try_from(size.checked_add(2 * PAGE_BYTES)?).ok()?;
+        Layout::from_size_align(size, align_of::<Header>()).ok()
+    }
+}
+
+enum Memory {
+    Bump(Bump),
+    /// A block from the page allocator.
+    Custom(NonNull<u8>),
+}
+
+/// One allocation, which pages of one cost are bumped out of, from the top down.
+///
+/// Only the idle list that it was added to looks inside. Its fields are narrow, because a slab of
+/// one page must add under 1% to that page.
 pub(super) struct Slab {
-    _memory: Bump,
-    /// The first page. The others follow it without gaps.
-    first: NonNull<u8>,
-    pages: usize,
-    idle: Cell<usize>,
+    memory: Memory,
+    /// The page that was bumped last. The earlier ones follow it without gaps.
+    newest: Cell<Option<NonNull<u8>>>,
+    cost: u32,
+    pages: u8,
+    bumped: Cell<u8>,
+    /// How many of its pages buffers hold.
+    held: Cell<u8>,
+    is_headroom: bool,
 }
 
-fn layout(page_cost: usize, pages: usize) -> Option<Layout> {
-    let size = (page_cost - BUMP_OVERHEAD).checked_mul(pages)?;
-    // Tags hold 32-bit offsets. The margin is for bumpalo's rounding, which panics on overflow.
-    i32::try_from(size.checked_add(2 * PAGE_BYTES)?).ok()?;
-    Layout::from_size_align(size, align_of::<Header>()).ok()
+impl Slab {
+    #[inline]
+    pub(super) fn shape(&self) -> Shape {
+        Shape { cost: self.cost as usize, pages: self.pages.into(), is_headroom: self.is_headroom }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.held.get() == 0
+    }
+
+    pub(super) fn note_taken(&self) {
+        self.held.set(self.held.get() + 1);
+    }
+
+    pub(super) fn note_returned(&self) {
+        self.held.set(self.held.get() - 1);
+    }
+
+    /// Whether `page` was bumped last, and more can follow.
+    pub(super) fn has_more_after(&self, page: Page) -> bool {
+        self.bumped.get() < self.pages && self.bumped_pages().next() == Some(page)
+    }
+
+    pub(super) fn bumped_pages(&self) -> impl Iterator<Item = Page> + use<> {
+        let (stride, bumped) = (self.shape().stride(), usize::from(self.bumped.get()));
+        self.newest.get().into_iter().flat_map(move |newest| {
+            // SAFETY: `bump` put a page at each of these places.
+            (0..bumped).map(move |index| unsafe { Page::at(newest.add(index * stride)) })
+        })
+    }
+
+    /// Makes the slab's next page, if it has one left. This never calls an allocator.
+    ///
+    /// # Safety
+    /// `slab` came from `SlabSource::allocate`, is not yet freed, and no other thread is using it.
+    pub(super) unsafe fn bump(slab: NonNull<Self>) -> Option<Page> {
+        // SAFETY: the caller vouches for it.
+        let this = unsafe { slab.as_ref() };
+        let (shape, bumped) = (this.shape(), this.bumped.get());
+        let index = shape.pages.checked_sub(usize::from(bumped) + 1)?;
+        let memory = match &this.memory {
+            Memory::Bump(bump) => {
+                let layout = Layout::from_size_align(shape.stride(), align_of::<Header>()).ok()?;
+                bump.try_alloc_layout(layout).ok()?
+            }
+            // SAFETY: the block has room for `pages` pages, and `index` is less than that.
+            Memory::Custom(block) => unsafe { block.add(index * shape.stride()) },
+        };
+        let end = memory.addr().get() + shape.stride();
+        assert!(
+            this.newest.get().is_none_or(|last| last.addr().get() == end),
+            "pages have no gaps"
+        );
+        this.newest.set(Some(memory));
+        this.bumped.set(bumped + 1);
+        // SAFETY: these are `stride` unused bytes of the slab, and `stride` keeps the alignment.
+        Some(unsafe { Page::new(memory, slab, shape.cost) })
+    }
 }
 
-fn new_slab(page_cost: usize, pages: usize) -> Option<Box<Slab>> {
-    let layout = layout(page_cost, pages)?;
-    let memory = Bump::try_with_capacity(layout.size()).ok()?;
-    let first = memory.try_alloc_layout(layout).ok()?;
-    // `Buffer::has_room` adds up to a page to an address in the slab.
-    first.addr().checked_add(layout.size() + PAGE_BYTES)?;
-    Some(EmptyBox::new()?.fill(Slab { _memory: memory, first, pages, idle: Cell::new(0) }))
-}
-
-/// The pages that no buffer holds, and through them their slabs.
-pub(super) struct IdlePages {
-    lists: [PageList; LISTS],
-    /// Returned pages go to the front, being in the cache, but each behind the one before it.
-    /// So they are reused in the same order, which prefetching can follow.
-    last_put: Option<Page>,
-    /// The cost of the slabs whose pages are all idle.
-    freeable: usize,
+/// Where a pool's slabs come from. Both its methods call allocators, so hold no lock meanwhile.
+pub(super) struct SlabSource {
+    allocator: Option<PageAllocator>,
     // A `Bump` must be dropped by the library that made it.
-    new_slab: fn(usize, usize) -> Option<Box<Slab>>,
-    free_slab: fn(Box<Slab>),
+    allocate: fn(&Self, Shape) -> Option<Page>,
+    free: unsafe fn(&Self, Box<Slab>),
 }
 
-// SAFETY: it alone reaches its idle pages and the `Slab`s (rule 1), and a `Bump` is `Send`.
-unsafe impl Send for IdlePages {}
-
-impl IdlePages {
-    pub(super) fn new() -> Self {
-        Self { lists: Default::default(), last_put: None, freeable: 0, new_slab, free_slab: drop }
+impl SlabSource {
+    pub(super) fn new(allocator: Option<PageAllocator>) -> Self {
+        Self { allocator, allocate: allocate_slab, free: free_slab }
     }
 
-    fn list(&self, cost: usize) -> &PageList {
-        &self.lists[(cost / PAGE_BYTES).min(LISTS) - 1]
+    pub(super) fn is_custom(&self) -> bool {
+        self.allocator.is_some()
     }
 
-    fn slab_of<'a>(&'a self, page: &'a Page) -> &'a Slab {
-        // SAFETY: a slab outlives its pages, and they come back to no other pool (rule 1).
-        unsafe { page.header().slab.as_ref() }
-    }
-
-    pub(super) fn freeable(&self) -> usize {
-        self.freeable
-    }
-
-    pub(super) fn count_ordinary(&self) -> usize {
-        self.list(PAGE_BYTES).iter().count()
-    }
-
-    /// Adds `pages` idle pages of one cost. False if the allocator refuses.
-    pub(super) fn add_slab(&mut self, cost: usize, pages: usize) -> bool {
-        let Some(slab) = (self.new_slab)(cost, pages) else { return false };
-        let first = slab.first;
-        let slab = NonNull::from(Box::leak(slab));
-        for index in 0..pages {
-            // SAFETY: `layout` made room for `pages` such pieces, each a multiple of the alignment.
-            let page = unsafe { Page::new(first.add(index * (cost - BUMP_OVERHEAD)), slab, cost) };
-            // SAFETY: the page is new, and of this slab.
-            unsafe { self.put(page) };
-        }
-        true
-    }
-
-    pub(super) fn take(&mut self, cost: usize) -> Option<Page> {
-        let page = self.list(cost).iter().find(|page| page.header().cost == cost)?;
-        self.last_put = None;
-        // SAFETY: it was just found there.
-        unsafe { self.list(cost).remove(page) };
-        let slab = self.slab_of(&page);
-        if slab.idle.replace(slab.idle.get() - 1) == slab.pages {
-            self.freeable -= slab.pages * cost;
-        }
-        Some(page)
+    /// A new slab, as its first page. `None` if an allocator refuses.
+    pub(super) fn allocate(&self, shape: Shape) -> Option<Page> {
+        (self.allocate)(self, shape)
     }
 
     /// # Safety
-    /// `page` came from here, and is in no list.
-    pub(super) unsafe fn put(&mut self, page: Page) {
-        let cost = page.header().cost;
-        let prev = self.last_put.replace(page).filter(|prev| prev.header().cost == cost);
-        // SAFETY: `last_put` is still in its list.
-        unsafe { self.list(cost).insert(prev, page) };
-        let slab = self.slab_of(&page);
-        slab.idle.set(slab.idle.get() + 1);
-        if slab.idle.get() == slab.pages {
-            self.freeable += slab.pages * cost;
-        }
-    }
-
-    /// Frees idle slabs, large pages first, until `wanted` bytes are freed or none is left.
-    /// Gives the bytes freed.
-    pub(super) fn free(&mut self, wanted: usize) -> usize {
-        let before = self.freeable;
-        self.last_put = None;
-        for list in (0..LISTS).rev() {
-            // The last page that stays. Freeing a slab may remove any page after it.
-            let mut kept: Option<Page> = None;
-            while self.freeable > 0 && before - self.freeable < wanted {
-                let Some(page) = kept.map_or(self.lists[list].first(), Page::next) else { break };
-                if !self.free_slab_of(page) {
-                    kept = Some(page);
-                }
-            }
-        }
-        before - self.freeable
-    }
-
-    /// False if another page of the slab is in use.
-    fn free_slab_of(&mut self, page: Page) -> bool {
-        let &Header { slab, cost, .. } = page.header();
-        let &Slab { first, pages, ref idle, .. } = self.slab_of(&page);
-        if idle.get() < pages {
-            return false;
-        }
-        for index in 0..pages {
-            // SAFETY: `add_slab` put a page there, and it is idle, so this list holds it.
-            unsafe { self.list(cost).remove(Page::at(first.add(index * (cost - BUMP_OVERHEAD)))) };
-        }
-        self.freeable -= pages * cost;
-        // SAFETY: `add_slab` leaked this box, and nothing points to it or its pages any more.
-        (self.free_slab)(unsafe { Box::from_raw(slab.as_ptr()) });
-        true
+    /// `slab` came from this source, and nothing points to it or its pages any more.
+    pub(super) unsafe fn free(&self, slab: NonNull<Slab>) {
+        // SAFETY: `allocate_slab` leaked this box, and the caller gives it up.
+        unsafe { (self.free)(self, Box::from_raw(slab.as_ptr())) };
     }
 }
 
-impl Drop for IdlePages {
-    fn drop(&mut self) {
-        self.free(usize::MAX);
+fn allocate_slab(source: &SlabSource, shape: Shape) -> Option<Page> {
+    assert!(shape.cost >= PAGE_BYTES && (1..=MAX_SLAB_PAGES).contains(&shape.pages));
+    let layout = shape.layout()?;
+    // The box comes first, as it is freed without ceremony if the slab is refused.
+    let empty = EmptyBox::new()?;
+    let memory = match &source.allocator {
+        // SAFETY: the size is not zero.
+        Some(allocator) => Memory::Custom(NonNull::new(unsafe { allocator.alloc(layout) })?),
+        None => Memory::Bump(fixed_bump(shape.stride() * shape.pages)?),
+    };
+    let slab = NonNull::from(Box::leak(empty.fill(Slab {
+        memory,
+        newest: Cell::new(None),
+        cost: shape.cost as u32,
+        pages: shape.pages as u8,
+        bumped: Cell::new(0),
+        held: Cell::new(0),
+        is_headroom: shape.is_headroom,
+    })));
+    // SAFETY: the slab is new, and only this thread knows of it.
+    let first = unsafe { Slab::bump(slab) };
+    // `Buffer::has_room` adds up to a page to an address in the slab, and this page is its highest.
+    let first =
+        first.filter(|page| page.start().addr().checked_add(shape.cost + PAGE_BYTES).is_some());
+    if first.is_none() {
+        // SAFETY: the slab is from this source, and its page was not handed out.
+        unsafe { source.free(slab) };
+    }
+    first
+}
+
+/// A `Bump` with room for `bytes`, which never grows.
+fn fixed_bump(bytes: usize) -> Option<Bump> {
+    let bump = Bump::try_with_capacity(bytes).ok()?;
+    bump.set_allocation_limit(Some(0));
+    (bump.chunk_capacity() >= bytes).then_some(bump)
+}
+
+/// # Safety
+/// `slab` came from `source`.
+#[expect(clippy::boxed_local, reason = "the host's code frees the box too")]
+unsafe fn free_slab(source: &SlabSource, slab: Box<Slab>) {
+    if let (Memory::Custom(block), Some(allocator), Some(layout)) =
+        (&slab.memory, &source.allocator, slab.shape().layout())
+    {
+        // SAFETY: this allocator gave the block for this layout, and it is freed only here.
+        unsafe { allocator.dealloc(block.as_ptr(), layout) };
     }
 }

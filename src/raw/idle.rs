@@ -1,0 +1,174 @@
+//! Keeps the pages that no buffer holds, and through them their slabs.
+//!
+//! A slab's pages are bumped one step ahead of need: taking its newest page lists the next. So an
+//! idle slab always has a page in a list, and a slab that is barely used is barely touched.
+
+use super::page::{PAGE_BYTES, Page, PageList};
+use super::slab::{Shape, Slab, SlabSource};
+
+/// Idle pages are listed by cost. The last of those lists takes all the bigger ones.
+const COSTS: usize = 23;
+/// One more list holds the pages of the headroom, of any cost.
+const HEADROOM: usize = COSTS;
+
+#[derive(Default)]
+pub(super) struct IdlePages {
+    lists: [PageList; COSTS + 1],
+    /// Returned pages go to the front, being in the cache, but each behind the one before it.
+    /// So they are reused in the same order, which prefetching can follow. It comes with its list.
+    last_put: Option<(Page, usize)>,
+    /// The cost of the slabs whose pages are all idle.
+    freeable: usize,
+    /// How many ordinary pages are idle, bumped or not.
+    ordinary: usize,
+}
+
+// SAFETY: it alone reaches its idle pages and the `Slab`s (rule 1), and a `Bump` is `Send`.
+unsafe impl Send for IdlePages {}
+
+fn list_for_cost(cost: usize) -> usize {
+    (cost / PAGE_BYTES).min(COSTS) - 1
+}
+
+fn list_for(shape: Shape) -> usize {
+    if shape.is_headroom { HEADROOM } else { list_for_cost(shape.cost) }
+}
+
+/// # Safety
+/// The caller has borrowed the idle list that the page's slab belongs to, mutably.
+unsafe fn slab_of(page: &Page) -> &Slab {
+    // SAFETY: a slab outlives its pages (rule 1), and only its idle list looks inside it.
+    unsafe { page.header().slab.as_ref() }
+}
+
+impl IdlePages {
+    pub(super) fn freeable(&self) -> usize {
+        self.freeable
+    }
+
+    pub(super) fn count_ordinary(&self) -> usize {
+        self.ordinary
+    }
+
+    /// Adds a slab. With `bump_all`, all its pages are made now, which also maps their memory.
+    ///
+    /// # Safety
+    /// `first` is fresh from the one `SlabSource` that this list is used with.
+    pub(super) unsafe fn add_slab(&mut self, first: Page, bump_all: bool) {
+        // SAFETY: the slab belongs to this list from now on.
+        let shape = unsafe { slab_of(&first) }.shape();
+        self.freeable += shape.bytes();
+        self.ordinary += if first.is_large() { 0 } else { shape.pages };
+        let list = &self.lists[list_for(shape)];
+        // SAFETY: the caller gives up the slab, and its new pages are in no list.
+        unsafe {
+            list.insert(list.last(), first);
+            while let Some(page) = bump_all.then(|| Slab::bump(first.header().slab)).flatten() {
+                list.insert(list.last(), page);
+            }
+        }
+    }
+
+    /// An idle page of `cost`. One from the headroom is a last resort, so that its slabs stay free
+    /// to make way for jobs.
+    #[inline]
+    pub(super) fn find(&self, cost: usize, may_use_headroom: bool) -> Option<Page> {
+        let find = |list: usize| self.lists[list].iter().find(|page| page.header().cost == cost);
+        find(list_for_cost(cost)).or_else(|| find(may_use_headroom.then_some(HEADROOM)?))
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self, cost: usize, may_use_headroom: bool) -> Option<Page> {
+        let page = self.find(cost, may_use_headroom)?;
+        // SAFETY: the page is in this list.
+        let slab = unsafe { slab_of(&page) };
+        let list = &self.lists[list_for(slab.shape())];
+        if slab.has_more_after(page) {
+            // SAFETY: this list holds the slab, and the new page is in no list.
+            unsafe {
+                Slab::bump(page.header().slab).inspect(|&next| list.insert(list.last(), next))
+            };
+        }
+        // SAFETY: an idle page is in the list for its slab's shape.
+        unsafe { list.remove(page) };
+        self.last_put = None;
+        self.ordinary -= usize::from(!page.is_large());
+        if slab.is_idle() {
+            self.freeable -= slab.shape().bytes();
+        }
+        slab.note_taken();
+        Some(page)
+    }
+
+    /// # Safety
+    /// `page` came from `take` on this list, and is in no list.
+    #[inline]
+    pub(super) unsafe fn put(&mut self, page: Page) {
+        // SAFETY: the caller vouches that the page came from this list.
+        let slab = unsafe { slab_of(&page) };
+        let list = list_for(slab.shape());
+        let prev = self.last_put.replace((page, list)).filter(|prev| prev.1 == list);
+        // SAFETY: whatever removes a page also forgets `last_put`, so `prev` is in this list.
+        unsafe { self.lists[list].insert(prev.map(|prev| prev.0), page) };
+        self.ordinary += usize::from(!page.is_large());
+        slab.note_returned();
+        if slab.is_idle() {
+            self.freeable += slab.shape().bytes();
+        }
+    }
+
+    /// Takes out idle slabs until they come to `wanted` bytes or none is left: first the
+    /// headroom's, and then those with large pages.
+    pub(super) fn remove_slabs(&mut self, wanted: usize) -> RemovedSlabs {
+        let mut removed = RemovedSlabs::default();
+        self.last_put = None;
+        for list in self.lists.iter().rev() {
+            // The last page that stays. Removing a slab may remove any page after it.
+            let mut kept: Option<Page> = None;
+            while self.freeable > 0 && removed.bytes < wanted {
+                let Some(page) = kept.map_or(list.first(), Page::next) else { break };
+                // SAFETY: the page is in this list.
+                let slab = unsafe { slab_of(&page) };
+                if !slab.is_idle() {
+                    kept = Some(page);
+                    continue;
+                }
+                // SAFETY: the slab is idle, so this list holds all its pages, until they leave it.
+                unsafe {
+                    slab.bumped_pages().for_each(|page| list.remove(page));
+                    removed.one_page_each.insert(None, page);
+                }
+                let shape = slab.shape();
+                self.ordinary -= if page.is_large() { 0 } else { shape.pages };
+                self.freeable -= shape.bytes();
+                removed.bytes += shape.bytes();
+            }
+        }
+        removed
+    }
+}
+
+/// Idle slabs that have left their list, so that they can be freed with no lock held.
+#[derive(Default)]
+#[must_use = "free them, or they leak"]
+pub(super) struct RemovedSlabs {
+    one_page_each: PageList,
+    bytes: usize,
+}
+
+impl RemovedSlabs {
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// # Safety
+    /// They came from `source`.
+    pub(super) unsafe fn free(self, source: &SlabSource) {
+        let mut next = self.one_page_each.first();
+        while let Some(page) = next {
+            next = page.next();
+            // SAFETY: this page was the only way left to its slab, and is not read again.
+            unsafe { source.free(page.header().slab) };
+        }
+    }
+}

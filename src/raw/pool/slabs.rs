@@ -1,0 +1,115 @@
+//! Grows and shrinks the pool.
+//!
+//! The lock is released while an allocator runs, so each function here may find the pool changed
+//! when it goes on. A slab counts as reserved from before it is allocated until after it is freed.
+//! That keeps the limit however threads interleave.
+
+use super::{Locked, Pool, State};
+use crate::error::OomCause;
+use crate::raw::page::PAGE_BYTES;
+use crate::raw::slab::{MAX_SLAB_PAGES, Shape};
+
+impl State {
+    /// How much must be freed before `bytes` more fit under `ceiling`.
+    pub(super) fn excess(&self, bytes: usize, ceiling: usize) -> usize {
+        ceiling.checked_sub(bytes).map_or(usize::MAX, |most| self.reserved.saturating_sub(most))
+    }
+}
+
+impl Pool {
+    /// Frees idle slabs until `bytes` more fit under `ceiling`, unless they would not be enough.
+    pub(super) fn make_room(
+        &self,
+        state: &mut Locked<'_>,
+        bytes: usize,
+        ceiling: usize,
+    ) -> Result<(), OomCause> {
+        loop {
+            match state.excess(bytes, ceiling) {
+                0 => return Ok(()),
+                excess if excess > state.idle.freeable() => return Err(OomCause::Limit),
+                excess => self.free_idle(state, excess),
+            }
+        }
+    }
+
+    /// Adds at least one idle page of `cost`, without raising `reserved` above `ceiling`.
+    #[cold]
+    pub(super) fn grow(
+        &self,
+        state: &mut Locked<'_>,
+        cost: usize,
+        ceiling: usize,
+    ) -> Result<(), OomCause> {
+        self.make_room(state, cost, ceiling)?;
+        // Growing by half keeps small queues small.
+        let pages = if cost == PAGE_BYTES { (state.reserved / cost / 2).max(1) } else { 1 };
+        let shape = self.next_slab(state, cost, pages, ceiling)?;
+        self.add_slab(state, shape, false).or_else(|_| {
+            // The allocator may still have one page, above all if it gets the idle ones back.
+            self.free_idle(state, usize::MAX);
+            let shape = self.next_slab(state, cost, 1, ceiling)?;
+            self.add_slab(state, shape, false)
+        })
+    }
+
+    /// The largest slab of at most `pages` pages that may be added now.
+    pub(super) fn next_slab(
+        &self,
+        state: &State,
+        cost: usize,
+        pages: usize,
+        ceiling: usize,
+    ) -> Result<Shape, OomCause> {
+        let room_under = |ceiling: usize| ceiling.saturating_sub(state.reserved) / cost;
+        // No slab straddles the start of the headroom, so producers never pin any of it.
+        let is_headroom = room_under(self.producer_limit) == 0;
+        let room = room_under(if is_headroom { ceiling } else { self.producer_limit });
+        // One busy page pins its whole slab, so a slab is a small part of the limit.
+        let most = (self.limit / cost / 16).clamp(1, MAX_SLAB_PAGES);
+        match pages.min(most).min(room) {
+            0 => Err(OomCause::Limit),
+            pages => Ok(Shape { cost, pages, is_headroom }),
+        }
+    }
+
+    pub(super) fn add_slab(
+        &self,
+        state: &mut Locked<'_>,
+        shape: Shape,
+        bump_all: bool,
+    ) -> Result<(), OomCause> {
+        state.reserved += shape.bytes();
+        let Some(first) = self.in_transit(state, || self.source.allocate(shape)) else {
+            state.reserved -= shape.bytes();
+            return Err(OomCause::Allocator);
+        };
+        // SAFETY: the slab is fresh from this pool's source.
+        unsafe { state.idle.add_slab(first, bump_all) };
+        Ok(())
+    }
+
+    /// Frees idle slabs until `wanted` bytes are freed or none is left.
+    #[cold]
+    pub(super) fn free_idle(&self, state: &mut Locked<'_>, wanted: usize) {
+        let slabs = state.idle.remove_slabs(wanted);
+        if let bytes @ 1.. = slabs.bytes() {
+            // SAFETY: all the list's slabs came from this source.
+            self.in_transit(state, || unsafe { slabs.free(&self.source) });
+            state.reserved -= bytes;
+        }
+    }
+
+    /// Runs `work` with the lock released, and then wakes the producers that wait for its outcome.
+    /// They get the lock only after the caller has recorded that.
+    fn in_transit<R>(&self, state: &mut Locked<'_>, work: impl FnOnce() -> R) -> R {
+        state.in_transit += 1;
+        let result = state.unlocked(work);
+        state.in_transit -= 1;
+        // The epoch stays, or a producer would take its own failed try as a reason for the next.
+        if std::mem::take(&mut state.has_waiters) {
+            self.state.notify_all();
+        }
+        result
+    }
+}

@@ -1,0 +1,42 @@
+//! The real primitives. `loom.rs` has the same items for model checking.
+
+use std::cell::Cell;
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+pub(crate) use std::thread::ThreadId;
+use std::time::{Duration, Instant};
+
+pub(crate) use parking_lot::Condvar;
+pub(super) use parking_lot::{Mutex, MutexGuard};
+
+pub(super) fn current_thread() -> ThreadId {
+    std::thread::current().id()
+}
+
+pub(super) fn now() -> Instant {
+    Instant::now()
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock()
+}
+
+/// parking_lot may allocate when a thread first sleeps. This gets that done with no lock held.
+pub(super) fn prepare_to_wait() {
+    thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
+    if !PREPARED.replace(true) {
+        Condvar::new().wait_for(&mut Mutex::new(()).lock(), Duration::ZERO);
+    }
+}
+
+pub(super) fn wait<'a, T>(
+    _: &'a Mutex<T>,
+    changed: &Condvar,
+    mut guard: MutexGuard<'a, T>,
+    until: Option<Instant>,
+) -> MutexGuard<'a, T> {
+    match until {
+        Some(instant) => _ = changed.wait_until(&mut guard, instant),
+        None => changed.wait(&mut guard),
+    }
+    guard
+}

@@ -1,0 +1,60 @@
+//! When a wait gives up.
+
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+use super::backend;
+
+/// On wasm32-unknown-unknown, reading the clock or blocking traps.
+const CAN_WAIT: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
+/// A wall-clock time to give up at. Where threads cannot wait, every deadline has passed.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub(crate) const NEVER: Self = Self(None);
+
+    /// A timeout too long for the clock never passes.
+    pub(crate) fn after(timeout: Duration) -> Self {
+        if CAN_WAIT { Self(backend::now().checked_add(timeout)) } else { Self::NEVER }
+    }
+
+    /// This deadline, or the end of `timeout` if that comes first.
+    pub(crate) fn or_after(self, timeout: Duration) -> Self {
+        Self(self.0.into_iter().chain(Self::after(timeout).0).min())
+    }
+
+    pub(crate) fn has_passed(self) -> bool {
+        !CAN_WAIT || self.0.is_some_and(|instant| backend::now() >= instant)
+    }
+
+    pub(super) fn instant(self) -> Option<Instant> {
+        self.0
+    }
+
+    /// Polls `is_done` for a few microseconds, and gives its last answer.
+    ///
+    /// Sleeping and being woken takes longer than that, so a quick answer is cheaper to spin for.
+    /// Yielding lets the other thread answer when both share a core.
+    pub(crate) fn spin_until(self, is_done: impl Fn() -> bool) -> bool {
+        const SPINS: usize = 64;
+        const YIELDS: usize = 16;
+
+        if cfg!(callqueue_loom) || self.has_passed() {
+            return is_done();
+        }
+        for step in 0..SPINS + YIELDS {
+            if is_done() {
+                return true;
+            } else if step < SPINS {
+                hint::spin_loop();
+            } else if self.has_passed() {
+                break;
+            } else {
+                thread::yield_now();
+            }
+        }
+        is_done()
+    }
+}
