@@ -1,6 +1,8 @@
 //! Loads a plugin, closes its scope, unloads it, and carries on with a second version.
 //!
 //! `cargo run --manifest-path examples/hot_reload/Cargo.toml`
+//!
+//! With `-- --mismatched`, it builds the plugin with another feature of callqueue, and refuses it.
 
 mod plugin;
 
@@ -24,7 +26,8 @@ fn contend(sender: &Sender<World>, stop: &AtomicBool) -> usize {
 
 /// Runs one version, and unloads it with work pending. Gives a `Sender` of its closed scope.
 fn run(version: usize, queue: &mut CallQueue<World>, world: &mut World) -> Result<Sender<World>> {
-    let plugin = Plugin::build_and_load(version)?;
+    let features = if version == 2 { "second-version" } else { "" };
+    let plugin = Plugin::build_and_load(version, features)?;
     let (queue_work, work_in_background) = plugin.entry_points()?;
     let script = queue.scope(("script", version));
     let (host_sender, script_sender, stop) =
@@ -77,6 +80,9 @@ fn run(version: usize, queue: &mut CallQueue<World>, world: &mut World) -> Resul
 }
 
 fn main() -> Result<()> {
+    if std::env::args().any(|argument| argument == "--mismatched") {
+        return Plugin::build_and_load(1, "mismatched")?.unload();
+    }
     let mut queue = CallQueue::with_config(Config::new().max_bytes(256 << 20));
     let mut world = World::default();
     let old_sender = run(1, &mut queue, &mut world)?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use libloading::Library;
-use world::{QueueWork, WorkInBackground};
+use world::{Fingerprint, QueueWork, WorkInBackground};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -21,15 +21,16 @@ fn is_mapped(path: &std::path::Path) -> Option<bool> {
 }
 
 impl Plugin {
-    /// Builds it as the host was built: same compiler, profile and callqueue.
-    pub fn build_and_load(version: usize) -> Result<Self> {
+    /// Builds it with the host's compiler, profile and lock file, and with `features`. It is refused
+    /// unless that gives it the host's callqueue.
+    pub fn build_and_load(version: usize, features: &str) -> Result<Self> {
         let directory = env::current_exe()?.parent().ok_or("the host has no directory")?.to_owned();
         let status = Command::new(env!("CARGO"))
             .current_dir(env!("CARGO_MANIFEST_DIR"))
             .args(["build", "--quiet", "--package=plugin", "--target-dir"])
             .arg(directory.parent().ok_or("the host is not in a target directory")?)
             .args((!cfg!(debug_assertions)).then_some("--release"))
-            .args((version == 2).then_some("--features=second-version"))
+            .args(["--features", features])
             .status()?;
         if !status.success() {
             return Err("the plugin did not build".into());
@@ -40,6 +41,13 @@ impl Plugin {
         // SAFETY: the plugin runs no code when it is loaded.
         let library = unsafe { Library::new(&path)? };
         assert_ne!(is_mapped(&path), Some(false));
+        // SAFETY: the plugin asserts that its function has this type.
+        let fingerprint: Fingerprint = unsafe { *library.get("callqueue_fingerprint")? };
+        let (theirs, ours) = (fingerprint(), callqueue::fingerprint());
+        if theirs != ours {
+            let both = format!("its fingerprint is {theirs:016x}, and the host's {ours:016x}");
+            return Err(format!("the plugin links another build of callqueue: {both}").into());
+        }
         Ok(Self { library, path })
     }
 

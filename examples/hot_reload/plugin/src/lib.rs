@@ -39,6 +39,11 @@ async fn sleep_in_parallel(co: Co<World>) {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn callqueue_fingerprint() -> u64 {
+    callqueue::fingerprint()
+}
+
+#[unsafe(no_mangle)]
 pub fn queue_work(script: &Deferrer<World>) {
     let (sender, bulk) = (script.sender(), [VERSION; 2000]);
     for n in 0..20_000 {
@@ -68,4 +73,5 @@ pub fn work_in_background(script: &Sender<World>) -> usize {
     script.call(|_| VERSION).unwrap().wait().unwrap()
 }
 
+const _: world::Fingerprint = callqueue_fingerprint;
 const _: (world::QueueWork, world::WorkInBackground) = (queue_work, work_in_background);

@@ -15,6 +15,9 @@ pub struct World {
     pub entities: Vec<Scope<World>>,
 }
 
+/// The plugin's `callqueue_fingerprint`. It has the C ABI, so it is safe to call however the plugin
+/// was built. The others are not.
+pub type Fingerprint = extern "C" fn() -> u64;
 /// The plugin's `queue_work`. It runs on the flushing thread.
 pub type QueueWork = fn(&Deferrer<World>);
 /// The plugin's `work_in_background`. It runs on one of the host's other threads.
