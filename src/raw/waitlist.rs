@@ -117,3 +117,42 @@ impl Waitlist {
         self.line.lock().iter().for_each(|seat| self.line.notify(&seat.called));
     }
 }
+
+#[cfg(all(test, not(callqueue_loom)))]
+mod tests {
+    use std::sync::Mutex;
+    use std::sync::atomic::AtomicBool;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn turns_go_by_arrival_even_if_one_leaves_from_the_middle() {
+        let (waitlist, order) = (&Waitlist::new(), &Mutex::new(Vec::new()));
+        let third_leaves = &AtomicBool::new(false);
+        let join = |gives_up: &dyn Fn() -> bool, turn: &dyn Fn()| {
+            waitlist.wait_for_turn(thread::current().id(), 1, Deadline::NEVER, gives_up, turn);
+        };
+        let until_in_line = |seats| {
+            while waitlist.claimed() != seats {
+                thread::yield_now();
+            }
+        };
+        thread::scope(|threads| {
+            // The others line up during this thread's turn.
+            join(&|| false, &|| {
+                for n in 1..=5 {
+                    let gives_up = move || n == 3 && third_leaves.load(Relaxed);
+                    threads.spawn(move || join(&gives_up, &|| order.lock().unwrap().push(n)));
+                    until_in_line(1 + n);
+                }
+                third_leaves.store(true, Relaxed);
+                waitlist.wake_all();
+                until_in_line(5);
+                // A thread never waits for itself.
+                join(&|| false, &|| order.lock().unwrap().push(0));
+            });
+        });
+        assert_eq!((&order.lock().unwrap()[..], waitlist.claimed()), (&[0, 1, 2, 4, 5][..], 0));
+    }
+}

@@ -3,6 +3,7 @@
 
 mod cancels;
 mod lanes;
+mod pressure;
 mod waiters;
 
 use std::sync::Arc;
