@@ -33,11 +33,13 @@ pub struct Reply<T> {
     flushing_thread: HostThread,
 }
 
+/// This order keeps all that a quick answer touches next to the `Arc`'s counts.
+#[repr(C)]
 struct Shared<T> {
-    /// Made by the host's code, which cannot know `T`. So the value lies beside it.
-    signal: Signal,
     /// Never contended: it is written before the signal, and read after.
     value: Mutex<Option<T>>,
+    /// Made by the host's code, which cannot know `T`. So the value lies beside it.
+    signal: Signal,
 }
 
 impl<T> Shared<T> {
@@ -55,16 +57,16 @@ pub(crate) struct Answering<F, T> {
 /// Releases the waiter when it is dropped, however the call ended.
 struct Answer<T> {
     shared: Arc<Shared<T>>,
-    error: WaitError,
+    panicked: bool,
 }
 
 impl<C: ?Sized, F: FnOnce(&mut C) -> T + 'static, T: 'static> Call<C> for Answering<F, T> {
     fn call(self, context: &mut C) {
         let Self { call, mut answer } = self;
-        answer.error = WaitError::Panicked; // Unless it returns.
+        answer.panicked = true; // Unless it returns.
         let value = call(context);
         *answer.shared.value() = Some(value);
-        answer.error = WaitError::Cancelled;
+        answer.panicked = false;
     }
 
     fn name() -> &'static str {
@@ -74,7 +76,7 @@ impl<C: ?Sized, F: FnOnce(&mut C) -> T + 'static, T: 'static> Call<C> for Answer
 
 impl<T> Drop for Answer<T> {
     fn drop(&mut self) {
-        self.shared.signal.end(self.error);
+        self.shared.signal.end(self.panicked);
     }
 }
 
@@ -84,8 +86,8 @@ impl<T> Reply<T> {
         flushing_thread: HostThread,
         call: F,
     ) -> (Self, Answering<F, T>) {
-        let shared = Arc::new(Shared { signal, value: Mutex::new(None) });
-        let answer = Answer { shared: shared.clone(), error: WaitError::Cancelled };
+        let shared = Arc::new(Shared { value: Mutex::new(None), signal });
+        let answer = Answer { shared: shared.clone(), panicked: false };
         (Self { shared, flushing_thread }, Answering { call, answer })
     }
 
@@ -149,7 +151,7 @@ impl<T> Future for Reply<T> {
     type Output = Result<T, WaitError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        match self.shared.signal.set_waiter(Some(context.waker().clone())) {
+        match self.shared.signal.watch(context.waker()) {
             Some(error) => Poll::Ready(self.shared.value().take().ok_or(error)),
             None => Poll::Pending,
         }
@@ -159,7 +161,7 @@ impl<T> Future for Reply<T> {
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
         // The call may outlive the library that the waker came from.
-        self.shared.signal.set_waiter(None);
+        self.shared.signal.unwatch();
     }
 }
 

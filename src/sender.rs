@@ -11,6 +11,9 @@ use crate::inbox::{Inbox, Room, ScopeAccess};
 use crate::raw::{Owner, ThreadBound, record_size};
 use crate::reply::{Answering, Reply};
 
+/// Lets a call find its queue again, once it runs on the flushing thread.
+pub(crate) type EngineLink<C> = Arc<ThreadBound<Weak<Engine<C>>>>;
+
 /// Queues work from any thread. Cheap to clone, and `Send` and `Sync` whatever `C` is.
 ///
 /// Its calls run, or are dropped, on the flushing thread, and belong to the scope that it came
@@ -48,8 +51,7 @@ use crate::reply::{Answering, Reply};
 pub struct Sender<C: ?Sized + 'static = ()> {
     inbox: Arc<Inbox<C>>,
     access: Arc<ScopeAccess>,
-    /// Lets a call find its scope again, once it runs on the flushing thread.
-    engine: Arc<ThreadBound<Weak<Engine<C>>>>,
+    engine: EngineLink<C>,
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type's docs give the errors of all its methods")]
@@ -57,7 +59,7 @@ impl<C: ?Sized> Sender<C> {
     pub(crate) fn new(
         inbox: Arc<Inbox<C>>,
         access: Arc<ScopeAccess>,
-        engine: Arc<ThreadBound<Weak<Engine<C>>>>,
+        engine: EngineLink<C>,
     ) -> Self {
         Self { inbox, access, engine }
     }
@@ -178,7 +180,7 @@ impl<C: ?Sized> Sender<C> {
     }
 
     /// The queue and the scope that it came from.
-    pub(crate) fn home(&self) -> (Arc<ThreadBound<Weak<Engine<C>>>>, Option<Owner>) {
+    pub(crate) fn home(&self) -> (EngineLink<C>, Option<Owner>) {
         (self.engine.clone(), self.access.owner())
     }
 

@@ -2,15 +2,12 @@
 //! would otherwise import each other.
 
 use std::any::type_name;
-use std::rc::Weak;
-use std::sync::Arc;
 
 use crate::call::{Call, Origin};
 use crate::deferrer::Deferrer;
-use crate::engine::Engine;
 use crate::error::PushError;
-use crate::raw::{Owner, ThreadBound};
-use crate::sender::Sender;
+use crate::raw::Owner;
+use crate::sender::{EngineLink, Sender};
 
 impl<C: ?Sized> Sender<C> {
     /// Like [`push`](Self::push), but `call` also gets the [`Deferrer`] of this sender's scope. That
@@ -52,7 +49,7 @@ impl<C: ?Sized> Sender<C> {
 /// A call that finds its scope when it runs.
 struct WithDeferrer<C: ?Sized + 'static, F> {
     call: F,
-    engine: Arc<ThreadBound<Weak<Engine<C>>>>,
+    engine: EngineLink<C>,
     owner: Option<Owner>,
 }
 

@@ -14,7 +14,7 @@ type Wait<T> =
 /// Each library has its own table of parked threads, so a thread parked by one is never unparked
 /// by another. A monitor therefore always calls the copy of parking_lot that made it.
 ///
-/// Pad a busy `T` to whole cache lines. That keeps these pointers off the line of the lock.
+/// Pad a contended `T` to whole cache lines. That keeps these pointers off the line of the lock.
 pub(crate) struct Monitor<T> {
     mutex: Mutex<T>,
     changed: Condvar,

@@ -88,8 +88,9 @@ fn a_call_that_could_never_fit_is_refused_at_once() {
     for headroom in [7 * PAGE, 8 * PAGE, usize::MAX] {
         let mut queue = with_headroom(8 * PAGE, headroom);
         let sender = queue.sender();
-        let worker = thread::spawn(move || sender.push_timeout(Duration::MAX, bulky::<PAGE>(1)));
-        let refused = worker.join().unwrap().unwrap_err();
+        let worker =
+            thread::spawn(move || sender.push_timeout(Duration::MAX, bulky::<PAGE>(1)).err());
+        let refused = worker.join().unwrap().unwrap();
         assert_eq!(out_of_memory::<()>(Err(refused.error())).cause, OomCause::Limit);
         queue.push(refused.into_call()).unwrap();
         assert_eq!(flushed(&mut queue), [1]);
@@ -113,9 +114,10 @@ fn idle_tables_are_freed_for_a_producer_only_if_that_could_admit_it() {
     assert_eq!(queue.memory().reserved, tables);
 
     // This needs all that producers may have, so it must wake the loop to free the tables.
-    let worker = thread::spawn(move || sender.push_timeout(Duration::MAX, bulky::<PAGE>(2)));
+    let worker =
+        thread::spawn(move || sender.push_timeout(Duration::MAX, bulky::<PAGE>(2)).unwrap());
     assert!(queue.wait(Duration::MAX));
-    worker.join().unwrap().unwrap();
+    worker.join().unwrap();
     assert_eq!(flushed(&mut queue), [2]);
 }
 
@@ -181,6 +183,32 @@ fn a_blocked_producer_holds_back_later_ones_but_not_a_push() {
         drop(batch);
     });
     assert_eq!(flushed(&mut queue), [1]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_long_wait_sleeps() {
+    /// This thread's user and system time, in hundredths of a second.
+    fn cpu_time() -> u64 {
+        let stat = std::fs::read_to_string("/proc/thread-self/stat").unwrap();
+        let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
+        fields.skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+    }
+    let sleeps = |wait: &mut dyn FnMut(Duration)| {
+        let before = cpu_time();
+        wait(Duration::from_millis(200));
+        assert!(cpu_time() - before < 5);
+    };
+    let (idle, full) = (queue(), limited(PAGE));
+    let sender = full.sender();
+    let mut reply = sender.call(bulky::<3000>(1)).unwrap();
+    thread::scope(|threads| {
+        threads.spawn(|| sleeps(&mut |time| assert!(reply.wait_timeout(time).is_err())));
+        threads.spawn(|| {
+            sleeps(&mut |time| assert!(sender.push_timeout(time, bulky::<3000>(2)).is_err()));
+        });
+        sleeps(&mut |time| assert!(!idle.wait(time)));
+    });
 }
 
 #[test]

@@ -4,19 +4,17 @@
 //! when it goes on. A slab counts as reserved from before it is allocated until after it is freed.
 //! That keeps the limit however threads interleave.
 
-use super::{Locked, Pool, State};
+use super::{Locked, Pool};
 use crate::error::OomCause;
 use crate::raw::page::PAGE_BYTES;
 use crate::raw::slab::{MAX_SLAB_PAGES, Shape};
 
-impl State {
+impl Pool {
     /// How much must be freed before `bytes` more fit under `ceiling`.
     pub(super) fn excess(&self, bytes: usize, ceiling: usize) -> usize {
-        ceiling.checked_sub(bytes).map_or(usize::MAX, |most| self.reserved.saturating_sub(most))
+        ceiling.checked_sub(bytes).map_or(usize::MAX, |most| self.reserved().saturating_sub(most))
     }
-}
 
-impl Pool {
     /// Frees idle slabs until `bytes` more fit under `ceiling`, unless they would not be enough.
     pub(super) fn make_room(
         &self,
@@ -25,7 +23,7 @@ impl Pool {
         ceiling: usize,
     ) -> Result<(), OomCause> {
         loop {
-            match state.excess(bytes, ceiling) {
+            match self.excess(bytes, ceiling) {
                 0 => return Ok(()),
                 excess if excess > state.idle.freeable() => return Err(OomCause::Limit),
                 excess => self.free_idle(state, excess),
@@ -43,25 +41,24 @@ impl Pool {
     ) -> Result<(), OomCause> {
         self.make_room(state, cost, ceiling)?;
         // Growing by half keeps small queues small.
-        let pages = if cost == PAGE_BYTES { (state.reserved / cost / 2).max(1) } else { 1 };
-        let shape = self.next_slab(state, cost, pages, ceiling)?;
+        let pages = if cost == PAGE_BYTES { (self.reserved() / cost / 2).max(1) } else { 1 };
+        let shape = self.next_slab(cost, pages, ceiling)?;
         self.add_slab(state, shape, false).or_else(|_| {
             // The allocator may still have one page, above all if it gets the idle ones back.
             self.free_idle(state, usize::MAX);
-            let shape = self.next_slab(state, cost, 1, ceiling)?;
+            let shape = self.next_slab(cost, 1, ceiling)?;
             self.add_slab(state, shape, false)
         })
     }
 
-    /// The largest slab of at most `pages` pages that may be added now.
+    /// The largest slab of at most `pages` pages that may be added now. Call it under the lock.
     pub(super) fn next_slab(
         &self,
-        state: &State,
         cost: usize,
         pages: usize,
         ceiling: usize,
     ) -> Result<Shape, OomCause> {
-        let room_under = |ceiling: usize| ceiling.saturating_sub(state.reserved) / cost;
+        let room_under = |ceiling: usize| ceiling.saturating_sub(self.reserved()) / cost;
         // No slab straddles the start of the headroom, so producers never pin any of it.
         let is_headroom = room_under(self.producer_limit) == 0;
         let room = room_under(if is_headroom { ceiling } else { self.producer_limit });
@@ -79,9 +76,9 @@ impl Pool {
         shape: Shape,
         bump_all: bool,
     ) -> Result<(), OomCause> {
-        state.reserved += shape.bytes();
+        self.set_reserved(state, self.reserved() + shape.bytes());
         let Some(first) = self.in_transit(state, || self.source.allocate(shape)) else {
-            state.reserved -= shape.bytes();
+            self.set_reserved(state, self.reserved() - shape.bytes());
             return Err(OomCause::Allocator);
         };
         // SAFETY: the slab is fresh from this pool's source.
@@ -96,7 +93,7 @@ impl Pool {
         if let bytes @ 1.. = slabs.bytes() {
             // SAFETY: all the list's slabs came from this source.
             self.in_transit(state, || unsafe { slabs.free(&self.source) });
-            state.reserved -= bytes;
+            self.set_reserved(state, self.reserved() - bytes);
         }
     }
 
