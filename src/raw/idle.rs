@@ -14,13 +14,22 @@ const HEADROOM: usize = COSTS;
 #[derive(Default)]
 pub(super) struct IdlePages {
     lists: [PageList; COSTS + 1],
-    /// Returned pages go to the front, being in the cache, but each behind the one before it.
-    /// So they are reused in the same order, which prefetching can follow. It comes with its list.
-    last_put: Option<(Page, usize)>,
+    /// Whatever removes a page from a list clears this.
+    returned: Option<Returned>,
     /// The cost of the slabs whose pages are all idle.
     freeable: usize,
     /// How many ordinary pages are idle, bumped or not.
     ordinary: usize,
+}
+
+/// The pages that have come back in a row. They are at the front of their list, being in the cache.
+#[derive(Clone, Copy)]
+struct Returned {
+    list: usize,
+    /// The one that came back last.
+    newest: Page,
+    /// The one that is furthest back in the list.
+    hindmost: Page,
 }
 
 // SAFETY: it alone reaches its idle pages and the `Slab`s (rule 1), and a `Bump` is `Send`.
@@ -91,7 +100,7 @@ impl IdlePages {
         }
         // SAFETY: an idle page is in the list for its slab's shape.
         unsafe { list.remove(page) };
-        self.last_put = None;
+        self.returned = None;
         self.ordinary -= usize::from(!page.is_large());
         if slab.is_idle() {
             self.freeable -= slab.shape().bytes();
@@ -107,9 +116,20 @@ impl IdlePages {
         // SAFETY: the caller vouches that the page came from this list.
         let slab = unsafe { slab_of(&page) };
         let list = list_for(slab.shape());
-        let prev = self.last_put.replace((page, list)).filter(|prev| prev.1 == list);
-        // SAFETY: whatever removes a page also forgets `last_put`, so `prev` is in this list.
-        unsafe { self.lists[list].insert(prev.map(|prev| prev.0), page) };
+        // Pages are reused in the order they came back, which prefetching can follow. But they
+        // were bumped downwards, so those of one slab are turned round. That makes a million calls
+        // 1.3 times as fast.
+        let (prev, hindmost) = match self.returned.filter(|returned| returned.list == list) {
+            Some(Returned { newest, hindmost, .. })
+                if newest.header().slab == page.header().slab && page.start() < newest.start() =>
+            {
+                (newest.prev(), hindmost)
+            }
+            returned => (returned.map(|returned| returned.hindmost), page),
+        };
+        // SAFETY: no page has left the list since those in `returned` joined it, so `prev` is in it.
+        unsafe { self.lists[list].insert(prev, page) };
+        self.returned = Some(Returned { list, newest: page, hindmost });
         self.ordinary += usize::from(!page.is_large());
         slab.note_returned();
         if slab.is_idle() {
@@ -121,7 +141,7 @@ impl IdlePages {
     /// headroom's, and then those with large pages.
     pub(super) fn remove_slabs(&mut self, wanted: usize) -> RemovedSlabs {
         let mut removed = RemovedSlabs::default();
-        self.last_put = None;
+        self.returned = None;
         for list in self.lists.iter().rev() {
             // The last page that stays. Removing a slab may remove any page after it.
             let mut kept: Option<Page> = None;

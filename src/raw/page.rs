@@ -24,11 +24,10 @@ pub(super) fn cost_for(size: usize) -> usize {
     size.saturating_add(PAGE_BYTES - PAGE_CAPACITY).div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES)
 }
 
-/// Starts loading the same place in the next page. Pages are mostly used in the order they were
-/// bumped in, which is downwards.
+/// Starts loading the same place in the next page. Pages are mostly reused in the order they lie in.
 #[inline]
 pub(super) fn look_ahead(at: *mut u8) {
-    prefetch(at.wrapping_sub(PAGE_BYTES - BUMP_OVERHEAD), 1);
+    prefetch(at.wrapping_add(PAGE_BYTES - BUMP_OVERHEAD), 1);
 }
 
 /// The start of a page. Entries follow it.
@@ -107,6 +106,10 @@ impl Page {
         self.header().cost > PAGE_BYTES
     }
 
+    pub(super) fn prev(self) -> Option<Page> {
+        self.header().prev.get()
+    }
+
     pub(super) fn next(self) -> Option<Page> {
         self.header().next.get()
     }
@@ -165,7 +168,7 @@ impl PageList {
     /// # Safety
     /// `page` is in this list.
     pub(super) unsafe fn remove(&self, page: Page) {
-        self.join(page.header().prev.get(), page.next());
+        self.join(page.prev(), page.next());
     }
 
     fn join(&self, prev: Option<Page>, next: Option<Page>) {
