@@ -1,68 +1,33 @@
 //! The time of whole frames, with every kind of work in them.
 
-use std::collections::VecDeque;
-use std::time::Duration;
+use crate::harness::{percentile, timed};
+use crate::table::{Benchmark, Reading, Row};
+use crate::versions::over_earlier;
 
-use callqueue::{CallQueue, Scope};
-
-use crate::harness::{SINK, percentile, timed};
-
-const ENTITIES: u64 = 1000;
 const WARM_UP: usize = 500;
-const FRAMES: usize = 10_000;
-const DT: Duration = Duration::from_millis(16);
+const TURNS: usize = 20;
+const FRAMES_IN_A_TURN: usize = 500;
 
-/// An entity thinks every frame, and regenerates every half second.
-fn spawn_entity(queue: &CallQueue, id: u64) -> Scope {
-    let scope = queue.scope(("entity", id));
-    let think = scope.spawn("think", async |co| {
-        loop {
-            co.next_frame().await;
-            SINK.add(1);
+fn measure() -> Reading {
+    let mut frames = each_version!(ours::frame::mixed());
+    let warm_up = |frame: &mut dyn FnMut() -> usize| (0..WARM_UP).fold(0, |_, _| frame());
+    let calls: Vec<_> = frames.iter_mut().map(|frame| warm_up(frame)).collect();
+    let mut times = vec![Vec::new(); frames.len()];
+    for _ in 0..TURNS {
+        for (frame, times) in frames.iter_mut().zip(&mut times) {
+            times.extend((0..FRAMES_IN_A_TURN).map(|_| timed(|| _ = frame()) / 1000.0));
         }
-    });
-    let regenerate = scope.spawn("regenerate", async |co| {
-        loop {
-            co.sleep(Duration::from_millis(500)).await;
-            SINK.add(1);
-        }
-    });
-    think.and(regenerate).unwrap();
-    scope
+    }
+    let medians: Vec<_> = times.iter_mut().map(|times| percentile(times, 50.0)).collect();
+    let (median, slow) = (medians[0], percentile(&mut times[0], 99.0));
+    let cells = vec![format!("{median:.0}"), format!("{slow:.0}"), calls[0].to_string()];
+    Reading { cells, over_earlier: over_earlier(&medians) }
 }
 
-pub fn print_times() {
-    let mut queue = CallQueue::new();
-    let sender = queue.sender();
-    let mut entities: VecDeque<_> = (0..ENTITIES).map(|id| spawn_entity(&queue, id)).collect();
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut calls = 0;
-    let mut frame = || {
-        queue.advance(DT);
-        for n in 0..2000 {
-            queue.push(move |_| SINK.add(n)).unwrap();
-        }
-        for n in 0..500 {
-            entities[random.usize(..entities.len())].push(move |_| SINK.add(n)).unwrap();
-        }
-        for n in 0..100 {
-            queue.push_latest(("redraw", random.u8(..50)), move |_| SINK.add(n)).unwrap();
-            sender.push(move |_| SINK.add(n)).unwrap();
-        }
-        for n in 0..20 {
-            queue.push_next_frame(move |_| SINK.add(n)).unwrap();
-            queue.push_after(DT * random.u32(..60), move |_| SINK.add(n)).unwrap();
-        }
-        for _ in 0..5 {
-            entities.pop_front();
-            entities.push_back(spawn_entity(&queue, random.u64(..)));
-        }
-        calls = queue.flush(&mut ()).unwrap().calls;
-    };
-    (0..WARM_UP).for_each(|_| frame());
-    let mut times: Vec<_> = (0..FRAMES).map(|_| timed(&mut frame) / 1000.0).collect();
-    let (median, slow) = (percentile(&mut times, 50), percentile(&mut times, 99));
-    println!(
-        "A mixed frame of {calls} calls and resumes: median {median:.0} µs, 99th percentile {slow:.0} µs."
-    );
+pub fn benchmark() -> Benchmark {
+    Benchmark {
+        name: "frame",
+        columns: &["Work", "Median, µs", "99th percentile, µs", "Calls and resumes"],
+        rows: vec![Row::custom("A mixed frame", measure)],
+    }
 }

@@ -4,30 +4,18 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use bevy_ecs::world::{CommandQueue, World};
-use callqueue::{CallQueue, Deferrer};
 use stakker::Stakker;
 
-use crate::harness::{Contestant, FLOOR, Race, SINK, SINKS, contestant, race, roomy_queue};
+use crate::harness::{SINK, SINKS};
+use crate::race::{Contestant, FLOOR, Race, contestant, race};
 
-const CHAIN: u64 = 1_000_000;
+pub const CHAIN: u64 = 1_000_000;
 /// An empty flush is too short to time through a `dyn` call.
 const EMPTY_FLUSHES: u64 = 1000;
 
-trait Queue: 'static {
+pub trait Queue: 'static {
     fn push(&mut self, call: impl FnOnce() + Send + 'static);
     fn flush(&mut self);
-}
-
-impl Queue for CallQueue {
-    #[inline(always)]
-    fn push(&mut self, call: impl FnOnce() + Send + 'static) {
-        Deferrer::push(self, move |_| call()).unwrap();
-    }
-
-    #[inline(always)]
-    fn flush(&mut self) {
-        CallQueue::flush(self, &mut ()).unwrap();
-    }
 }
 
 impl Queue for (Stakker, Instant) {
@@ -66,30 +54,32 @@ impl Queue for Vec<Box<dyn FnOnce()>> {
     }
 }
 
-trait Load: Clone + 'static {
+pub trait Load: Clone + 'static {
     fn run(&self, queue: &mut impl Queue);
 }
 
-fn stakker() -> (Stakker, Instant) {
+pub fn stakker() -> (Stakker, Instant) {
     let now = Instant::now();
     (Stakker::new(now), now)
 }
 
-fn everyone(load: impl Load) -> Vec<Contestant> {
-    fn enter(name: &'static str, load: impl Load, mut queue: impl Queue) -> Contestant {
-        contestant(name, move || load.run(&mut queue))
+fn peers(load: impl Load) -> Vec<Contestant> {
+    fn enter<Q: Queue>(name: &'static str, load: impl Load, new: fn() -> Q) -> Contestant {
+        contestant(name, move || {
+            let mut queue = new();
+            move || load.run(&mut queue)
+        })
     }
     vec![
-        enter("callqueue", load.clone(), roomy_queue::<()>()),
-        enter("stakker", load.clone(), stakker()),
-        enter("bevy_ecs", load.clone(), (CommandQueue::default(), World::new())),
-        enter("Vec<Box>", load, Vec::<Box<dyn FnOnce()>>::new()),
+        enter("stakker", load.clone(), stakker),
+        enter("bevy_ecs", load.clone(), || (CommandQueue::default(), World::new())),
+        enter("Vec<Box>", load, Vec::<Box<dyn FnOnce()>>::new),
     ]
 }
 
 /// The calls take turns over `COUNTERS` sinks. With one, each waits for the store of the one before.
 #[derive(Clone)]
-struct OneType<const COUNTERS: usize>(u64);
+pub struct OneType<const COUNTERS: usize>(pub u64);
 
 impl<const COUNTERS: usize> OneType<COUNTERS> {
     #[inline(always)]
@@ -108,17 +98,23 @@ impl<const COUNTERS: usize> Load for OneType<COUNTERS> {
     }
 }
 
-fn one_type<const COUNTERS: usize>(calls: u64) -> Vec<Contestant> {
+fn one_type<const COUNTERS: usize>(work: &str, calls: u64) -> Race {
     let mut typed = Vec::new();
-    let mut contestants = everyone(OneType::<COUNTERS>(calls));
-    contestants.push(contestant(FLOOR, move || {
+    let mut others = peers(OneType::<COUNTERS>(calls));
+    let floor = move || {
         let salt = black_box(7);
         for n in 0..calls {
             typed.push((n, salt));
         }
         black_box(&mut typed).drain(..).for_each(|(n, salt)| OneType::<COUNTERS>::call(n, salt));
-    }));
-    contestants
+    };
+    others.push(contestant(FLOOR, || floor));
+    race(
+        work,
+        calls,
+        enter!(ours::local::plain(ours::roomy_queue(), OneType::<COUNTERS>(calls))),
+        others,
+    )
 }
 
 /// The type of each call, drawn once, so that every frame repeats the order.
@@ -147,7 +143,7 @@ impl Load for Mixed {
     }
 }
 
-fn mixed(calls: u64) -> Vec<Contestant> {
+fn mixed(work: &str, calls: u64) -> Race {
     enum Typed {
         None,
         Two([u64; 2]),
@@ -155,8 +151,8 @@ fn mixed(calls: u64) -> Vec<Contestant> {
         Eight([u64; 8]),
     }
     let (load, mut typed) = (Mixed::new(calls), Vec::new());
-    let mut contestants = everyone(load.clone());
-    contestants.push(contestant(FLOOR, move || {
+    let mut others = peers(load.clone());
+    let floor = move || {
         for (n, kind) in (0_u64..).zip(&load.0) {
             match kind {
                 0 => typed.push(Typed::None),
@@ -174,8 +170,9 @@ fn mixed(calls: u64) -> Vec<Contestant> {
             }
         }
         typed.clear();
-    }));
-    contestants
+    };
+    others.push(contestant(FLOOR, || floor));
+    race(work, calls, enter!(ours::local::plain(ours::roomy_queue(), Mixed::new(calls))), others)
 }
 
 #[derive(Clone)]
@@ -190,18 +187,11 @@ impl Load for Empty {
 }
 
 /// bevy_ecs is left out, as it recurses and overflows the stack.
-fn chain() -> Vec<Contestant> {
-    struct Ours(Deferrer<Ours>);
-    fn ours(world: &mut Ours, left: u64, salt: u64) {
+fn chain_peers() -> Vec<Contestant> {
+    fn deferred(stakker: &mut Stakker, left: u64, salt: u64) {
         SINK.add(salt);
         if left > 0 {
-            world.0.push(move |world| ours(world, left - 1, salt)).unwrap();
-        }
-    }
-    fn theirs(stakker: &mut Stakker, left: u64, salt: u64) {
-        SINK.add(salt);
-        if left > 0 {
-            stakker.defer(move |stakker| theirs(stakker, left - 1, salt));
+            stakker.defer(move |stakker| deferred(stakker, left - 1, salt));
         }
     }
     type Boxed = Box<dyn FnOnce(&mut Back)>;
@@ -213,37 +203,37 @@ fn chain() -> Vec<Contestant> {
         }
     }
 
-    let mut queue = roomy_queue();
-    let mut world = Ours(queue.deferrer());
-    let (mut stakker, now) = stakker();
-    let (mut front, mut back) = (Vec::new(), Back(Vec::new()));
     vec![
-        contestant("callqueue", move || {
-            ours(&mut world, CHAIN, black_box(7));
-            queue.flush(&mut world).unwrap();
+        contestant("stakker", || {
+            let (mut stakker, now) = stakker();
+            move || {
+                deferred(&mut stakker, CHAIN, black_box(7));
+                stakker.run(now, false);
+            }
         }),
-        contestant("stakker", move || {
-            theirs(&mut stakker, CHAIN, black_box(7));
-            stakker.run(now, false);
-        }),
-        contestant("Vec<Box>", move || {
-            boxed(&mut back, CHAIN, black_box(7));
-            while !back.0.is_empty() {
-                std::mem::swap(&mut front, &mut back.0);
-                front.drain(..).for_each(|call| call(&mut back));
+        contestant("Vec<Box>", || {
+            let (mut front, mut back) = (Vec::new(), Back(Vec::new()));
+            move || {
+                boxed(&mut back, CHAIN, black_box(7));
+                while !back.0.is_empty() {
+                    std::mem::swap(&mut front, &mut back.0);
+                    front.drain(..).for_each(|call| call(&mut back));
+                }
             }
         }),
     ]
 }
 
 pub fn races() -> Vec<Race> {
+    let chain = enter!(ours::local::chain(ours::roomy_queue()));
+    let empty = enter!(ours::local::plain(ours::roomy_queue(), Empty));
     vec![
-        race("1,000 calls of one type", Some(3.0), 1000, || one_type::<16>(1000)),
-        race("The same, all on one counter", None, 1000, || one_type::<1>(1000)),
-        race("1,000,000 calls of one type", Some(1.5), 1_000_000, || one_type::<16>(1_000_000)),
-        race("1,000 calls of 4 types", Some(1.5), 1000, || mixed(1000)),
-        race("100,000 calls of 4 types", Some(1.0), 100_000, || mixed(100_000)),
-        race("A chain of 1,000,000", Some(1.0), CHAIN, chain),
-        race("An empty flush", Some(1.0), EMPTY_FLUSHES, || everyone(Empty)),
+        one_type::<16>("1,000 calls of one type", 1000),
+        one_type::<1>("The same, all on one counter", 1000),
+        one_type::<16>("1,000,000 calls of one type", 1_000_000),
+        mixed("1,000 calls of 4 types", 1000),
+        mixed("100,000 calls of 4 types", 100_000),
+        race("A chain of 1,000,000", CHAIN, chain, chain_peers()),
+        race("An empty flush", EMPTY_FLUSHES, empty, peers(Empty)),
     ]
 }

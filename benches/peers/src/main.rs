@@ -1,59 +1,71 @@
 //! Measures callqueue against its peers, and prints the tables of `docs/performance.md`.
-//!
-//! Usage: `callqueue-peers [FILTER] [--chart FILE.svg]`. A filter picks the rows that contain it,
-//! or the table `scaling` or `frame`.
 
+#[macro_use]
+mod versions;
+
+// The machinery.
 mod chart;
-mod frame;
 mod harness;
+mod options;
+mod race;
+mod repeat;
+mod table;
+
+// callqueue's side of each row, which is written once in `ours/`.
+#[cfg(feature = "earlier")]
+mod earlier;
+mod today;
+
+// The rows, with their loads and their peers.
+mod coroutines;
+mod frame;
 mod local;
-mod owned;
 mod scaling;
+mod scoped;
 mod threads;
 
-use harness::Outcome;
+use std::error::Error;
+use std::process::ExitCode;
 
-fn print_row(outcome: &Outcome) {
-    let ratio = outcome.ratio();
-    let target = match outcome.target {
-        Some(target) if ratio < target => format!("{target}x (missed)"),
-        Some(target) => format!("{target}x"),
-        None => String::new(),
-    };
-    let peers: Vec<_> =
-        outcome.times[1..].iter().map(|(name, time)| format!("`{name}` {time:.1}")).collect();
-    let (work, ours, peers) = (&outcome.work, outcome.times[0].1, peers.join(", "));
-    println!("| {work} | {ratio:.2}x | {target} | {ours:.1} | {peers} |");
+use options::Options;
+use table::Benchmark;
+
+fn benchmarks() -> Vec<Benchmark> {
+    // The rows with threads come last, since glibc's allocator slows down for good once a process
+    // has started a thread. That would count against the peers that box their calls.
+    let races = [local::races(), scoped::races(), coroutines::races(), threads::races()];
+    vec![race::benchmark(races.into_iter().flatten()), scaling::benchmark(), frame::benchmark()]
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (mut filter, mut chart) = (String::new(), None);
-    let mut arguments = std::env::args().skip(1);
-    while let Some(argument) = arguments.next() {
-        match argument.as_str() {
-            "--chart" => chart = Some(arguments.next().ok_or("--chart needs a file name")?),
-            _ => filter = argument,
-        }
+fn run() -> Result<(), Box<dyn Error>> {
+    let options = Options::parse(std::env::args().skip(1))?;
+    if options.help {
+        println!("{}", options::USAGE);
+        return Ok(());
     }
-
-    let races = [local::races(), owned::races(), threads::races()].into_iter().flatten();
-    let races: Vec<_> = races.filter(|race| race.work.contains(&filter)).collect();
-    let tables: [(_, fn()); 2] = [("scaling", scaling::print_table), ("frame", frame::print_times)];
-    let tables: Vec<_> = tables.iter().filter(|(name, _)| name.contains(&filter)).collect();
-    if races.is_empty() && tables.is_empty() {
-        return Err(format!("no benchmark matches {filter:?}").into());
+    let benchmarks = table::pick(benchmarks(), &options.filters)?;
+    if let Some(name) = &options.only {
+        return Ok(race::run_only(benchmarks, name, options.runs.unwrap_or(100))?);
     }
-
-    if !races.is_empty() {
-        println!("| Work | Ratio | Target | callqueue, ns | Peers, ns |\n|---|--:|--:|--:|---|");
+    if options.chart.is_some() && !benchmarks.iter().any(|picked| picked.name == race::TABLE) {
+        return Err("--chart needs at least one row that has a peer".into());
     }
-    let outcomes: Vec<_> = races.into_iter().map(harness::Race::run).inspect(print_row).collect();
-    for (_, print) in tables {
-        println!();
-        print();
-    }
-    if let Some(path) = chart {
-        std::fs::write(path, chart::draw(&outcomes))?;
+    let tables = match options.repeat {
+        Some(runs) => repeat::run_and_print(&options.filters, runs)?,
+        None => benchmarks.into_iter().map(Benchmark::run_and_print).collect(),
+    };
+    if let Some(path) = options.chart {
+        std::fs::write(path, chart::draw(&tables[0]))?;
     }
     Ok(())
+}
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }

@@ -1,73 +1,57 @@
-//! Whether the cost per item stays level from 10,000 items to 100,000.
+//! Whether the cost per item stays level as a queue grows.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use callqueue::CallQueue;
+use crate::harness::percentile;
+use crate::table::{Benchmark, Reading, Row};
+use crate::versions::over_earlier;
 
-use crate::harness::{SINK, percentile, roomy_queue, timed};
+const SAMPLES: usize = 15;
+/// A row that has turned quadratic gets fewer samples, so that the run still ends soon.
+const TIME_LIMIT: Duration = Duration::from_secs(3);
 
-/// Does its work on `items` items, and gives the nanoseconds of the part that is measured.
-type Load = fn(&mut CallQueue, u64) -> f64;
+/// Does the work once, and gives the nanoseconds per item.
+pub type Sample = Box<dyn FnMut() -> f64>;
 
-fn close_scopes(queue: &mut CallQueue, items: u64) -> f64 {
-    let scopes: Vec<_> = (0..items).map(|n| queue.scope(n)).collect();
-    for (n, scope) in (0..).zip(&scopes) {
-        scope.push(move |_| SINK.add(n)).unwrap();
-    }
-    timed(|| scopes.iter().for_each(|scope| assert_eq!(scope.close().calls, 1)))
-}
+/// A small size and a large one, and how the table shows them.
+type Sizes = ([u64; 2], &'static str);
 
-fn fire_timers(queue: &mut CallQueue, items: u64) -> f64 {
-    let mut random = fastrand::Rng::with_seed(1);
-    for n in 0..items {
-        queue
-            .push_after(Duration::from_micros(random.u64(..1_000_000)), move |_| SINK.add(n))
-            .unwrap();
-    }
-    timed(|| {
-        queue.advance(Duration::from_secs(1));
-        assert_eq!(queue.flush(&mut ()).unwrap().calls as u64, items);
-    })
-}
+const MANY: Sizes = ([10_000, 100_000], "10,000 and 100,000");
 
-fn keyed_pushes(queue: &mut CallQueue, items: u64) -> f64 {
-    timed(|| {
-        (0..items).for_each(|n| assert!(queue.push_once(n, move |_| SINK.add(n)).unwrap()));
-        (0..items).for_each(|n| queue.push_latest(n, move |_| SINK.add(n)).unwrap());
-        assert_eq!(queue.flush(&mut ()).unwrap().calls as u64, items);
-    })
-}
-
-fn restart(queue: &mut CallQueue, items: u64) -> f64 {
-    let restart_all = |queue: &mut CallQueue| {
-        for n in 0..items {
-            queue.restart(n, |_| std::future::pending::<()>()).unwrap();
+/// `set_up` takes a size, and gives a sample for each version.
+fn row(work: &str, (sizes, shown): Sizes, set_up: fn(u64) -> Vec<Sample>) -> Row {
+    Row::custom(work, move || {
+        let with_times = |sample| (sample, Vec::new());
+        let mut sizes = sizes.map(|size| Vec::from_iter(set_up(size).into_iter().map(with_times)));
+        let start = Instant::now();
+        for _ in (0..SAMPLES).take_while(|&taken| taken < 3 || start.elapsed() < TIME_LIMIT) {
+            sizes.iter_mut().flatten().for_each(|(sample, times)| times.push(sample()));
         }
-        queue.flush(&mut ()).unwrap();
+        let median = |(_, mut times): (_, Vec<f64>)| percentile(&mut times, 50.0);
+        let [small, large] = sizes.map(|versions| Vec::from_iter(versions.into_iter().map(median)));
+        let cells = vec![
+            format!("{:.2}x", large[0] / small[0]),
+            shown.to_owned(),
+            format!("{:.0}", small[0]),
+            format!("{:.0}", large[0]),
+        ];
+        Reading { cells, over_earlier: over_earlier(&large) }
+    })
+}
+
+macro_rules! per_item {
+    ($load:ident) => {
+        |items| each_version!(ours::scaling::per_item(ours::scaling::$load, items))
     };
-    restart_all(queue);
-    let time = timed(|| restart_all(queue));
-    assert_eq!(queue.clear().coroutines.len() as u64, items);
-    time
 }
 
-pub fn print_table() {
-    let loads: [(&str, Load); 4] = [
-        ("Closing a scope with one call", close_scopes),
-        ("Firing a timer, deadlines at random", fire_timers),
-        ("`push_once`, `push_latest` and the run", keyed_pushes),
-        ("`restart` and the first poll", restart),
+pub fn benchmark() -> Benchmark {
+    let rows = vec![
+        row("Closing a scope with one call", MANY, per_item!(close_scopes)),
+        row("Firing a timer, deadlines at random", MANY, per_item!(fire_timers)),
+        row("`push_once`, `push_latest` and the run", MANY, per_item!(keyed_pushes)),
+        row("`restart` and the first poll", MANY, per_item!(restart)),
     ];
-    println!("| Work | ns at 10,000 | ns at 100,000 | Growth | Target |\n|---|--:|--:|--:|--:|");
-    for (work, load) in loads {
-        let mut sizes = [10_000, 100_000].map(|items| (items, roomy_queue(), Vec::new()));
-        for _ in 0..15 {
-            for (items, queue, samples) in &mut sizes {
-                samples.push(load(queue, *items) / *items as f64);
-            }
-        }
-        let [few, many] = sizes.map(|(_, _, mut samples)| percentile(&mut samples, 50));
-        let missed = if many / few > 2.0 { " (missed)" } else { "" };
-        println!("| {work} | {few:.0} | {many:.0} | {:.2}x | 2x{missed} |", many / few);
-    }
+    let columns = &["Work", "Growth", "Sizes", "Small, ns", "Large, ns"];
+    Benchmark { name: "scaling", columns, rows }
 }

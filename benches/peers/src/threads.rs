@@ -3,32 +3,31 @@
 use std::hint::black_box;
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
 
-use crate::harness::{Contestant, Race, SINK, contestant, race, roomy_queue};
+use crate::harness::SINK;
+use crate::race::{Contestant, Race, contestant, race};
 
-const CALLS: u64 = 1 << 18;
-const BATCH: u64 = 256;
+pub const CALLS: u64 = 1 << 18;
+pub const BATCH: u64 = 256;
 const ROUND_TRIPS: u64 = 200;
 
-type Boxed = Box<dyn FnOnce() + Send>;
+pub type Boxed = Box<dyn FnOnce() + Send>;
 
 /// A 16-byte closure that adds one.
 #[inline(always)]
-fn call(n: u64) -> impl FnOnce() + Send + 'static {
+pub fn call(n: u64) -> impl FnOnce() + Send + 'static {
     let next = n + 1;
     move || SINK.add(next - n)
 }
 
 /// Each producer makes its share of the calls. The main thread yields when a flush finds nothing.
-fn enter<P: Clone + Send + 'static>(
-    name: &'static str,
+pub fn produce_and_flush<P: Clone + Send + 'static>(
     producers: u64,
     handle: P,
     produce: fn(&P, u64),
     mut flush: impl FnMut() + 'static,
-) -> Contestant {
-    contestant(name, move || {
+) -> impl FnMut() {
+    move || {
         let end = SINK.total().wrapping_add(CALLS);
         thread::scope(|threads| {
             for _ in 0..producers {
@@ -43,105 +42,91 @@ fn enter<P: Clone + Send + 'static>(
                 }
             }
         });
+    }
+}
+
+pub fn crossbeam_calls(producers: u64) -> Contestant {
+    contestant("crossbeam-channel", move || {
+        let (sender, receiver) = crossbeam_channel::unbounded::<Boxed>();
+        produce_and_flush(
+            producers,
+            sender,
+            |to, calls| (0..calls).for_each(|n| to.send(Box::new(call(n))).unwrap()),
+            move || receiver.try_iter().for_each(|call| call()),
+        )
     })
 }
 
-fn single_calls(producers: u64) -> Vec<Contestant> {
-    let mut queue = roomy_queue::<()>();
-    let (crossbeam, from_crossbeam) = crossbeam_channel::unbounded::<Boxed>();
-    let (std, from_std) = mpsc::channel::<Boxed>();
-    let back = Arc::new(parking_lot::Mutex::new(Vec::<Boxed>::new()));
-    let mut front = Vec::new();
+fn single_call_peers(producers: u64) -> Vec<Contestant> {
     vec![
-        enter(
-            "callqueue",
-            producers,
-            queue.sender(),
-            |to, calls| (0..calls).map(call).for_each(|call| to.push(move |_| call()).unwrap()),
-            move || _ = queue.flush(&mut ()).unwrap(),
-        ),
-        enter(
-            "crossbeam-channel",
-            producers,
-            crossbeam,
-            |to, calls| (0..calls).for_each(|n| to.send(Box::new(call(n))).unwrap()),
-            move || from_crossbeam.try_iter().for_each(|call| call()),
-        ),
-        enter(
-            "std mpsc",
-            producers,
-            std,
-            |to, calls| (0..calls).for_each(|n| to.send(Box::new(call(n))).unwrap()),
-            move || from_std.try_iter().for_each(|call| call()),
-        ),
-        enter(
-            "mutex and two Vecs",
-            producers,
-            back.clone(),
-            |to, calls| {
-                for n in 0..calls {
-                    let boxed = Box::new(call(n));
-                    to.lock().push(boxed);
-                }
-            },
-            move || {
-                std::mem::swap(&mut front, &mut back.lock());
-                front.drain(..).for_each(|call| call());
-            },
-        ),
+        crossbeam_calls(producers),
+        contestant("std mpsc", move || {
+            let (sender, receiver) = mpsc::channel::<Boxed>();
+            produce_and_flush(
+                producers,
+                sender,
+                |to, calls| (0..calls).for_each(|n| to.send(Box::new(call(n))).unwrap()),
+                move || receiver.try_iter().for_each(|call| call()),
+            )
+        }),
+        contestant("mutex and two Vecs", move || {
+            let back = Arc::new(parking_lot::Mutex::new(Vec::<Boxed>::new()));
+            let mut front = Vec::new();
+            produce_and_flush(
+                producers,
+                back.clone(),
+                |to, calls| {
+                    for n in 0..calls {
+                        let boxed = Box::new(call(n));
+                        to.lock().push(boxed);
+                    }
+                },
+                move || {
+                    std::mem::swap(&mut front, &mut back.lock());
+                    front.drain(..).for_each(|call| call());
+                },
+            )
+        }),
     ]
 }
 
-fn batches(producers: u64) -> Vec<Contestant> {
-    let mut queue = roomy_queue::<()>();
-    let (crossbeam, from_crossbeam) = crossbeam_channel::unbounded::<Vec<Boxed>>();
-    vec![
-        enter(
-            "callqueue",
+fn crossbeam_batches(producers: u64) -> Contestant {
+    contestant("crossbeam-channel", move || {
+        let (sender, receiver) = crossbeam_channel::unbounded::<Vec<Boxed>>();
+        produce_and_flush(
             producers,
-            queue.sender(),
-            |to, calls| {
-                for _ in 0..calls / BATCH {
-                    let mut batch = to.batch();
-                    (0..BATCH).map(call).for_each(|call| batch.push(move |_| call()).unwrap());
-                    batch.submit().unwrap();
-                }
-            },
-            move || _ = queue.flush(&mut ()).unwrap(),
-        ),
-        enter(
-            "crossbeam-channel",
-            producers,
-            crossbeam,
+            sender,
             |to, calls| {
                 for _ in 0..calls / BATCH {
                     to.send((0..BATCH).map(|n| Box::new(call(n)) as Boxed).collect()).unwrap();
                 }
             },
-            move || from_crossbeam.try_iter().flatten().for_each(|call| call()),
-        ),
-    ]
+            move || receiver.try_iter().flatten().for_each(|call| call()),
+        )
+    })
 }
 
 /// A worker asks and blocks for the answer. The main thread blocks until it is asked.
-fn round_trip() -> Vec<Contestant> {
-    fn trips(mut ask: impl FnMut() -> u64 + Send, mut serve: impl FnMut()) {
-        let end = SINK.total().wrapping_add(ROUND_TRIPS);
-        thread::scope(|threads| {
-            threads.spawn(|| (0..ROUND_TRIPS).for_each(|_| assert_eq!(ask(), 1)));
-            while SINK.total() != end {
-                serve();
-            }
-        });
-    }
-    fn answer() -> u64 {
-        SINK.add(1);
-        1
-    }
+pub fn trips(mut ask: impl FnMut() -> u64 + Send, mut serve: impl FnMut()) {
+    let end = SINK.total().wrapping_add(ROUND_TRIPS);
+    thread::scope(|threads| {
+        threads.spawn(|| (0..ROUND_TRIPS).for_each(|_| assert_eq!(ask(), 1)));
+        while SINK.total() != end {
+            serve();
+        }
+    });
+}
+
+pub fn answer() -> u64 {
+    SINK.add(1);
+    1
+}
+
+fn round_trip_peers() -> Vec<Contestant> {
     type Question = Box<dyn FnOnce() -> u64 + Send>;
     macro_rules! two_channels {
-        ($name:literal, $channel:path) => {
-            contestant($name, || {
+        ($name:literal, $channel:path) => {{
+            let run = || {
                 let ((questions, asked), (answers, answered)) = ($channel(), $channel());
                 trips(
                     move || {
@@ -150,22 +135,11 @@ fn round_trip() -> Vec<Contestant> {
                     },
                     || answers.send(asked.recv().unwrap()()).unwrap(),
                 );
-            })
-        };
+            };
+            contestant($name, move || run)
+        }};
     }
-
-    let mut queue = roomy_queue::<()>();
-    let sender = queue.sender();
     vec![
-        contestant("callqueue", move || {
-            trips(
-                || sender.call(|_| answer()).unwrap().wait().unwrap(),
-                || {
-                    queue.wait(Duration::MAX);
-                    queue.flush(&mut ()).unwrap();
-                },
-            );
-        }),
         two_channels!("two crossbeam channels", crossbeam_channel::unbounded),
         two_channels!("two std channels", mpsc::channel),
     ]
@@ -175,14 +149,19 @@ pub fn races() -> Vec<Race> {
     let mut races = Vec::new();
     let threads = |n| format!("{n} thread{}", if n == 1 { "" } else { "s" });
     for n in [1, 2, 4] {
-        races.push(race(format!("Calls from {}", threads(n)), Some(2.5), CALLS, move || {
-            single_calls(n)
-        }));
+        let work = format!("Calls from {}", threads(n));
+        races.push(race(work, CALLS, enter!(ours::threads::single_calls(n)), single_call_peers(n)));
     }
     for n in [1, 2, 4] {
         let work = format!("Batches of 256 from {}", threads(n));
-        races.push(race(work, Some(3.0), CALLS, move || batches(n)));
+        races.push(race(
+            work,
+            CALLS,
+            enter!(ours::threads::batches(n)),
+            vec![crossbeam_batches(n)],
+        ));
     }
-    races.push(race("Round trip of call and wait", None, ROUND_TRIPS, round_trip));
+    let ours = enter!(ours::threads::round_trip());
+    races.push(race("Round trip of call and wait", ROUND_TRIPS, ours, round_trip_peers()));
     races
 }

@@ -1,0 +1,22 @@
+//! callqueue's side of each row.
+//!
+//! This folder is compiled once for today's source and once for an earlier commit. So it names the
+//! crate `subject`, never `callqueue`, and uses only the API of the first release.
+
+pub mod coroutines;
+pub mod frame;
+pub mod local;
+pub mod scaling;
+pub mod scoped;
+pub mod threads;
+
+use super::subject::{self, CallQueue, Config};
+
+/// The peers have no limit, so ours is set out of reach.
+pub fn roomy_config() -> Config {
+    Config::new().max_bytes(1 << 30)
+}
+
+pub fn roomy_queue<C>() -> CallQueue<C> {
+    CallQueue::with_config(roomy_config())
+}

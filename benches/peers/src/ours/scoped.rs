@@ -1,0 +1,19 @@
+//! Calls that belong to owners.
+
+use std::hint::black_box;
+
+use super::roomy_queue;
+use crate::harness::SINK;
+use crate::scoped::{CALLS, OWNERS};
+
+pub fn calls() -> impl FnMut() {
+    let mut queue = roomy_queue::<()>();
+    let scopes: Vec<_> = (0..OWNERS).map(|n| queue.scope(n)).collect();
+    move || {
+        let salt = black_box(7);
+        for (n, scope) in (0..CALLS).zip(scopes.iter().cycle()) {
+            scope.push(move |_| SINK.add(n ^ salt)).unwrap();
+        }
+        queue.flush(&mut ()).unwrap();
+    }
+}
