@@ -11,6 +11,7 @@ use crate::harness::SINK;
 use crate::race::{Contestant, Race, contestant, race};
 
 pub const MANY: u64 = 10_000;
+pub const FEW: u64 = 1000;
 
 /// The executors have no notion of a frame, so they get the leanest one: a list of wakers.
 #[derive(Default)]
@@ -94,5 +95,9 @@ fn executors(count: u64) -> Vec<Contestant> {
 
 pub fn races() -> Vec<Race> {
     let each_frame = enter!(ours::coroutines::each_frame(ours::roomy_queue()));
-    vec![race("10,000 coroutines, each frame", MANY, each_frame, executors(MANY))]
+    let woken = enter!(ours::coroutines::woken());
+    vec![
+        race("10,000 coroutines, each frame", MANY, each_frame, executors(MANY)),
+        race("1,000 coroutines woken by a `Waker`", FEW, woken, executors(FEW)),
+    ]
 }

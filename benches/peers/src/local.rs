@@ -1,7 +1,8 @@
 //! Push and flush on one thread.
 
+use std::collections::VecDeque;
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bevy_ecs::world::{CommandQueue, World};
 use stakker::Stakker;
@@ -12,6 +13,7 @@ use crate::race::{Contestant, FLOOR, Race, contestant, race};
 pub const CHAIN: u64 = 1_000_000;
 /// An empty flush is too short to time through a `dyn` call.
 const EMPTY_FLUSHES: u64 = 1000;
+pub const BUDGET: Duration = Duration::from_micros(100);
 
 pub trait Queue: 'static {
     fn push(&mut self, call: impl FnOnce() + Send + 'static);
@@ -54,11 +56,33 @@ impl Queue for Vec<Box<dyn FnOnce()>> {
     }
 }
 
+/// Flushes in slices of `BUDGET`, and reads the clock after each call.
+struct Budgeted(VecDeque<Box<dyn FnOnce()>>);
+
+impl Queue for Budgeted {
+    #[inline(always)]
+    fn push(&mut self, call: impl FnOnce() + Send + 'static) {
+        self.0.push_back(Box::new(call));
+    }
+
+    fn flush(&mut self) {
+        while !self.0.is_empty() {
+            let deadline = Instant::now() + BUDGET;
+            while let Some(call) = self.0.pop_front() {
+                call();
+                if Instant::now() >= deadline {
+                    break;
+                }
+            }
+        }
+    }
+}
+
 pub trait Load: Clone + 'static {
     fn run(&self, queue: &mut impl Queue);
 }
 
-pub fn stakker() -> (Stakker, Instant) {
+fn stakker() -> (Stakker, Instant) {
     let now = Instant::now();
     (Stakker::new(now), now)
 }
@@ -224,6 +248,14 @@ fn chain_peers() -> Vec<Contestant> {
     ]
 }
 
+fn budgeted() -> Race {
+    const CALLS: u64 = 10_000;
+    let ours = enter!(ours::local::budgeted(OneType::<16>(CALLS)));
+    let mut queue = Budgeted(VecDeque::new());
+    let peer = contestant("VecDeque<Box>", || move || OneType::<16>(CALLS).run(&mut queue));
+    race("10,000 calls in flushes of 100 µs", CALLS, ours, vec![peer])
+}
+
 pub fn races() -> Vec<Race> {
     let chain = enter!(ours::local::chain(ours::roomy_queue()));
     let empty = enter!(ours::local::plain(ours::roomy_queue(), Empty));
@@ -235,5 +267,6 @@ pub fn races() -> Vec<Race> {
         mixed("100,000 calls of 4 types", 100_000),
         race("A chain of 1,000,000", CHAIN, chain, chain_peers()),
         race("An empty flush", EMPTY_FLUSHES, empty, peers(Empty)),
+        budgeted(),
     ]
 }

@@ -5,6 +5,7 @@ mod versions;
 
 // The machinery.
 mod chart;
+mod deadlines;
 mod harness;
 mod options;
 mod race;
@@ -19,10 +20,15 @@ mod today;
 // The rows, with their loads and their peers.
 mod coroutines;
 mod frame;
+mod keys;
 mod local;
+mod next_frame;
 mod scaling;
 mod scoped;
+mod sleeps;
+mod spawns;
 mod threads;
+mod timers;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -33,7 +39,17 @@ use table::Benchmark;
 fn benchmarks() -> Vec<Benchmark> {
     // The rows with threads come last, since glibc's allocator slows down for good once a process
     // has started a thread. That would count against the peers that box their calls.
-    let races = [local::races(), scoped::races(), coroutines::races(), threads::races()];
+    let races = [
+        local::races(),
+        scoped::races(),
+        coroutines::races(),
+        next_frame::races(),
+        timers::races(),
+        sleeps::races(),
+        spawns::races(),
+        keys::races(),
+        threads::races(),
+    ];
     vec![race::benchmark(races.into_iter().flatten()), scaling::benchmark(), frame::benchmark()]
 }
 

@@ -9,9 +9,9 @@ use crate::race::{Race, contestant, race};
 pub const CALLS: u64 = 1000;
 pub const OWNERS: usize = 100;
 
-pub type Owned = (Weak<usize>, Box<dyn FnOnce()>);
+type Owned = (Weak<usize>, Box<dyn FnOnce()>);
 
-fn weak_and_box() -> impl FnMut() {
+pub fn weak_and_box() -> impl FnMut() {
     let owners: Vec<_> = (0..OWNERS).map(Rc::new).collect();
     let mut calls = Vec::<Owned>::new();
     move || {

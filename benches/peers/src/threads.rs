@@ -4,6 +4,8 @@ use std::hint::black_box;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
+use bevy_ecs::world::{CommandQueue, World};
+
 use crate::harness::SINK;
 use crate::race::{Contestant, Race, contestant, race};
 
@@ -106,6 +108,23 @@ fn crossbeam_batches(producers: u64) -> Contestant {
     })
 }
 
+fn bevy_batches() -> impl FnMut() {
+    let (sender, receiver) = crossbeam_channel::unbounded::<CommandQueue>();
+    let mut world = World::new();
+    produce_and_flush(
+        1,
+        sender,
+        |to, calls| {
+            for _ in 0..calls / BATCH {
+                let mut batch = CommandQueue::default();
+                (0..BATCH).map(call).for_each(|call| batch.push(move |_: &mut World| call()));
+                to.send(batch).unwrap();
+            }
+        },
+        move || receiver.try_iter().for_each(|mut batch| batch.apply(&mut world)),
+    )
+}
+
 /// A worker asks and blocks for the answer. The main thread blocks until it is asked.
 pub fn trips(mut ask: impl FnMut() -> u64 + Send, mut serve: impl FnMut()) {
     let end = SINK.total().wrapping_add(ROUND_TRIPS);
@@ -161,6 +180,13 @@ pub fn races() -> Vec<Race> {
             vec![crossbeam_batches(n)],
         ));
     }
+    let bevy = vec![contestant("CommandQueue in a channel", bevy_batches)];
+    races.push(race(
+        "Batches of 256 beside Bevy's",
+        CALLS,
+        enter!(ours::threads::batches(1)),
+        bevy,
+    ));
     let ours = enter!(ours::threads::round_trip());
     races.push(race("Round trip of call and wait", ROUND_TRIPS, ours, round_trip_peers()));
     races

@@ -1,7 +1,10 @@
 //! Coroutines that resume in every frame.
 
+use std::rc::Rc;
+
+use super::roomy_queue;
 use super::subject::CallQueue;
-use crate::coroutines::MANY;
+use crate::coroutines::{FEW, Frames, MANY};
 use crate::harness::{FRAME, SINK};
 
 pub fn each_frame(mut queue: CallQueue) -> impl FnMut() {
@@ -17,6 +20,19 @@ pub fn each_frame(mut queue: CallQueue) -> impl FnMut() {
     }
     move || {
         queue.advance(FRAME);
+        queue.flush(&mut ()).unwrap();
+    }
+}
+
+/// Runs the very future that the executors run, so each resume goes through a `Waker`.
+pub fn woken() -> impl FnMut() {
+    let (mut queue, frames) = (roomy_queue::<()>(), Rc::<Frames>::default());
+    for n in 0..FEW {
+        let frames = frames.clone();
+        queue.spawn(n, |_| frames.each_frame()).unwrap();
+    }
+    move || {
+        frames.advance();
         queue.flush(&mut ()).unwrap();
     }
 }

@@ -2,9 +2,10 @@
 
 use std::hint::black_box;
 
+use super::roomy_queue;
 use super::subject::{CallQueue, Deferrer};
 use crate::harness::SINK;
-use crate::local::{CHAIN, Load, Queue};
+use crate::local::{BUDGET, CHAIN, Load, Queue};
 
 impl Queue for CallQueue {
     #[inline(always)]
@@ -19,6 +20,24 @@ impl Queue for CallQueue {
 }
 
 pub fn plain(mut queue: CallQueue, load: impl Load) -> impl FnMut() {
+    move || load.run(&mut queue)
+}
+
+struct Budgeted(CallQueue);
+
+impl Queue for Budgeted {
+    #[inline(always)]
+    fn push(&mut self, call: impl FnOnce() + Send + 'static) {
+        Queue::push(&mut self.0, call);
+    }
+
+    fn flush(&mut self) {
+        while self.0.flush_for(&mut (), BUDGET).unwrap().remaining {}
+    }
+}
+
+pub fn budgeted(load: impl Load) -> impl FnMut() {
+    let mut queue = Budgeted(roomy_queue());
     move || load.run(&mut queue)
 }
 

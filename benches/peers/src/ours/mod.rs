@@ -5,10 +5,15 @@
 
 pub mod coroutines;
 pub mod frame;
+pub mod keys;
 pub mod local;
+pub mod next_frame;
 pub mod scaling;
 pub mod scoped;
+pub mod sleeps;
+pub mod spawns;
 pub mod threads;
+pub mod timers;
 
 use super::subject::{self, CallQueue, Config};
 

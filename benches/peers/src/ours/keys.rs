@@ -1,0 +1,25 @@
+//! Keyed calls.
+
+use super::roomy_queue;
+use crate::harness::SINK;
+use crate::keys::request_each_twice;
+
+pub fn once() -> impl FnMut() {
+    let mut queue = roomy_queue::<()>();
+    move || {
+        request_each_twice(|key, salt| {
+            queue.push_once(key, move |_| SINK.add(key ^ salt)).unwrap();
+        });
+        queue.flush(&mut ()).unwrap();
+    }
+}
+
+pub fn latest() -> impl FnMut() {
+    let mut queue = roomy_queue::<()>();
+    move || {
+        request_each_twice(|key, salt| {
+            queue.push_latest(key, move |_| SINK.add(key ^ salt)).unwrap();
+        });
+        queue.flush(&mut ()).unwrap();
+    }
+}
