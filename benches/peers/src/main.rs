@@ -21,12 +21,14 @@ mod today;
 mod coroutines;
 mod frame;
 mod keys;
+mod latency;
 mod local;
 mod next_frame;
 mod scaling;
 mod scoped;
 mod sleeps;
 mod spawns;
+mod stalls;
 mod threads;
 mod timers;
 
@@ -50,7 +52,13 @@ fn benchmarks() -> Vec<Benchmark> {
         keys::races(),
         threads::races(),
     ];
-    vec![race::benchmark(races.into_iter().flatten()), scaling::benchmark(), frame::benchmark()]
+    vec![
+        race::benchmark(races.into_iter().flatten()),
+        scaling::benchmark(),
+        stalls::benchmark(),
+        latency::benchmark(),
+        frame::benchmark(),
+    ]
 }
 
 fn run() -> Result<(), Box<dyn Error>> {

@@ -51,6 +51,20 @@ pub fn benchmark() -> Benchmark {
         row("Firing a timer, deadlines at random", MANY, per_item!(fire_timers)),
         row("`push_once`, `push_latest` and the run", MANY, per_item!(keyed_pushes)),
         row("`restart` and the first poll", MANY, per_item!(restart)),
+        row(
+            "Replacing the oldest timer of a full queue",
+            ([4 << 20, 32 << 20], "4 and 32 MiB"),
+            |limit| each_version!(ours::scaling::replace_oldest_timers(limit)),
+        ),
+        // These two are smaller, so that a version in which they are quadratic can be measured too.
+        row(
+            "Spawning while `running(name) < n`",
+            ([1000, 10_000], "1,000 and 10,000"),
+            per_item!(spawn_up_to_a_count),
+        ),
+        row("Destructors that `stop` their own name", ([500, 5000], "500 and 5,000"), |items| {
+            each_version!(ours::scaling::stop_from_destructors(items))
+        }),
     ];
     let columns = &["Work", "Growth", "Sizes", "Small, ns", "Large, ns"];
     Benchmark { name: "scaling", columns, rows }

@@ -6,12 +6,14 @@
 pub mod coroutines;
 pub mod frame;
 pub mod keys;
+pub mod latency;
 pub mod local;
 pub mod next_frame;
 pub mod scaling;
 pub mod scoped;
 pub mod sleeps;
 pub mod spawns;
+pub mod stalls;
 pub mod threads;
 pub mod timers;
 

@@ -1,11 +1,13 @@
 //! The loads whose cost per item should stay level.
 //!
-//! Each does its work on `items` items, and gives the nanoseconds of the part that is measured.
+//! A load for `per_item` works on `items` items, and gives the nanoseconds of its timed part.
 
+use std::collections::VecDeque;
+use std::thread;
 use std::time::Duration;
 
 use super::roomy_queue;
-use super::subject::CallQueue;
+use super::subject::{CallQueue, Co, Config, Deferrer};
 use crate::harness::{SINK, timed};
 use crate::scaling::Sample;
 
@@ -55,4 +57,62 @@ pub fn restart(queue: &mut CallQueue, items: u64) -> f64 {
     let time = timed(|| restart_all(queue));
     assert_eq!(queue.clear().coroutines.len() as u64, items);
     time
+}
+
+pub fn spawn_up_to_a_count(queue: &mut CallQueue, items: u64) -> f64 {
+    let time = timed(|| {
+        while (queue.running("spark") as u64) < items {
+            queue.spawn("spark", |_| std::future::pending::<()>()).unwrap();
+        }
+    });
+    assert_eq!(queue.clear().coroutines.len() as u64, items);
+    time
+}
+
+/// Fills a queue of `limit` bytes with timers. Each refusal then cancels the oldest and tries again,
+/// and the time is per refusal.
+pub fn replace_oldest_timers(limit: u64) -> Sample {
+    Box::new(move || {
+        let queue = CallQueue::<()>::with_config(Config::new().max_bytes(limit as usize));
+        let set_timer = |n| queue.push_after(Duration::from_secs(1), move |_| SINK.add(n)).ok();
+        let mut timers: VecDeque<_> = (0..).map_while(set_timer).collect();
+        // A whole turnover is needed, since cancelled timers may pile up inside the queue.
+        let refusals = timers.len();
+        let time = timed(|| {
+            for _ in 0..refusals {
+                assert!(timers.pop_front().unwrap().cancel());
+                timers.extend((0..).map_while(set_timer));
+            }
+        });
+        time / refusals as f64
+    })
+}
+
+/// Stops `items` coroutines of one name, each of whose destructors stops that name again.
+pub fn stop_from_destructors(items: u64) -> Sample {
+    /// The stops may nest as deep as there are coroutines.
+    const STACK: usize = 256 << 20;
+    struct StopOnDrop(Deferrer);
+    impl Drop for StopOnDrop {
+        fn drop(&mut self) {
+            self.0.stop("echo");
+        }
+    }
+    let sample = move || {
+        let mut queue = roomy_queue();
+        for _ in 0..items {
+            let echo = async |co: Co| {
+                let _stop_on_drop = StopOnDrop(co.deferrer());
+                std::future::pending::<()>().await;
+            };
+            queue.spawn("echo", echo).unwrap();
+        }
+        queue.flush(&mut ()).unwrap();
+        let time = timed(|| _ = queue.stop("echo"));
+        assert_eq!(queue.running("echo"), 0);
+        time / items as f64
+    };
+    Box::new(move || {
+        thread::Builder::new().stack_size(STACK).spawn(sample).unwrap().join().unwrap()
+    })
 }
