@@ -1,10 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::call::Origin;
 use crate::error::{PushError, Refused};
 use crate::inbox::{Inbox, ScopeAccess};
-use crate::raw::{SendBuffer, record_size};
+use crate::raw::{Origin, SendBuffer, record_size};
 
 /// Calls that a thread collects privately, and then hands over all at once.
 ///

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::raw::PageAllocator;
 
 pub(crate) type WakeHook = Arc<dyn Fn() + Send + Sync>;
+pub(crate) type ReadClock = Arc<dyn Fn() -> Duration + Send + Sync>;
 
 /// Settings for [`CallQueue::with_config`](crate::CallQueue::with_config).
 ///
@@ -26,7 +27,7 @@ pub struct Config {
     pub(crate) wake_on_local_work: bool,
     pub(crate) timer_slack: Duration,
     pub(crate) runaway_time: Option<Duration>,
-    pub(crate) wall_clock: Option<Arc<dyn Fn() -> Duration + Send + Sync>>,
+    pub(crate) wall_clock: Option<ReadClock>,
 }
 
 impl Config {

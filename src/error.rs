@@ -1,8 +1,6 @@
 use std::error::Error;
 use std::fmt;
 
-use crate::Report;
-
 /// Why work was not accepted. The queue is as it was before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -73,7 +71,7 @@ impl Error for OutOfMemory {}
 pub enum OomCause {
     /// [`Config::max_bytes`](crate::Config::max_bytes).
     Limit,
-    /// The global allocator.
+    /// The global allocator, or the [page allocator](crate::Config::page_allocator).
     Allocator,
 }
 
@@ -112,36 +110,21 @@ impl<F> fmt::Display for Refused<F> {
 
 impl<F> Error for Refused<F> {}
 
-/// A flush gave up because work kept making more work. Nothing was dropped, and the next flush
-/// carries on with a fresh count.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A time scale that is negative, infinite or NaN. The scale in force stays as it was.
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Runaway {
-    /// The calls and resumes that the flush ran.
-    pub calls: usize,
-    /// The work that is still ready to run, most numerous first.
-    pub report: Report,
+pub struct InvalidTimeScale {
+    /// The scale that was refused.
+    pub scale: f64,
 }
 
-impl fmt::Display for Runaway {
+impl fmt::Display for InvalidTimeScale {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the flush ran {} calls and did not end", self.calls)?;
-        let site = self.report.sites.first();
-        match self.report.coroutines.first() {
-            Some(group) if site.is_none_or(|site| site.calls < group.count) => {
-                write!(f, "; the busiest is {} ({} ready)", group.label(), group.count)?;
-            }
-            _ => {
-                if let Some(site) = site {
-                    write!(f, "; the busiest is {} ({} ready)", site.label(), site.calls)?;
-                }
-            }
-        }
-        f.write_str(". To repeat work once a frame, use `push_next_frame` or `co.next_frame()`")
+        write!(f, "a time scale must be finite and not negative, but it is {}", self.scale)
     }
 }
 
-impl Error for Runaway {}
+impl Error for InvalidTimeScale {}
 
 /// Why a wait gave no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

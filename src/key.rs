@@ -1,5 +1,6 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 /// The longest text that needs no allocation.
 const SHORT: usize = 22;
@@ -7,7 +8,8 @@ const SHORT: usize = 22;
 /// Names a scope, a coroutine or a keyed call: text, an integer, or both.
 ///
 /// It owns its text, so it outlives the library that made it. Up to 22 bytes of text need no
-/// allocation. Integers are equal by value, whatever their type.
+/// allocation. Making a longer key allocates, even for a push that is then refused, and cloning one
+/// does not. Integers are equal by value, whatever their type.
 ///
 /// ```
 /// use callqueue::Key;
@@ -22,11 +24,17 @@ pub struct Key(Repr);
 /// Text that fits is always `Short`, and is padded with zeros, so equal keys have equal fields.
 #[derive(Clone, PartialEq, Eq)]
 enum Repr {
-    Short { form: Form, len: u8, text: [u8; SHORT], magnitude: u64 },
-    Long(Box<Long>),
+    Short {
+        form: Form,
+        len: u8,
+        text: [u8; SHORT],
+        magnitude: u64,
+    },
+    /// Shared, so that cloning a key never allocates.
+    Long(Arc<Long>),
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 struct Long {
     form: Form,
     text: Box<str>,
@@ -46,7 +54,7 @@ impl Key {
     #[inline]
     fn new(form: Form, text: &str, magnitude: u64) -> Self {
         if text.len() > SHORT {
-            return Self(Repr::Long(Box::new(Long { form, text: text.into(), magnitude })));
+            return Self(Repr::Long(Arc::new(Long { form, text: text.into(), magnitude })));
         }
         let mut padded = [0; SHORT];
         padded[..text.len()].copy_from_slice(text.as_bytes());
@@ -74,10 +82,15 @@ impl Key {
         }
     }
 
+    /// A key for a slot that is not in use.
+    pub(crate) const EMPTY: Self =
+        Self(Repr::Short { form: Form::Text, len: 0, text: [0; SHORT], magnitude: 0 });
+
+    #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         match &self.0 {
             Repr::Short { .. } => 0,
-            Repr::Long(long) => size_of::<Long>() + long.text.len(),
+            Repr::Long(long) => size_of::<([usize; 2], Long)>() + long.text.len(),
         }
     }
 }
@@ -85,8 +98,13 @@ impl Key {
 impl Hash for Key {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let (_, text, magnitude) = self.parts();
-        (text, magnitude).hash(state);
+        let (form, text, magnitude) = self.parts();
+        // For an integer key this test is decided at compile time, and leaves one multiplication.
+        if !text.is_empty() {
+            state.write(text);
+        }
+        state.write_u64(magnitude);
+        state.write_usize(text.len() << 3 | form as usize);
     }
 }
 
@@ -101,6 +119,10 @@ impl fmt::Display for Key {
             Form::TextAndNumber => "#",
             Form::TextAndNegative => "#-",
         };
+        // Padding needs the whole text first, and so an allocation.
+        if f.width().or(f.precision()).is_none() {
+            return write!(f, "{text}{separator}{magnitude}");
+        }
         f.pad(&format!("{text}{separator}{magnitude}"))
     }
 }

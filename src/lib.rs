@@ -11,11 +11,16 @@ mod co;
 mod config;
 mod deferrer;
 mod error;
+mod failure;
 mod fingerprint;
+mod flushed;
 mod key;
+mod label;
+mod profile;
 mod queue;
 mod reply;
 mod report;
+mod runaway;
 mod scope;
 mod sender;
 mod task;
@@ -23,31 +28,40 @@ mod time;
 mod with_deferrer;
 
 // What lies behind them.
-mod call;
+mod clock;
+mod diagnostics;
 mod engine;
 mod inbox;
 mod panics;
 mod raw;
+mod spill;
+mod stores;
 mod sync;
 mod tables;
 mod trace;
+mod work;
 
 pub use batch::Batch;
 pub use cancelled::Cancelled;
 pub use co::Co;
 pub use config::Config;
 pub use deferrer::Deferrer;
-pub use error::{OomCause, OutOfMemory, PushError, Refused, Runaway, WaitError};
+pub use error::{InvalidTimeScale, OomCause, OutOfMemory, PushError, Refused, WaitError};
+pub use failure::Failure;
 pub use fingerprint::fingerprint;
+pub use flushed::Flushed;
 pub use key::Key;
-pub use queue::{CallQueue, Flushed};
+pub use label::WorkLabel;
+pub use profile::{Profile, ProfileRow};
+pub use queue::CallQueue;
 pub use raw::{Family, Lent};
 pub use reply::Reply;
 pub use report::{CoroutineGroup, Memory, Report, Site};
+pub use runaway::Runaway;
 pub use scope::Scope;
 pub use sender::Sender;
-pub use task::Task;
-pub use time::{NextFrame, Sleep, YieldNow};
+pub use task::{CancelOnDrop, Task};
+pub use time::{Interval, NextFrame, Sleep, YieldNow};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/guide.md")]

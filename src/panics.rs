@@ -17,7 +17,7 @@ impl FirstPanic {
     }
 
     #[cold]
-    fn keep(&mut self, payload: Box<dyn Any + Send>) {
+    pub(crate) fn keep(&mut self, payload: Box<dyn Any + Send>) {
         match self.0 {
             None => self.0 = Some(payload),
             Some(_) => discard(payload),
@@ -34,10 +34,18 @@ impl FirstPanic {
         }
     }
 
-    /// Goes on with a panic that came before the series.
-    pub(crate) fn resume_instead(self, earlier: Box<dyn Any + Send>) -> ! {
-        self.0.into_iter().for_each(discard);
-        panic::resume_unwind(earlier)
+    /// Lets the panic go on in any case, as that of a plain call would.
+    #[inline]
+    pub(crate) fn resume_always(self) {
+        if let Some(payload) = self.0 {
+            panic::resume_unwind(payload);
+        }
+    }
+
+    /// Runs a step whose panic is of no interest.
+    #[inline]
+    pub(crate) fn ignore(step: impl FnOnce()) {
+        panic::catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(discard);
     }
 }
 

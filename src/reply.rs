@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::call::Call;
 use crate::error::WaitError;
 use crate::inbox::Signal;
+use crate::raw::Call;
 use crate::sync::{Deadline, HostThread};
 
 /// The result of a [`Sender::call`](crate::Sender::call), once it has run. Wait for it, or await it.
@@ -55,18 +55,22 @@ pub(crate) struct Answering<F, T> {
 }
 
 /// Releases the waiter when it is dropped, however the call ended.
-struct Answer<T> {
+pub(crate) struct Answer<T> {
     shared: Arc<Shared<T>>,
     panicked: bool,
 }
 
 impl<C: ?Sized, F: FnOnce(&mut C) -> T + 'static, T: 'static> Call<C> for Answering<F, T> {
-    fn call(self, context: &mut C) {
+    /// Dropping it wakes the waiter, whose panic is not the call's.
+    type Leftover = Answer<T>;
+
+    fn call(self, context: &mut C) -> Answer<T> {
         let Self { call, mut answer } = self;
         answer.panicked = true; // Unless it returns.
         let value = call(context);
         *answer.shared.value() = Some(value);
         answer.panicked = false;
+        answer
     }
 
     fn name() -> &'static str {

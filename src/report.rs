@@ -1,9 +1,6 @@
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::Key;
-use crate::call::{Calls, Origin};
+use crate::label::WorkLabel;
 
 /// The queue's memory, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,17 +20,21 @@ pub struct Memory {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
-    /// Plain, delayed and keyed calls, biggest first.
+    /// Calls of every kind, biggest first.
     pub sites: Vec<Site>,
     /// Coroutines, most numerous first.
     pub coroutines: Vec<CoroutineGroup>,
 }
 
-/// The waiting calls of one closure type.
+/// The waiting calls of one name.
+///
+/// All the closures of a function have one type name, and so share a site. To tell them apart, use
+/// [`push_named`](crate::Deferrer::push_named) or the `track-location` feature.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Site {
-    /// The closure's type name, which includes the function that made it.
+    /// The name that they were given, or else the closure's type name, which includes the function
+    /// that made it.
     pub name: String,
     /// The `file:line` of the push, with the `track-location` feature.
     pub location: Option<String>,
@@ -56,20 +57,26 @@ pub struct CoroutineGroup {
 }
 
 impl Site {
-    pub(crate) fn label(&self) -> String {
-        match &self.location {
-            Some(location) => format!("`{}` at {location}", self.name),
-            None => format!("`{}`", self.name),
-        }
+    fn label(&self) -> WorkLabel {
+        let (name, location) = (self.name.clone(), self.location.clone());
+        WorkLabel { name, scope: String::new(), location, is_coroutine: false }
     }
 }
 
 impl CoroutineGroup {
-    pub(crate) fn label(&self) -> String {
-        match self.scope.as_str() {
-            "" => format!("coroutine `{}`", self.name),
-            scope => format!("coroutine `{}` in `{scope}`", self.name),
-        }
+    fn label(&self) -> WorkLabel {
+        let (name, scope) = (self.name.clone(), self.scope.clone());
+        WorkLabel { name, scope, location: None, is_coroutine: true }
+    }
+}
+
+impl Report {
+    /// The most numerous work and its number, if the sites are sorted by number.
+    pub(crate) fn busiest(&self) -> Option<(WorkLabel, usize)> {
+        let site = self.sites.first().map(|site| (site.label(), site.calls));
+        let group = self.coroutines.first().map(|group| (group.label(), group.count));
+        // Of two equals, this gives the later.
+        group.into_iter().chain(site).max_by_key(|&(_, count)| count)
     }
 }
 
@@ -83,52 +90,5 @@ impl fmt::Display for Report {
             write!(f, "\n{:>9} {:>11}  {}", group.count, "", group.label())?;
         }
         Ok(())
-    }
-}
-
-/// Counts work on its way into a [`Report`].
-#[derive(Default)]
-pub(crate) struct Census {
-    /// Calls and bytes.
-    sites: BTreeMap<(&'static str, Origin), (usize, usize)>,
-    /// By scope name and name.
-    coroutines: BTreeMap<(String, String), usize>,
-}
-
-impl Census {
-    pub(crate) fn add_calls(&mut self, calls: Calls) {
-        let (count, bytes) = self.sites.entry(((calls.name)(), calls.origin)).or_default();
-        *count += calls.count;
-        *bytes += calls.bytes;
-    }
-
-    pub(crate) fn add_coroutine(&mut self, scope: &Key, name: &Key) {
-        *self.coroutines.entry((scope.to_string(), name.to_string())).or_default() += 1;
-    }
-
-    pub(crate) fn by_size(self) -> Report {
-        self.sorted_by(|site| (site.bytes, site.calls))
-    }
-
-    pub(crate) fn by_count(self) -> Report {
-        self.sorted_by(|site| (site.calls, site.bytes))
-    }
-
-    fn sorted_by(self, weight: fn(&Site) -> (usize, usize)) -> Report {
-        let mut report = Report::default();
-        for ((name, origin), (calls, bytes)) in self.sites {
-            report.sites.push(Site {
-                name: name.into(),
-                location: origin.describe(),
-                calls,
-                bytes,
-            });
-        }
-        for ((scope, name), count) in self.coroutines {
-            report.coroutines.push(CoroutineGroup { scope, name, count });
-        }
-        report.sites.sort_by_key(|site| Reverse(weight(site)));
-        report.coroutines.sort_by_key(|group| Reverse(group.count));
-        report
     }
 }

@@ -1,18 +1,14 @@
 use std::fmt;
-use std::rc::Weak;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::batch::Batch;
-use crate::call::{Call, Origin};
-use crate::engine::Engine;
+use crate::engine::EngineLink;
 use crate::error::{PushError, Refused};
 use crate::inbox::{Inbox, Room, ScopeAccess};
-use crate::raw::{Owner, ThreadBound, record_size};
+use crate::key::Key;
+use crate::raw::{Call, Named, Origin, Owner, record_size};
 use crate::reply::{Answering, Reply};
-
-/// Lets a call find its queue again, once it runs on the flushing thread.
-pub(crate) type EngineLink<C> = Arc<ThreadBound<Weak<Engine<C>>>>;
 
 /// Queues work from any thread. Cheap to clone, and `Send` and `Sync` whatever `C` is.
 ///
@@ -81,6 +77,25 @@ impl<C: ?Sized> Sender<C> {
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + Send + 'static>(&self, call: F) -> Result<(), PushError> {
         self.send(call, Origin::caller())
+    }
+
+    /// Like [`push`](Self::push), under a name, as
+    /// [`Deferrer::push_named`](crate::Deferrer::push_named) gives one.
+    ///
+    /// ```
+    /// let queue = callqueue::CallQueue::<u32>::new();
+    /// queue.sender().push_named("texture loaded", |count| *count += 1)?;
+    /// assert_eq!(queue.report().sites[0].name, "texture loaded");
+    /// # Ok::<(), callqueue::PushError>(())
+    /// ```
+    #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
+    pub fn push_named(
+        &self,
+        name: impl Into<Key>,
+        call: impl FnOnce(&mut C) + Send + 'static,
+    ) -> Result<(), PushError> {
+        self.send(Named { name: name.into(), call }, Origin::caller())
     }
 
     /// Like [`push`](Self::push), but hands a refused closure back.

@@ -1,109 +1,25 @@
 //! The futures that a [`Co`](crate::Co) makes.
 
 use std::pin::Pin;
-use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::task::{Context, Poll, ready};
 use std::{fmt, mem};
 
 use pin_project_lite::pin_project;
 
-use crate::WaitError;
-use crate::engine::Coroutine;
-use crate::tables::Id;
-
-/// A wait for a later frame, and perhaps a deadline.
-pub(crate) struct Wait {
-    /// The one whose `Co` made it.
-    coroutine: Rc<Coroutine>,
-    /// The frame it was made in.
-    since: u64,
-    state: State,
-}
-
-#[derive(Clone, Copy)]
-enum State {
-    /// It wakes nobody.
-    Idle,
-    /// A `NextFrame` that its own coroutine awaits directly.
-    Counted,
-    /// Anything else sleeps in the clock.
-    Asleep(Id),
-}
-
-impl Wait {
-    #[inline]
-    pub(crate) fn new(coroutine: &Rc<Coroutine>) -> Self {
-        Self { coroutine: coroutine.clone(), since: coroutine.clock.frame(), state: State::Idle }
-    }
-
-    /// Polls without a deadline, and handles the common cases in line.
-    #[inline(always)]
-    fn poll_frame(&mut self, waker: &Waker) -> Poll<()> {
-        match (self.state, self.coroutine.clock.frame() > self.since) {
-            (State::Idle | State::Counted, true) => {
-                self.state = State::Idle;
-                Poll::Ready(())
-            }
-            (State::Counted, false) if self.coroutine.is_polled_with(waker) => Poll::Pending,
-            (State::Idle, false) if self.coroutine.is_polled_with(waker) => {
-                self.coroutine.add_frame_wait(self.since);
-                self.state = State::Counted;
-                Poll::Pending
-            }
-            _ => self.poll(waker, Duration::ZERO),
-        }
-    }
-
-    #[inline(never)]
-    fn poll(&mut self, waker: &Waker, deadline: Duration) -> Poll<()> {
-        // First, as cloning a waker is user code, which might start a frame.
-        let other = (!self.coroutine.is_polled_with(waker)).then(|| waker.clone());
-        if self.coroutine.clock.is_due(self.since, deadline) {
-            self.end();
-            return Poll::Ready(());
-        }
-        let id = match self.state {
-            State::Asleep(id) => id,
-            State::Idle | State::Counted => {
-                self.end();
-                self.coroutine.clock.sleep(&self.coroutine, deadline)
-            }
-        };
-        self.state = State::Asleep(id);
-        self.coroutine.clock.redirect(id, other);
-        Poll::Pending
-    }
-
-    #[inline(never)]
-    fn end(&mut self) {
-        match mem::replace(&mut self.state, State::Idle) {
-            State::Idle => {}
-            State::Counted => self.coroutine.remove_frame_wait(self.since),
-            State::Asleep(id) => self.coroutine.clock.forget(id, self.coroutine.scope),
-        }
-    }
-}
-
-impl Drop for Wait {
-    #[inline]
-    fn drop(&mut self) {
-        if !matches!(self.state, State::Idle) {
-            self.end();
-        }
-    }
-}
+use crate::clock::{Deadline, to_duration};
+use crate::error::WaitError;
+use crate::work::{FrameWait, Grid, TimeWait};
 
 /// The future of [`Co::next_frame`](crate::Co::next_frame).
 #[must_use = "futures do nothing unless awaited"]
-pub struct NextFrame(pub(crate) Wait);
+pub struct NextFrame(pub(crate) FrameWait);
 
 impl Future for NextFrame {
     type Output = ();
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        self.0.poll_frame(context.waker())
+        self.0.poll(context.waker())
     }
 }
 
@@ -113,25 +29,75 @@ impl fmt::Debug for NextFrame {
     }
 }
 
-/// The future of [`Co::sleep`](crate::Co::sleep).
+/// The future of [`Co::sleep`](crate::Co::sleep) and [`Co::sleep_until`](crate::Co::sleep_until).
 #[must_use = "futures do nothing unless awaited"]
-pub struct Sleep {
-    pub(crate) wait: Wait,
-    pub(crate) deadline: Duration,
-}
+pub struct Sleep(pub(crate) TimeWait);
 
 impl Future for Sleep {
     type Output = ();
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let deadline = self.deadline;
-        self.wait.poll(context.waker(), deadline)
+        self.0.poll(context.waker())
     }
 }
 
 impl fmt::Debug for Sleep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sleep").field("deadline", &self.deadline).finish_non_exhaustive()
+        let mut fields = f.debug_struct("Sleep");
+        if let Deadline::At(deadline) = self.0.deadline() {
+            fields.field("deadline", &to_duration(deadline));
+        }
+        fields.finish_non_exhaustive()
+    }
+}
+
+/// A repeat that does not drift. [`Co::interval`](crate::Co::interval) makes one.
+///
+/// Its ticks lie on a fixed grid from the moment it was made, so their rate does not depend on the
+/// frame rate.
+#[must_use = "an interval does nothing unless `tick` is awaited"]
+pub struct Interval(pub(crate) Grid);
+
+impl Interval {
+    /// Waits for the next point of the grid, and gives the number of periods since the last tick.
+    ///
+    /// It ticks at most once a frame, and never in the frame that the interval was made in. The count
+    /// is at least 1, and saturates. A zero period gives 1 each frame. Dropping the future loses
+    /// nothing.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut counts) = (callqueue::CallQueue::<Vec<u32>>::new(), Vec::new());
+    /// queue.spawn("fire", async |co| {
+    ///     let mut shots = co.interval(Duration::from_millis(10));
+    ///     loop {
+    ///         let count = shots.tick().await;
+    ///         co.with(|counts| counts.push(count));
+    ///     }
+    /// })?;
+    /// for _ in 0..3 {
+    ///     queue.flush(&mut counts)?;
+    ///     queue.advance(Duration::from_millis(25));
+    /// }
+    /// assert_eq!(counts, [2, 3]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn tick(&mut self) -> impl Future<Output = u32> {
+        let mut wait = self.0.wait();
+        std::future::poll_fn(move |context| {
+            ready!(wait.poll(context.waker()));
+            Poll::Ready(self.0.count())
+        })
+    }
+}
+
+impl fmt::Debug for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interval")
+            .field("period", &to_duration(self.0.period()))
+            .finish_non_exhaustive()
     }
 }
 
@@ -174,7 +140,7 @@ impl<Fut: Future> Future for Timeout<Fut> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         if let Poll::Ready(value) = this.future.poll(context) {
-            this.sleep.wait.end();
+            this.sleep.0.end();
             return Poll::Ready(Ok(value));
         }
         Pin::new(this.sleep).poll(context).map(|()| Err(WaitError::TimedOut))

@@ -3,11 +3,11 @@
 
 use std::any::type_name;
 
-use crate::call::{Call, Origin};
 use crate::deferrer::Deferrer;
+use crate::engine::EngineLink;
 use crate::error::PushError;
-use crate::raw::Owner;
-use crate::sender::{EngineLink, Sender};
+use crate::raw::{Call, Origin, Owner};
+use crate::sender::Sender;
 
 impl<C: ?Sized> Sender<C> {
     /// Like [`push`](Self::push), but `call` also gets the [`Deferrer`] of this sender's scope. That
@@ -54,6 +54,8 @@ struct WithDeferrer<C: ?Sized + 'static, F> {
 }
 
 impl<C: ?Sized, F: FnOnce(&mut C, &Deferrer<C>) + 'static> Call<C> for WithDeferrer<C, F> {
+    type Leftover = ();
+
     fn call(self, context: &mut C) {
         let engine = self.engine.get().and_then(|engine| engine.upgrade());
         let engine = engine.expect("a call runs on the flushing thread of a live queue");

@@ -1,139 +1,136 @@
-//! Adds next-frame, delayed and keyed calls, and coroutines, to the table of jobs.
+//! Finds room for work, or refuses it. A refusal by the limit allocates nothing.
 
-use std::cell::Cell;
-use std::rc::Rc;
-use std::time::Duration;
+use super::state::{Engine, Kind};
+use crate::error::{OomCause, OutOfMemory, PushError};
+use crate::stores::ScopeState;
 
-use super::budget::Needs;
-use super::coroutine::{Coroutine, Staged};
-use super::job::{Status, Work};
-use super::{Engine, ScopeState};
-use crate::call::{Call, Origin};
-use crate::inbox::WakeHandle;
-use crate::raw::{EmptyBox, StoredCall, fits_inline};
-use crate::tables::Id;
-use crate::task::{Outcome, Promise};
-use crate::{Key, PushError, Task};
-
-/// When a job becomes ready.
-#[derive(Clone, Copy)]
-pub(crate) enum When {
-    Now,
-    NextFrame,
-    At(Duration),
-}
-
-/// What an `Rc` or `Arc` of `T` takes from the allocator.
-const fn counted_size<T>() -> usize {
-    size_of::<([usize; 2], T)>()
-}
-
-/// A call too large for its job's slot.
-struct Boxed<F>(Box<F>);
-
-impl<C: ?Sized, F: Call<C>> Call<C> for Boxed<F> {
-    fn call(self, context: &mut C) {
-        (*self.0).call(context);
-    }
-
-    fn name() -> &'static str {
-        F::name()
-    }
-}
+/// Below this limit a page is too large a share to spend on a few next-frame calls.
+const LEAST_LIMIT_FOR_NEXT_FRAME_PAGES: usize = 1 << 20;
 
 impl<C: ?Sized> Engine<C> {
-    /// `make` is called only once the job is accepted, so a refusal allocates nothing.
-    pub(crate) fn add_call<F: Call<C>>(
-        &self,
-        scope: &Rc<ScopeState>,
-        key: Option<Key>,
-        when: When,
-        origin: Origin,
-        make: impl FnOnce() -> F,
-    ) -> Result<Id, PushError> {
-        self.check_open(scope)?;
-        let timer = matches!(when, When::At(_));
-        let heap_bytes = key.as_ref().map_or(0, Key::heap_bytes)
-            + if fits_inline::<F>() { 0 } else { size_of::<F>() }
-            + if timer { counted_size::<Outcome<()>>() } else { 0 };
-        let needs = Needs { heap_bytes, timer, key: key.is_some(), coroutine: false };
-        let call = if const { fits_inline::<F>() } {
-            self.admit(needs, || Some(()))?;
-            StoredCall::new(make(), origin)
-        } else {
-            StoredCall::new(Boxed(self.admit(needs, EmptyBox::new)?.fill(make())), origin)
-        };
-        Ok(self.insert_call(scope, key, when, heap_bytes, call))
-    }
-
-    fn insert_call(
-        &self,
-        scope: &Rc<ScopeState>,
-        key: Option<Key>,
-        when: When,
-        heap_bytes: usize,
-        call: StoredCall<C>,
-    ) -> Id {
-        let mut jobs = self.jobs.borrow_mut();
-        let id =
-            jobs.insert(scope, key, heap_bytes, |_| Work::Call(call, Cell::new(Status::Suspended)));
-        match when {
-            When::Now => jobs.make_ready(id.index, self.next_position()),
-            When::NextFrame | When::At(_) => jobs.delay(id, when),
-        }
-        id
-    }
-
-    /// `make` gets the new coroutine, and gives the closure that makes its future.
-    pub(crate) fn add_coroutine<S, Fut>(
-        self: &Rc<Self>,
-        scope: &Rc<ScopeState>,
-        name: Key,
-        make: impl FnOnce(Rc<Coroutine>) -> S,
-    ) -> Result<Task<Fut::Output>, PushError>
-    where
-        S: FnOnce() -> Fut + 'static,
-        Fut: Future + 'static,
-    {
-        self.check_open(scope)?;
-        let heap_bytes = name.heap_bytes()
-            + size_of::<Staged<S, Fut>>()
-            + counted_size::<Coroutine>()
-            + WakeHandle::HEAP_BYTES
-            + counted_size::<Outcome<Fut::Output>>();
-        let needs = Needs { heap_bytes, timer: false, key: true, coroutine: true };
-        let memory = self.admit(needs, EmptyBox::new)?;
-        let (promise, outcome) = Promise::new();
-        let mut jobs = self.jobs.borrow_mut();
-        let id = jobs.insert(scope, Some(name), heap_bytes, |id| {
-            let alarm = self.wakers.make(id.index);
-            let waker = alarm.waker().clone();
-            let coroutine = Coroutine::new(scope.index, id.index, waker, self.clock.clone());
-            let body = memory.fill(Staged::new(make(coroutine.clone()), promise));
-            coroutine.set_body(body);
-            Work::Coroutine(coroutine, alarm)
-        });
-        jobs.make_ready(id.index, self.next_position());
-        Ok(Task::new(self, id, outcome))
-    }
-
-    /// Also pulls the inbox, so that the new work goes behind what is in it.
-    pub(super) fn check_open(&self, scope: &ScopeState) -> Result<(), PushError> {
+    /// Also collects the inbox, so that new work goes behind what is in it.
+    #[inline(always)]
+    fn check_open(&self, scope: &ScopeState) -> Result<(), PushError> {
         if scope.is_closed() {
             return Err(PushError::Closed);
         }
-        self.pull();
+        self.collect();
         Ok(())
     }
 
-    /// The call that waits under `key` in this very scope.
-    pub(crate) fn keyed_call(&self, scope: &ScopeState, key: &Key) -> Option<Id> {
-        if scope.is_closed() {
+    /// Makes room in the lane for an entry of `size` bytes.
+    #[inline]
+    pub(super) fn admit_to_lane(&self, scope: &ScopeState, size: usize) -> Result<(), PushError> {
+        self.check_open(scope)?;
+        if !self.lane.has_room(size) {
+            self.lane.make_room(size).or_else(|_| {
+                self.reclaim();
+                self.lane.make_room(size)
+            })?;
+            // A flush leaves no room behind, so the first push after it comes this way.
+            self.needs_flush.set(true);
+        }
+        Ok(())
+    }
+
+    /// Makes room in the pages for the next frame. `None` means that the call needs a block.
+    pub(super) fn admit_to_next_frame(&self, scope: &ScopeState, size: usize) -> Option<()> {
+        self.check_open(scope).ok()?;
+        let pool = self.inbox.pool();
+        let has_plenty = pool.limit() >= LEAST_LIMIT_FOR_NEXT_FRAME_PAGES && pool.is_mostly_free();
+        if scope.time.is_paused() || !has_plenty {
             return None;
         }
-        let jobs = self.jobs.borrow();
-        let mut found = jobs.with_key(scope.index, key, jobs.hash(key, false));
-        let (index, job) = found.find(|(_, job)| !job.is_doomed())?;
-        Some(job.id(index))
+        self.lane.make_room_for_next_frame(size).ok()
+    }
+
+    /// Accepts work that needs a block, and `heap_bytes` beside it, which `allocate` takes. With
+    /// no `kind`, the work already has its block.
+    #[inline(always)]
+    pub(super) fn admit<M>(
+        &self,
+        scope: &ScopeState,
+        kind: Option<Kind>,
+        heap_bytes: usize,
+        allocate: impl Fn() -> Option<M>,
+    ) -> Result<M, PushError> {
+        self.check_open(scope)?;
+        if self.growth(kind) > 0 || !self.budget.charge_from_credit(heap_bytes) {
+            self.make_room(kind, heap_bytes)?;
+        }
+        let memory = match allocate() {
+            Some(memory) => memory,
+            None => self.allocate_again(kind, heap_bytes, allocate)?,
+        };
+        if let Some(kind) = kind {
+            self.ready.book(kind == Kind::Coroutine);
+        }
+        self.budget.start_using(kind.map_or(0, Kind::bytes_in_use) + heap_bytes);
+        Ok(memory)
+    }
+
+    #[inline(always)]
+    fn growth(&self, kind: Option<Kind>) -> usize {
+        let mut growth = 0_usize;
+        if let Some(kind) = kind {
+            self.each_table(kind, |table| growth = growth.saturating_add(table.borrow().growth()));
+        }
+        growth
+    }
+
+    /// Grows the tables, and charges for them and for `heap_bytes`.
+    #[cold]
+    #[inline(never)]
+    fn make_room(&self, kind: Option<Kind>, heap_bytes: usize) -> Result<(), OutOfMemory> {
+        self.try_make_room(kind, heap_bytes).or_else(|refusal| {
+            self.reclaim_after(refusal.cause);
+            self.try_make_room(kind, heap_bytes)
+        })
+    }
+
+    fn try_make_room(&self, kind: Option<Kind>, heap_bytes: usize) -> Result<(), OutOfMemory> {
+        let growth = self.growth(kind);
+        self.budget.charge(growth.saturating_add(heap_bytes))?;
+        // A table that has grown gives its old memory back, so it keeps less than it asked for.
+        let (mut kept, mut is_refused) = (0, false);
+        if let Some(kind) = kind {
+            self.each_table(kind, |table| {
+                let mut table = table.borrow_mut();
+                let before = table.bytes();
+                is_refused = is_refused || table.grow().is_none();
+                kept += table.bytes() - before;
+            });
+        }
+        self.budget.refund(growth - kept);
+        if is_refused {
+            self.budget.refund(heap_bytes);
+            return Err(self.budget.allocator_refusal(growth + heap_bytes));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn allocate_again<M>(
+        &self,
+        kind: Option<Kind>,
+        heap_bytes: usize,
+        allocate: impl Fn() -> Option<M>,
+    ) -> Result<M, OutOfMemory> {
+        self.budget.refund(heap_bytes);
+        self.reclaim_after(OomCause::Allocator);
+        self.try_make_room(kind, heap_bytes)?;
+        allocate().ok_or_else(|| {
+            self.budget.refund(heap_bytes);
+            self.budget.allocator_refusal(heap_bytes)
+        })
+    }
+
+    fn reclaim_after(&self, cause: OomCause) {
+        self.reclaim();
+        // For the limit's sake, the pool frees idle pages by itself.
+        if cause == OomCause::Allocator {
+            self.inbox.pool().shrink_to(0);
+        }
     }
 }

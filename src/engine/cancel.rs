@@ -1,202 +1,215 @@
-//! Cancelling, in two steps: doom every victim, then drop them one by one.
+//! Cancels scopes and tasks, in two steps: mark every victim, and then drop them one by one.
 //!
-//! Dooming runs no user code, so it sees a queue at rest. Victims stay where they can be found until
+//! Marking runs no user code, so it sees a queue at rest. Victims stay where they can be found until
 //! they are dropped, so a cancel from inside a destructor finds them too. What a destructor queues
-//! is not doomed, and stays.
+//! is not marked, and stays.
+//!
+//! The lists here are linked, so that a cancel needs no large allocation.
 
-use std::iter;
-use std::rc::Rc;
+use std::collections::LinkedList;
 
-use super::job::{IN_SCOPE, Job};
-use super::jobs::Jobs;
-use super::{Engine, ScopeState};
+use super::state::Engine;
+use crate::cancelled::Cancelled;
+use crate::clock::WaitState;
+use crate::key::Key;
 use crate::panics::FirstPanic;
-use crate::tables::{Id, Linked};
-use crate::{Cancelled, Key};
-
-/// A call may own a `Scope`, whose calls own others, and so on. Beyond this many cancels on the
-/// stack, dropping a `Scope` leaves its doomed work for the cancel around it to drop.
-const MAX_DEPTH: usize = 16;
+use crate::raw::{Owner, Shared};
+use crate::stores::{ScopeState, Victims};
+use crate::work::{SlotState, TaskWork};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cancel {
     Clear,
     Close,
-    /// Like `Close`, but nobody reads the coroutines' names.
+    /// Like `Close`, but nobody reads the result, and it need not be eager.
     Drop,
-}
-
-/// Lets a `Task` cancel its job without knowing the context type.
-pub(crate) trait CancelJob {
-    /// False if the job is gone or was already cancelled.
-    fn cancel_job(&self, id: Id) -> bool;
-    fn is_polling(&self, id: Id) -> bool;
-}
-
-impl<C: ?Sized> CancelJob for Engine<C> {
-    fn cancel_job(&self, id: Id) -> bool {
-        self.cancel_jobs(&[id]) > 0
-    }
-
-    fn is_polling(&self, id: Id) -> bool {
-        self.jobs.borrow().get(id).is_some_and(Job::is_being_polled)
-    }
-}
-
-impl<C: ?Sized> Jobs<C> {
-    /// Dooms a job. False if it is gone, or an earlier cancel is only waiting for it to suspend.
-    fn claim(&mut self, id: Id) -> bool {
-        let found = self.get(id).is_some_and(|job| !job.awaits_its_drop());
-        if found {
-            self.doom(id.index);
-        }
-        found
-    }
 }
 
 impl<C: ?Sized> Engine<C> {
     /// Cancels the work of a scope and its descendants.
-    pub(crate) fn cancel_scope(&self, top: &Rc<ScopeState>, how: Cancel) -> Cancelled {
+    pub(crate) fn cancel_scope(&self, top: &Shared<ScopeState>, how: Cancel) -> Cancelled {
         let mut panic = FirstPanic::default();
         let cancelled = self.cancel_tree(top, how, &mut panic);
         panic.resume();
         cancelled
     }
 
-    fn cancel_tree(&self, top: &Rc<ScopeState>, how: Cancel, panic: &mut FirstPanic) -> Cancelled {
-        let mut cancelled = Cancelled::default();
+    fn cancel_tree(
+        &self,
+        top: &Shared<ScopeState>,
+        how: Cancel,
+        panic: &mut FirstPanic,
+    ) -> Cancelled {
+        let (mut cancelled, mut names) = (Cancelled::default(), LinkedList::new());
         if top.is_gone() {
             return cancelled;
         }
-        let below: Vec<_> = self.scopes.borrow().subtree(top.index).skip(1).cloned().collect();
+        let below = LinkedList::from_iter(self.scopes.subtree(top).skip(1));
         let tree = || [top].into_iter().chain(&below);
-        let is_root = Rc::ptr_eq(top, &self.root);
-        let closing = how != Cancel::Clear;
+        let (is_root, is_closing) = (top.owner == Owner::ROOT, how != Cancel::Clear);
 
         // A closing queue takes the lock regardless, since wakers use the inbox too.
-        let shared = closing && tree().fold(is_root, |shared, scope| scope.close() | shared);
-        let wants_names = how != Cancel::Drop || cfg!(feature = "tracing");
-        if shared {
-            self.pull_now();
-            self.hub.pool().wake_waiters();
+        if is_closing && tree().fold(is_root, |is_shared, scope| scope.close() | is_shared) {
+            self.collect_now();
+            self.inbox.pool().wake_waiters();
         } else {
-            self.pull();
+            self.collect();
         }
-        tree().for_each(|scope| self.doom_scope(scope, wants_names, &mut cancelled));
+        if is_root {
+            // The queue's own next-frame calls can be reached only from the front of the lane.
+            _ = self.lane.start_frame();
+        }
+        let wants_names = how != Cancel::Drop || cfg!(feature = "tracing");
+        for scope in tree() {
+            self.mark_scope(scope, &mut cancelled, wants_names.then_some(&mut names));
+        }
         let lane_end = self.lane.end();
-        if is_root && closing {
+        if is_root && is_closing {
             self.lane.seal();
         }
 
         // Children first: a destructor that drops a child's `Scope` then finds nothing to recurse on.
-        let scopes = tree().rev().cloned();
-        if how == Cancel::Drop && !is_root && self.cancel_depth.get() >= MAX_DEPTH {
-            self.postponed.borrow_mut().extend(scopes);
-        } else {
-            self.drop_scopes(scopes, panic);
-        }
+        let victims = tree().rev().cloned().map(Victims::Scope);
+        self.drop_in_turn(victims, how == Cancel::Drop && !is_root, panic);
         // The queue's own calls have no tag, and are all that is left before `lane_end`.
         while is_root && self.lane.start() < lane_end {
             cancelled.calls += 1;
             panic.catch(|| self.lane.discard_first());
         }
-        self.release_idle();
-        panic.catch(|| self.tracer.cancelled(&top.name, cancelled.coroutines.iter()));
+        self.release_idle(cancelled.calls + names.len());
+        if how == Cancel::Drop {
+            // A subscriber may panic merely because its thread is exiting.
+            FirstPanic::ignore(|| self.tracer.cancelled(&top.name, names.iter()));
+        } else {
+            cancelled.coroutines.extend(names.iter().map(Key::to_string));
+            panic.catch(|| self.tracer.cancelled(&top.name, names.iter()));
+        }
         cancelled
     }
 
-    fn doom_scope(&self, scope: &ScopeState, wants_names: bool, cancelled: &mut Cancelled) {
-        cancelled.still_running |= scope.dropping.get() > 0 || self.lane.running.is(scope.index);
-        cancelled.calls += self.lane.doom(scope.index);
-        let mut jobs = self.jobs.borrow_mut();
-        let mut next = scope.jobs.get().first();
-        while let Some(index) = next {
-            let id = jobs.all[index].id(index);
-            let claimed = jobs.claim(id);
-            let job = &jobs.all[index];
-            next = job.links()[IN_SCOPE].next();
-            if claimed && !job.is_coroutine() {
-                cancelled.calls += 1;
-            } else if claimed && wants_names {
-                cancelled.coroutines.extend(job.key.as_ref().map(Key::to_string));
+    fn mark_scope(
+        &self,
+        scope: &ScopeState,
+        cancelled: &mut Cancelled,
+        mut names: Option<&mut LinkedList<Key>>,
+    ) {
+        cancelled.still_running |=
+            scope.is_dropping() || self.lane.running.get() == Some(scope.owner);
+        cancelled.calls += self.lane.cancel(scope.owner);
+        cancelled.calls +=
+            scope.slots.iter().map(|slot| self.slots.cancel(&slot, &self.ready)).count();
+        cancelled.calls +=
+            scope.time.timers.iter().filter(|it| self.timers.cancel(it, &self.ready)).count();
+        for coroutine in scope.coroutines.iter() {
+            if self.coroutines.cancel(&coroutine, &self.ready, &self.scopes) {
+                names.iter_mut().for_each(|names| names.push_back(coroutine.name().clone()));
             }
         }
+        if scope.is_closed() {
+            self.scopes.update_pace(scope);
+        }
     }
 
-    /// Drops the doomed work of `scopes`, and at the deepest level that of the postponed ones too.
-    fn drop_scopes(&self, scopes: impl Iterator<Item = Rc<ScopeState>>, panic: &mut FirstPanic) {
-        self.cancel_depth.set(self.cancel_depth.get() + 1);
-        // Deeper cancels leave them alone, or each would start on the next.
-        let drains = self.cancel_depth.get() == MAX_DEPTH;
-        let postponed =
-            iter::from_fn(|| drains.then(|| self.postponed.borrow_mut().pop_front())?);
-        for scope in scopes.chain(postponed) {
-            self.drop_doomed(&scope, panic);
-            if scope.is_closed() {
-                self.clock.release_wakers(scope.index, panic);
+    /// Drops marked work. If it `may_wait` and cancels are nested too deeply, it is left to a cancel
+    /// further out, so that a long chain of owners ends on a flat stack.
+    fn drop_in_turn(
+        &self,
+        victims: impl Iterator<Item = Victims>,
+        may_wait: bool,
+        panic: &mut FirstPanic,
+    ) {
+        self.cancels.nest(victims, may_wait, |victims| match victims {
+            Victims::Scope(scope) => self.drop_marked(&scope, panic),
+            Victims::Task(work) => self.drop_task(&work, panic),
+        });
+    }
+
+    /// In each list the marked work is the oldest. A coroutine that is being polled is dropped when
+    /// it suspends.
+    fn drop_marked(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
+        if !scope.is_gone() {
+            scope.while_dropping(|| {
+                self.drop_marked_calls(scope.owner, panic);
+                while let Some(slot) =
+                    scope.slots.first().filter(|it| it.state.get() == SlotState::Cancelled)
+                {
+                    let call = self.take_slot(slot, scope);
+                    panic.catch(|| drop(call));
+                }
+                let timers = &scope.time.timers;
+                while let Some(timer) =
+                    timers.first().filter(|it| it.state.get() == WaitState::Cancelled)
+                {
+                    self.drop_timer(timer, panic);
+                }
+                let oldest = || scope.coroutines.iter().find(|it| !it.is_polled());
+                while let Some(coroutine) = oldest().filter(|it| it.awaits_drop()) {
+                    self.drop_coroutine(coroutine, panic);
+                }
+            });
+            self.retire(scope);
+        }
+        if scope.is_closed() {
+            // Sleeps that outlive their scope let go of their wakers, whose code may be unloaded.
+            // Whoever still awaits one polls it again.
+            let wakers =
+                LinkedList::from_iter(scope.time.sleeps.iter().filter_map(|it| it.waker.take()));
+            wakers.into_iter().for_each(|waker| _ = panic.catch(|| waker.wake()));
+        }
+    }
+
+    pub(super) fn drop_marked_calls(&self, owner: Owner, panic: &mut FirstPanic) {
+        while panic.catch(|| self.lane.discard_cancelled(owner)) != Some(false) {}
+    }
+
+    #[inline]
+    fn drop_task(&self, work: &TaskWork, panic: &mut FirstPanic) {
+        match work {
+            TaskWork::Timer(timer) if timer.state.get() == WaitState::Cancelled => {
+                self.drop_timer(timer.clone(), panic);
             }
-        }
-        self.cancel_depth.set(self.cancel_depth.get() - 1);
-    }
-
-    fn drop_doomed(&self, scope: &ScopeState, panic: &mut FirstPanic) {
-        if scope.is_gone() {
-            return;
-        }
-        // This also keeps the scope in the tree, and so its index valid, whatever destructors do.
-        scope.dropping.set(scope.dropping.get() + 1);
-        while panic.catch(|| self.lane.discard_doomed(scope.index)) != Some(false) {}
-        while let Some(index) = self.first_doomed_job(scope) {
-            self.drop_job(index, panic);
-        }
-        scope.dropping.set(scope.dropping.get() - 1);
-        self.retire(scope);
-    }
-
-    /// The doomed jobs are the oldest. One that is being polled is dropped when it suspends.
-    fn first_doomed_job(&self, scope: &ScopeState) -> Option<u32> {
-        let all = &self.jobs.borrow().all;
-        let oldest = scope.jobs.get().iter(all).find(|&index| !all[index].is_being_polled());
-        oldest.filter(|&index| all[index].is_doomed())
-    }
-
-    pub(super) fn drop_job(&self, index: u32, panic: &mut FirstPanic) {
-        let job = self.remove_job(index);
-        let (scope, work) = (job.scope, job.work);
-        scope.dropping.set(scope.dropping.get() + 1);
-        panic.catch(|| work.discard());
-        scope.dropping.set(scope.dropping.get() - 1);
-        self.retire(&scope);
-    }
-
-    /// Cancels those of `victims` that are still there, and counts them.
-    pub(super) fn cancel_jobs(&self, victims: &[Id]) -> usize {
-        let mut panic = FirstPanic::default();
-        let mut jobs = self.jobs.borrow_mut();
-        let count = victims.iter().filter(|&&id| jobs.claim(id)).count();
-        drop(jobs);
-        for &id in victims {
-            if self.jobs.borrow().get(id).is_some_and(|job| !job.is_being_polled()) {
-                self.drop_job(id.index, &mut panic);
+            TaskWork::Coroutine(coroutine) if coroutine.awaits_drop() => {
+                self.drop_coroutine(coroutine.clone(), panic);
             }
+            _ => {}
         }
-        self.release_idle();
-        panic.resume();
-        count
+    }
+
+    /// False if the work has ended or begun, or only has yet to suspend.
+    #[inline]
+    pub(super) fn cancel_task(&self, work: &TaskWork, may_wait: bool) -> bool {
+        let is_marked = match work {
+            TaskWork::Timer(timer) => self.timers.cancel(timer, &self.ready),
+            TaskWork::Coroutine(it) => self.coroutines.cancel(it, &self.ready, &self.scopes),
+        };
+        if is_marked {
+            let mut panic = FirstPanic::default();
+            if may_wait {
+                self.drop_in_turn([Victims::Task(work.clone())].into_iter(), true, &mut panic);
+            } else {
+                self.drop_task(work, &mut panic);
+            }
+            self.release_idle(1);
+            panic.resume();
+        }
+        is_marked
     }
 
     /// Closes the queue, and drops all its work.
-    pub(crate) fn shut_down(&self) {
-        let mut panic = FirstPanic::default();
-        let hook = self.hub.take_hook();
-        self.cancel_tree(&self.root, Cancel::Drop, &mut panic);
-        // Wakes may have come in before the coroutines were silenced, and they hold the hub.
-        self.pull_now();
-        self.clock.stop(&mut panic);
+    pub(super) fn shut_down(&self, panic: &mut FirstPanic) {
+        let hook = self.inbox.take_hook();
+        self.cancel_tree(self.root(), Cancel::Drop, panic);
+        // Wakes may have come in before the coroutines were silenced.
+        self.collect_now();
+        for waker in self.clock.stop().filter_map(|sleep| sleep.waker.take()) {
+            panic.catch(|| waker.wake());
+        }
+        while let Some(failure) = self.failures.pop() {
+            panic.catch(|| drop(failure));
+        }
         panic.catch(|| drop(hook));
         self.shrink_to(0);
-        self.remote.get().and_then(|remote| remote.take());
-        self.hub.pool().close();
-        panic.resume();
+        self.intake.link.get().and_then(|link| link.take());
+        self.inbox.pool().close();
     }
 }

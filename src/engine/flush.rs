@@ -1,209 +1,341 @@
-//! Runs the lane's calls and the ready jobs in order, one round after another.
+//! Runs round after round, until no work is left or a limit is reached.
 
-use super::Engine;
-use super::job::{Status, Work};
-use crate::{Flushed, Runaway};
+use std::time::Duration;
+
+use super::run::Next;
+use super::state::Engine;
+use crate::config::Config;
+use crate::diagnostics::{Guard, Profiler, WallClock, Watch};
+use crate::failure::Failure;
+use crate::flushed::Flushed;
+use crate::panics::FirstPanic;
+use crate::profile::Profile;
+use crate::runaway::Runaway;
+use crate::work::{CoroutineState, Work};
 
 /// Decides after each call whether to go on. Without one, calls run in unbroken stretches.
-pub(crate) type Predicate<'a, 'f, C> = Option<&'a mut (dyn FnMut(&C) -> bool + 'f)>;
+type Predicate<'a, C> = Option<&'a mut dyn FnMut(&C) -> bool>;
+type Handler<C> = Box<dyn FnMut(&mut C, Failure)>;
 
-/// One flush in progress. Dropping it ends the flush, also when a call panics.
-struct Flush<'a, C: ?Sized + 'static> {
-    engine: &'a Engine<C>,
-    calls: usize,
-    rounds: usize,
-    /// The number of calls at which the flush stops.
-    most_calls: usize,
-    /// Set when the predicate says no.
-    stopped: bool,
+/// The part of a queue that only its flushes use. The `CallQueue` owns it, so user code that runs
+/// in a flush cannot reach it.
+pub(crate) struct Flusher<C: ?Sized + 'static> {
+    handler: Option<Handler<C>>,
+    profiler: Profiler,
+    is_profiling: bool,
+    clock: WallClock,
+    runaway_limit: usize,
+    runaway_time: Option<Duration>,
 }
 
-impl<C: ?Sized> Engine<C> {
-    #[inline]
-    fn is_idle(&self) -> bool {
-        // A traced flush always takes the long way, which opens its span.
-        !(cfg!(feature = "tracing") || self.dirty.get() || self.hub.has_news())
+impl<C: ?Sized> Flusher<C> {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            handler: None,
+            profiler: Profiler::default(),
+            is_profiling: false,
+            clock: WallClock::new(config.wall_clock.clone()),
+            runaway_limit: config.runaway_limit,
+            runaway_time: config.runaway_time,
+        }
+    }
+
+    pub(crate) fn set_handler(&mut self, engine: &Engine<C>, handler: Handler<C>) {
+        engine.failures.catch_panics();
+        drop(self.handler.replace(handler));
+    }
+
+    pub(crate) fn set_profiling(&mut self, on: bool) {
+        self.is_profiling = on;
+    }
+
+    pub(crate) fn take_profile(&mut self) -> Profile {
+        self.profiler.take()
+    }
+
+    pub(crate) fn shut_down(&mut self, engine: &Engine<C>) {
+        let mut panic = FirstPanic::default();
+        engine.shut_down(&mut panic);
+        panic.catch(|| drop(self.handler.take()));
+        panic.catch(|| drop(std::mem::replace(&mut self.clock, WallClock::Missing)));
+        panic.resume();
     }
 
     #[inline]
-    pub(crate) fn flush(
-        &self,
-        context: &mut C,
-        predicate: Predicate<'_, '_, C>,
+    pub(crate) fn flush<'a>(
+        &'a mut self,
+        engine: &'a Engine<C>,
+        context: &'a mut C,
+        predicate: Predicate<'a, C>,
     ) -> Result<Flushed, Runaway> {
-        if self.is_idle() { Ok(Flushed::default()) } else { self.flush_all(context, predicate) }
+        if is_idle(engine) {
+            Ok(Flushed::default())
+        } else {
+            self.flush_all(engine, context, predicate)
+        }
     }
 
     #[inline]
-    pub(crate) fn flush_once(&self, context: &mut C) -> Flushed {
-        if self.is_idle() { Flushed::default() } else { self.flush_front(context) }
+    pub(crate) fn flush_once(&mut self, engine: &Engine<C>, context: &mut C) -> Flushed {
+        if is_idle(engine) { Flushed::default() } else { self.flush_round(engine, context) }
+    }
+
+    pub(crate) fn flush_for(
+        &mut self,
+        engine: &Engine<C>,
+        context: &mut C,
+        budget: Duration,
+    ) -> Result<Flushed, Runaway> {
+        if let WallClock::Missing = self.clock {
+            return Ok(self.flush_once(engine, context));
+        }
+        let clock = self.clock.clone();
+        let began = clock.now();
+        self.flush(engine, context, Some(&mut |_| clock.since(began) < budget))
     }
 
     #[inline(never)]
-    fn flush_front(&self, context: &mut C) -> Flushed {
-        let _span = self.tracer.flush();
-        let mut flush = Flush::begin(self);
-        flush.round(context, &mut None, false);
+    fn flush_round(&mut self, engine: &Engine<C>, context: &mut C) -> Flushed {
+        let _span = engine.tracer.flush();
+        let mut flush = Flush::begin(engine, self, context, None);
+        flush.run_first_round();
         flush.end()
     }
 
     #[inline(never)]
-    fn flush_all(
-        &self,
-        context: &mut C,
-        mut predicate: Predicate<'_, '_, C>,
+    fn flush_all<'a>(
+        &'a mut self,
+        engine: &'a Engine<C>,
+        context: &'a mut C,
+        predicate: Predicate<'a, C>,
     ) -> Result<Flushed, Runaway> {
-        let _span = self.tracer.flush();
-        let mut flush = Flush::begin(self);
+        let _span = engine.tracer.flush();
+        let mut flush = Flush::begin(engine, self, context, predicate);
         // What waited at the start does not count as a runaway.
-        flush.round(context, &mut predicate, false);
-        flush.most_calls = flush.calls.saturating_add(self.runaway_limit);
-        while !flush.stopped {
-            if !self.finds_more() {
-                return Ok(flush.counts(false));
-            }
-            if flush.calls == flush.most_calls {
-                return Err(self.runaway(flush.end().calls));
-            }
-            flush.round(context, &mut predicate, true);
+        flush.run_first_round();
+        if !flush.goes_on() {
+            return Ok(flush.end());
         }
-        Ok(flush.end())
-    }
-
-    /// Whether another round has work. If not, the hook is armed, and no push has slipped past it.
-    fn finds_more(&self) -> bool {
-        self.pull();
-        self.has_ready() || {
-            self.arm();
-            self.pull();
-            self.has_ready()
-        }
-    }
-
-    fn arm(&self) {
-        // Whatever disarms the hook also leaves news.
-        if self.pulled.take() || self.hub.has_news() {
-            self.hub.arm();
-        }
-    }
-
-    #[cold]
-    fn runaway(&self, calls: usize) -> Runaway {
-        let mut census = self.count_plain_calls();
-        self.jobs.borrow().describe_ready(&mut census);
-        let runaway = Runaway { calls, report: census.by_count() };
-        self.tracer.runaway(&runaway);
-        runaway
-    }
-
-    /// Runs the round's jobs that come before the lane's call at `lane_start`, but at most
-    /// `budget`, which is not zero.
-    #[inline(never)]
-    fn run_jobs(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
-        let (mut left, frame) = (budget, self.clock.frame());
-        self.context.lend(context, || {
-            let mut jobs = self.jobs.borrow_mut();
-            while let Some(turn) = jobs.line.pop(lane_start) {
-                match turn {
-                    Some(coroutine) if coroutine.status.get() == Status::Doomed => {
-                        jobs.line.skipped_one();
-                        continue;
-                    }
-                    Some(coroutine) => {
-                        drop(jobs);
-                        let waits_a_frame = self.resume(&coroutine, frame);
-                        jobs = self.jobs.borrow_mut();
-                        if waits_a_frame {
-                            jobs.frame_waiters.push(coroutine);
-                        }
-                    }
-                    None => {
-                        let Some(index) = jobs.start_call() else { continue };
-                        drop(jobs);
-                        self.run_call(index);
-                        jobs = self.jobs.borrow_mut();
-                    }
-                }
-                left -= 1;
-                if left == 0 {
-                    break;
+        let Flusher { clock, runaway_limit, runaway_time, .. } = &*flush.flusher;
+        let mut guard = Guard::new(flush.calls, *runaway_limit, *runaway_time, clock);
+        let received = engine.intake.received.get();
+        while let Some(until) = guard.next_check(flush.calls, &flush.flusher.clock) {
+            while flush.calls < until {
+                if !flush.step(until - flush.calls, true) && !flush.next_round() {
+                    return Ok(flush.end());
                 }
             }
-            jobs.line.rewind();
-        });
-        self.lane.running.clear();
-        budget - left
-    }
-
-    #[inline(never)]
-    fn run_call(&self, index: u32) {
-        // This frees its key.
-        let job = self.remove_job(index);
-        self.lane.running.set(job.scope.index);
-        if let Work::Call(call, _) = job.work {
-            self.context.borrow(|context| call.call(context));
         }
+        flush.watch(&guard, received)
     }
 }
 
+#[inline(always)]
+fn is_idle<C: ?Sized>(engine: &Engine<C>) -> bool {
+    // A traced flush always takes the long way, which opens its span.
+    !(cfg!(feature = "tracing") || engine.needs_flush.get() || engine.inbox.has_news())
+}
+
+/// One flush in progress. Dropping it ends the flush, also when a call panics.
+struct Flush<'a, C: ?Sized + 'static> {
+    engine: &'a Engine<C>,
+    flusher: &'a mut Flusher<C>,
+    context: &'a mut C,
+    predicate: Predicate<'a, C>,
+    calls: usize,
+    /// Not counting the current one.
+    rounds: usize,
+    calls_before_round: usize,
+    /// Set when the predicate says no.
+    is_stopped: bool,
+    /// Set when it was found that no work is left.
+    is_drained: bool,
+}
+
 impl<'a, C: ?Sized> Flush<'a, C> {
-    fn begin(engine: &'a Engine<C>) -> Self {
-        engine.flushing.set(true);
-        engine.pull();
-        Self { engine, calls: 0, rounds: 0, most_calls: usize::MAX, stopped: false }
+    #[inline(always)]
+    fn begin(
+        engine: &'a Engine<C>,
+        flusher: &'a mut Flusher<C>,
+        context: &'a mut C,
+        predicate: Predicate<'a, C>,
+    ) -> Self {
+        engine.is_flushing.set(true);
+        let (calls, rounds, calls_before_round, is_stopped, is_drained) = Default::default();
+        Self {
+            engine,
+            flusher,
+            context,
+            predicate,
+            calls,
+            rounds,
+            calls_before_round,
+            is_stopped,
+            is_drained,
+        }
     }
 
-    /// Flips the buffers, and runs what was waiting. With `may_flip`, the lane may run further
-    /// rounds by itself while it has no jobs to merge with.
-    fn round(&mut self, context: &mut C, predicate: &mut Predicate<'_, '_, C>, may_flip: bool) {
-        let Engine { lane, jobs, .. } = self.engine;
-        lane.flip();
-        jobs.borrow_mut().line.start_round();
-        let calls_before = self.calls;
-        while self.calls < self.most_calls && !self.stopped {
-            let budget = if predicate.is_some() { 1 } else { self.most_calls - self.calls };
-            let (lane_start, next_job) = (lane.start(), jobs.borrow().line.next_position());
-            let until = next_job.unwrap_or(lane.flipped_at());
-            let calls = if lane_start < until {
-                let may_flip = may_flip && jobs.borrow().line.is_empty();
-                let ran = lane.run(context, until, budget, may_flip);
-                self.rounds += ran.flips;
-                ran.calls
-            } else if next_job.is_some() {
-                self.engine.run_jobs(context, lane_start, budget)
-            } else {
-                break;
-            };
-            self.calls += calls;
-            if let (Some(predicate), 1..) = (predicate.as_mut(), calls) {
-                self.stopped = !predicate(context);
+    #[inline(always)]
+    fn run_first_round(&mut self) {
+        self.engine.collect();
+        self.engine.start_round();
+        self.deliver_failures();
+        while self.step(usize::MAX, false) {}
+    }
+
+    /// Whether there is work left that it may run.
+    #[inline]
+    fn goes_on(&mut self) -> bool {
+        if self.is_stopped {
+            return false;
+        }
+        self.deliver_failures();
+        self.is_drained = !self.engine.finds_more();
+        !self.is_drained
+    }
+
+    fn next_round(&mut self) -> bool {
+        self.goes_on() && {
+            self.rounds += usize::from(self.calls > self.calls_before_round);
+            self.calls_before_round = self.calls;
+            self.engine.start_round();
+            true
+        }
+    }
+
+    /// Runs at most `budget` calls of this round. False if the round or the flush is over.
+    #[inline]
+    fn step(&mut self, budget: usize, may_flip: bool) -> bool {
+        let Some(next) = self.engine.next_in_round().filter(|_| !self.is_stopped) else {
+            return false;
+        };
+        let calls = self.run(next, if self.predicate.is_some() { 1 } else { budget }, may_flip);
+        self.after_step(calls);
+        true
+    }
+
+    #[inline(always)]
+    fn run(&mut self, next: Next, budget: usize, may_flip: bool) -> usize {
+        if self.flusher.is_profiling {
+            return self.run_profiled(next);
+        }
+        self.engine.run(next, self.context, budget, may_flip)
+    }
+
+    #[inline(never)]
+    fn run_profiled(&mut self, mut next: Next) -> usize {
+        let (engine, Flusher { profiler, clock, .. }) = (self.engine, &mut *self.flusher);
+        let Some((identity, _)) = engine.identify(next) else {
+            return engine.run(next, self.context, 1, false);
+        };
+        let _span = engine.tracer.work(&identity.name);
+        let began = clock.now();
+        if cfg!(feature = "tracing") || clock.is_custom() {
+            // User code has run, and may have cancelled the work.
+            let Some(current) = engine.next_in_round() else { return 0 };
+            next = current;
+        }
+        let calls = engine.run(next, self.context, 1, false);
+        profiler.record(&identity, clock.since(began));
+        calls
+    }
+
+    #[inline(always)]
+    fn after_step(&mut self, calls: usize) {
+        self.calls += calls;
+        self.rounds += self.engine.lane.take_flips();
+        self.deliver_failures();
+        if let (Some(predicate), 1..) = (&mut self.predicate, calls) {
+            self.is_stopped = !predicate(self.context);
+        }
+    }
+
+    #[inline(always)]
+    fn deliver_failures(&mut self) {
+        #[cold]
+        fn deliver<C: ?Sized>(flush: &mut Flush<'_, C>) {
+            while let Some(failure) = flush.engine.failures.pop() {
+                let Some(handler) = &mut flush.flusher.handler else { panic!("{failure}") };
+                handler(flush.context, failure);
             }
         }
-        self.rounds += usize::from(self.calls > calls_before);
+        if self.engine.failures.is_pending() {
+            deliver(self);
+        }
     }
 
-    fn counts(&self, remaining: bool) -> Flushed {
-        Flushed { calls: self.calls, rounds: self.rounds, remaining }
+    /// Runs the last stretch before the limit call by call, and notes which work queues which.
+    /// `received` is what had come through the inbox before the flush's second round.
+    #[cold]
+    #[inline(never)]
+    fn watch(mut self, guard: &Guard, received: u64) -> Result<Flushed, Runaway> {
+        let (engine, mut watch) = (self.engine, Watch::new());
+        engine.inbox.watch_threads(true);
+        while self.goes_on() && !guard.gives_up(self.calls, &watch, &self.flusher.clock) {
+            match engine.next_in_round() {
+                Some(next) => self.step_watched(next, &mut watch),
+                None => _ = self.next_round(),
+            }
+        }
+        engine.inbox.watch_threads(false);
+        let is_over = self.is_stopped || self.is_drained;
+        let flushed = self.end();
+        if is_over {
+            return Ok(flushed);
+        }
+        let (busiest, report) = engine.tally_ready().by_count();
+        let (culprits, cause) = watch.verdict(engine.intake.received.get() > received, busiest);
+        let runaway = Runaway { calls: flushed.calls, report, culprits, cause };
+        engine.tracer.runaway(&runaway);
+        Err(runaway)
     }
 
-    /// Ends a flush that may have left work.
+    fn step_watched(&mut self, next: Next, watch: &mut Watch) {
+        let engine = self.engine;
+        let running =
+            engine.identify(next).map(|(it, work)| (engine.scope_name(it.owner), it, work));
+        let (before, received) = (engine.mark(), engine.intake.received.get());
+        let calls = self.run(next, 1, false);
+        if let Some((scope, identity, work)) = running {
+            let mut run = watch.note_run(&identity, scope);
+            // What comes through the inbox may be another thread's doing.
+            let is_certain = engine.intake.received.get() == received;
+            engine.each_ready_since(before, |queued| run.note_queued(&queued, is_certain));
+            let before = engine.mark();
+            engine.collect();
+            engine.each_ready_since(before, |queued| run.note_queued(&queued, false));
+            if matches!(work, Some(Work::Coroutine(it)) if it.state() == CoroutineState::Ready) {
+                run.note_woke_itself();
+            }
+        }
+        if engine.inbox.take_foreign_news() {
+            watch.note_other_thread();
+        }
+        self.after_step(calls);
+    }
+
+    #[inline(always)]
     fn end(self) -> Flushed {
-        let (engine, counts) = (self.engine, self.counts(false));
+        let (engine, calls, is_drained) = (self.engine, self.calls, self.is_drained);
+        let rounds = self.rounds + usize::from(calls > self.calls_before_round);
         // Arm the hook before looking, so that a push either fires it or shows in `remaining`.
         drop(self);
-        engine.pull();
-        Flushed { remaining: engine.has_ready(), ..counts }
+        let remaining = !is_drained && {
+            engine.collect();
+            engine.has_ready()
+        };
+        Flushed { calls, rounds, remaining }
     }
 }
 
 impl<C: ?Sized> Drop for Flush<'_, C> {
     fn drop(&mut self) {
         let engine = self.engine;
-        engine.flushing.set(false);
-        engine.lane.running.clear();
+        engine.is_flushing.set(false);
+        engine.lane.end_flush();
         engine.retire_lingering();
-        engine.release_idle();
-        engine.dirty.set(engine.has_ready());
+        engine.release_idle(self.calls);
+        engine.needs_flush.set(engine.has_ready());
         engine.arm();
     }
 }

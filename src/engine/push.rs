@@ -1,12 +1,27 @@
-//! Decides whether a plain call is accepted, and gets the lane ready for it.
+//! Adds each kind of work.
+//!
+//! What depends on the closure's type is kept short, as it is compiled once for each. The rest is
+//! shared by all types.
 
-use super::{Engine, ScopeState};
-use crate::PushError;
-use crate::call::{Call, Origin};
-use crate::raw::Admission;
+use std::num::NonZeroU32;
+use std::rc::Rc;
+use std::time::Duration;
 
+use super::state::{Engine, Kind};
+use super::task::TaskHandle;
+use crate::error::PushError;
+use crate::key::Key;
+use crate::panics::FirstPanic;
+use crate::raw::{Admission, Call, CallMemory, Origin, Shared, StoredCall};
+use crate::stores::{ScopeState, Slots, hash_name};
+use crate::work::{BodyMemory, Coroutine, Slot, TaskWork, Work};
+
+/// A larger next-frame closure would waste too much of a page.
+const LARGEST_FOR_NEXT_FRAME_PAGES: usize = 512;
+
+/// Calls that lie in pages. No `scope` stands for the queue itself.
 impl<C: ?Sized> Engine<C> {
-    /// Adds a call, or passes it to `refuse`. No `scope` stands for the queue itself.
+    /// Adds a call, or passes it to `refuse`.
     #[inline]
     pub(crate) fn push<F: Call<C>, E>(
         &self,
@@ -15,33 +30,211 @@ impl<C: ?Sized> Engine<C> {
         origin: Origin,
         refuse: impl FnOnce(PushError, F) -> E,
     ) -> Result<(), E> {
-        self.lane.push(self.admission(scope), call, origin, refuse)
+        // A queue that wakes on local work is never quiet, so it always takes the slow path.
+        if self.lane.push::<false, _, _, _>(self.admission(scope), call, origin, refuse)? {
+            self.note_local_work();
+        }
+        Ok(())
     }
 
     /// Apart from `push`, so that all closure types share one `admit`.
-    #[inline]
+    #[inline(always)]
     fn admission(
         &self,
         scope: Option<&ScopeState>,
     ) -> Admission<impl FnOnce(usize) -> Result<(), PushError>> {
         Admission {
-            owner: scope.map(|scope| scope.index),
+            owner: scope.map(|scope| scope.owner),
             // A dropped queue leaves no room, so this need not check for one.
-            is_open: self.hub.is_quiet() & scope.is_none_or(|scope| !scope.is_closed()),
-            admit: move |size| self.prepare_push(scope.unwrap_or(&self.root), size),
+            is_open: self.inbox.is_quiet() & scope.is_none_or(|scope| !scope.is_closed()),
+            admit: move |size| self.admit_to_lane(scope.unwrap_or(self.root()), size),
         }
     }
 
     #[inline]
-    fn prepare_push(&self, scope: &ScopeState, size: usize) -> Result<(), PushError> {
-        self.check_open(scope)?;
-        if !self.lane.has_room(size) {
-            self.lane.make_room(size).or_else(|_| {
-                self.free_idle_tables();
-                self.lane.make_room(size)
-            })?;
-            self.dirty.set(true);
+    pub(crate) fn push_next_frame<F: FnOnce(&mut C) + 'static>(
+        &self,
+        scope: Option<&ScopeState>,
+        mut call: F,
+        origin: Origin,
+    ) -> Result<(), PushError> {
+        if size_of::<F>() <= LARGEST_FOR_NEXT_FRAME_PAGES {
+            let admission = self.next_frame_admission(scope);
+            match self.lane.push::<true, _, _, _>(admission, call, origin, |(), call| call) {
+                Ok(took_slow_path) => {
+                    if took_slow_path {
+                        self.note_local_work();
+                    }
+                    return Ok(());
+                }
+                Err(refused) => call = refused,
+            }
         }
+        self.push_next_frame_in_slot(scope.unwrap_or(self.root()), call, origin)
+    }
+
+    #[inline(always)]
+    fn next_frame_admission<'a>(
+        &'a self,
+        scope: Option<&'a ScopeState>,
+    ) -> Admission<impl FnOnce(usize) -> Result<(), ()>> {
+        let Admission { owner, is_open, .. } = self.admission(scope);
+        let state = scope.unwrap_or(self.root());
+        Admission {
+            owner,
+            is_open: is_open & !state.time.is_paused(),
+            admit: move |size| self.admit_to_next_frame(state, size).ok_or(()),
+        }
+    }
+}
+
+/// Calls that have a block.
+impl<C: ?Sized> Engine<C> {
+    #[inline(always)]
+    fn admit_call<F: FnOnce(&mut C) + 'static>(
+        &self,
+        scope: &ScopeState,
+        (kind, key_bytes): (Option<Kind>, usize),
+        call: F,
+        origin: Origin,
+    ) -> Result<StoredCall<C>, PushError> {
+        let heap_bytes = CallMemory::<F>::HEAP_BYTES + key_bytes;
+        Ok(self.admit(scope, kind, heap_bytes, CallMemory::new)?.fill(call, origin))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_next_frame_in_slot(
+        &self,
+        scope: &ScopeState,
+        call: impl FnOnce(&mut C) + 'static,
+        origin: Origin,
+    ) -> Result<(), PushError> {
+        let call = self.admit_call(scope, (Some(Kind::NextFrame), 0), call, origin)?;
+        self.slots.add_next_frame(scope, call, self.lane.next_frame_end(), &self.ready);
+        self.note_local_work();
         Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn push_after(
+        self: &Rc<Self>,
+        scope: &Shared<ScopeState>,
+        delay: Duration,
+        call: impl FnOnce(&mut C) + 'static,
+        origin: Origin,
+    ) -> Result<TaskHandle, PushError> {
+        let call = self.admit_call(scope, (Some(Kind::Timer), 0), call, origin)?;
+        let timer = self.timers.add(scope, delay.as_nanos(), call);
+        let task = TaskHandle::new(self, scope, TaskWork::Timer(timer));
+        self.note_local_work();
+        Ok(task)
+    }
+
+    /// The hash of `key`, and the call that waits under it in this very scope.
+    #[inline(always)]
+    fn look_up(&self, scope: &ScopeState, key: &Key) -> (NonZeroU32, Option<Shared<Slot>>) {
+        let hash = Slots::<C>::hash(scope.owner, key);
+        // A closed scope has no keys, and its index may be another's by now.
+        (hash, self.slots.find(scope.owner, key, hash).filter(|_| !scope.is_closed()))
+    }
+
+    #[inline]
+    pub(crate) fn push_once(
+        &self,
+        scope: &ScopeState,
+        key: Key,
+        call: impl FnOnce(&mut C) + 'static,
+        origin: Origin,
+    ) -> Result<bool, PushError> {
+        let (hash, None) = self.look_up(scope, &key) else { return Ok(false) };
+        self.push_keyed(scope, (key, hash), call, origin).map(|()| true)
+    }
+
+    #[inline]
+    pub(crate) fn push_latest(
+        &self,
+        scope: &ScopeState,
+        key: Key,
+        call: impl FnOnce(&mut C) + 'static,
+        origin: Origin,
+    ) -> Result<(), PushError> {
+        match self.look_up(scope, &key) {
+            (hash, None) => self.push_keyed(scope, (key, hash), call, origin),
+            (_, Some(slot)) => {
+                self.replace_keyed(slot, self.admit_call(scope, (None, 0), call, origin)?);
+                Ok(())
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn push_keyed(
+        &self,
+        scope: &ScopeState,
+        (key, hash): (Key, NonZeroU32),
+        call: impl FnOnce(&mut C) + 'static,
+        origin: Origin,
+    ) -> Result<(), PushError> {
+        let call = self.admit_call(scope, (Some(Kind::Keyed), key.heap_bytes()), call, origin)?;
+        let slot = self.slots.add_keyed(scope, (key, hash), call);
+        self.ready.push(Work::Slot(slot), self.next_position());
+        self.note_local_work();
+        Ok(())
+    }
+
+    /// Gives a slot a new call, and sends it to the back.
+    fn replace_keyed(&self, slot: Shared<Slot>, call: StoredCall<C>) {
+        let (scope, old) = (self.scopes.get(slot.owner), self.slots.replace_call(&slot, call));
+        self.ready.remove(slot.ticket.get());
+        self.ready.push(Work::Slot(slot), self.next_position());
+        if old.heap_bytes() > 0 {
+            self.budget.stop_using(old.heap_bytes());
+            self.budget.refund(old.heap_bytes());
+            self.budget.settle();
+        }
+        let mut panic = FirstPanic::default();
+        scope.while_dropping(|| panic.catch(|| drop(old)));
+        self.retire(&scope);
+        panic.catch(|| self.note_local_work());
+        panic.resume();
+    }
+}
+
+/// Coroutines.
+impl<C: ?Sized> Engine<C> {
+    /// The coroutine begins by calling `start` with what `argument` has made of it. If it
+    /// `replaces`, the others of its name in this very scope are stopped.
+    #[inline]
+    pub(crate) fn spawn<A: 'static, S, Fut>(
+        self: &Rc<Self>,
+        scope: &Shared<ScopeState>,
+        (name, replaces): (Key, bool),
+        argument: impl FnOnce(Shared<Coroutine>) -> A,
+        start: S,
+    ) -> Result<TaskHandle, PushError>
+    where
+        S: FnOnce(A) -> Fut + 'static,
+        Fut: Future + 'static,
+    {
+        let heap_bytes = name.heap_bytes() + BodyMemory::<A, S, Fut>::HEAP_BYTES;
+        let memory = self.admit(scope, Some(Kind::Coroutine), heap_bytes, BodyMemory::new)?;
+        let coroutine = self.add_coroutine(scope, name);
+        coroutine.set_body(memory.fill(start, argument(coroutine.clone())));
+        let task = TaskHandle::new(self, scope, TaskWork::Coroutine(coroutine.clone()));
+        if replaces {
+            self.stop_namesakes(&coroutine, scope);
+        }
+        self.note_local_work();
+        Ok(task)
+    }
+
+    /// No user code runs before the caller has given it its body.
+    #[inline(never)]
+    fn add_coroutine(&self, scope: &ScopeState, name: Key) -> Shared<Coroutine> {
+        let hash = hash_name(&name);
+        let coroutine = self.coroutines.add(scope, (name, hash), &self.scopes);
+        self.ready.wake(coroutine.clone(), self.next_position());
+        coroutine
     }
 }

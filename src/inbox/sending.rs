@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use super::{Inbox, Locked, NEWS, ScopeAccess};
-use crate::call::{Call, Origin};
 use crate::error::{OomCause, PushError};
-use crate::raw::{Owner, Pool, SendBuffer, Shortage, entry_size};
+use crate::raw::{Call, Origin, Owner, Pool, SendBuffer, Shortage, entry_size};
 use crate::sync::{Deadline, Relaxed};
 
 /// An allocator does not say when it has memory again, so a blocked producer asks it this often.

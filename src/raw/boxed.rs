@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 pub(crate) struct EmptyBox<T>(Box<MaybeUninit<T>>);
 
 impl<T> EmptyBox<T> {
+    #[inline]
     pub(crate) fn new() -> Option<Self> {
         let layout = Layout::new::<T>();
         if layout.size() == 0 {
@@ -19,9 +20,13 @@ impl<T> EmptyBox<T> {
         Some(Self(unsafe { Box::from_raw(memory.as_ptr().cast()) }))
     }
 
+    #[inline]
     pub(crate) fn fill(mut self, value: T) -> Box<T> {
-        self.0.write(value);
-        // SAFETY: it was just written.
-        unsafe { self.0.assume_init() }
+        // SAFETY: the box has room for a `T`, and is then initialised. `MaybeUninit::write` would
+        // copy the value twice more in a debug build.
+        unsafe {
+            self.0.as_mut_ptr().write(value);
+            self.0.assume_init()
+        }
     }
 }

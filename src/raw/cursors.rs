@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::ptr;
 
+use super::call::{Name, Origin};
+
 /// Tells the compiler to lay the calling branch out of the way.
 #[cold]
 #[inline]
@@ -16,11 +18,21 @@ pub(super) struct Cursors {
     pub(super) read: Cell<*mut u8>,
     /// Where the current run ends. Null if there is none, or it was interrupted (rule 6).
     pub(super) stop: Cell<*mut u8>,
-    /// Whether the run may flip by itself. If so, `stop` and `write` are in the same page.
-    pub(super) may_flip: Cell<bool>,
+    /// The run may flip by itself while `write` is not beyond this. Unless it is null, `stop` and
+    /// `write` are in the same page.
+    pub(super) flip_limit: Cell<*mut u8>,
     /// How often it did, and the last `stop` that gave it.
     pub(super) flips: Cell<usize>,
     pub(super) flipped_to: Cell<*mut u8>,
+    /// Left by a call that panics, as it unwinds.
+    pub(super) panicked: Cell<Option<PanickedCall>>,
+}
+
+pub(crate) struct PanickedCall {
+    pub(crate) name: Name,
+    pub(crate) origin: Origin,
+    /// How many calls its run began, this one included.
+    pub(crate) calls: usize,
 }
 
 impl Cursors {
@@ -31,9 +43,10 @@ impl Cursors {
             limit: null(),
             read: null(),
             stop: null(),
-            may_flip: Cell::new(false),
+            flip_limit: null(),
             flips: Cell::new(0),
             flipped_to: null(),
+            panicked: Cell::new(None),
         }
     }
 
@@ -41,7 +54,7 @@ impl Cursors {
     #[inline]
     pub(super) fn interrupt(&self) {
         self.stop.set(ptr::null_mut());
-        self.may_flip.set(false);
+        self.flip_limit.set(ptr::null_mut());
     }
 
     /// Moves the read cursor from outside a run.
@@ -53,14 +66,14 @@ impl Cursors {
 
     /// Whether the run, which last set the read cursor to `at`, goes on.
     /// If so, the cursor is still there, and so is an entry (rule 6).
-    #[inline]
+    #[inline(always)]
     pub(super) fn goes_on(&self, at: *mut u8) -> bool {
         if at < self.stop.get() {
             return true;
         }
         unlikely();
         // The front buffer is drained. What was written since is the back buffer.
-        let flips = self.may_flip.get() && at < self.write.get();
+        let flips = at < self.write.get() && self.write.get() <= self.flip_limit.get();
         if flips {
             self.stop.set(self.write.get());
             self.flipped_to.set(self.write.get());

@@ -1,64 +1,97 @@
 //! Chains the tags of each owner, so that cancelling visits only that owner's calls.
 
 use std::hint::unreachable_unchecked;
-use std::iter;
 use std::num::NonZeroU32;
 use std::ptr::NonNull;
+use std::{iter, mem};
 
 use super::buffer::Place;
+use super::call::Owner;
 use super::page::Page;
-use super::record::{Owner, Tag, TagState, write_tag};
+use super::record::{Tag, TagState, write_tag};
+use crate::spill::SpillVec;
 
-/// One chain for each owner (rule 7).
+/// The chains of all owners (rule 7).
 #[derive(Default)]
 pub(super) struct Owners {
-    chains: Vec<Chain>,
+    rows: SpillVec<Row>,
+    /// Starts a list of the owners that have pushed for the next frame, so that a new frame visits
+    /// only those.
+    first_listed: Option<Owner>,
+}
+
+#[derive(Default)]
+pub(super) struct Row {
+    pub(super) now: Chain,
+    pub(super) next_frame: Chain,
+    is_listed: bool,
+    next_listed: Option<Owner>,
+}
+
+impl Row {
+    pub(super) fn is_empty(&self) -> bool {
+        self.now.is_empty() && self.next_frame.is_empty()
+    }
 }
 
 /// An owner's live tags, oldest first.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Chain {
     first: Option<NonNull<Tag>>,
     last: Option<NonNull<Tag>>,
     /// How many of the oldest are about to be dropped.
-    doomed: usize,
+    cancelled: usize,
 }
 
 impl Owners {
-    #[inline]
-    pub(super) fn chain(&mut self, owner: Owner) -> Option<&mut Chain> {
-        self.chains.get_mut(owner as usize)
+    #[inline(always)]
+    pub(super) fn row(&mut self, owner: Owner) -> Option<&mut Row> {
+        self.rows.get_mut(owner.0 as usize)
     }
 
-    /// Gives `owner`'s chain, and makes it if there is none.
-    #[inline]
-    pub(super) fn add(&mut self, owner: Owner) -> &mut Chain {
-        if owner as usize >= self.chains.len() {
-            self.chains.resize((owner as usize).saturating_add(1), Chain::default());
+    /// Makes sure that `owner` has a row.
+    pub(super) fn add(&mut self, owner: Owner) {
+        while self.rows.len() <= owner.0 as usize {
+            self.rows.push(Row::default());
         }
-        &mut self.chains[owner as usize]
     }
 
-    /// Unlinks `owner`'s oldest tag to run it. False if it is doomed, and stays.
+    /// Gives the chain that a new call of `owner` joins.
+    #[inline(always)]
+    pub(super) fn chain_to_push(&mut self, owner: Owner, next_frame: bool) -> Option<&mut Chain> {
+        let row = self.rows.get_mut(owner.0 as usize)?;
+        if !next_frame {
+            return Some(&mut row.now);
+        }
+        if !mem::replace(&mut row.is_listed, true) {
+            row.next_listed = self.first_listed.replace(owner);
+        }
+        Some(&mut row.next_frame)
+    }
+
+    /// Puts each next-frame chain behind its owner's other one.
     ///
     /// # Safety
-    /// `owner` has a tag, and the oldest leads to `next`. If this gives true, the caller moves the
-    /// read cursor past that tag before any user code runs (rule 7).
-    #[inline]
-    pub(super) unsafe fn pass_first(&mut self, owner: Owner, next: Option<NonNull<Tag>>) -> bool {
-        let chain = &mut self.chains[owner as usize];
-        let spared = chain.doomed == 0;
-        if spared {
-            chain.first = next;
+    /// Their tags, if any, have just moved behind all others in the lane.
+    pub(super) unsafe fn start_frame(&mut self) {
+        while let Some(row) =
+            self.first_listed.and_then(|owner| self.rows.get_mut(owner.0 as usize))
+        {
+            (row.is_listed, self.first_listed) = (false, row.next_listed);
+            let later = mem::take(&mut row.next_frame);
+            if let Some(first) = later.first {
+                // SAFETY: the caller vouches for the order.
+                unsafe { row.now.attach(first) };
+                row.now.last = later.last;
+                row.now.cancelled += later.cancelled;
+            }
         }
-        spared
     }
 
-    /// Forgets the chains from `count` on, if they are empty.
+    /// Forgets the rows from `count` on, as far as they are unused.
     pub(super) fn shrink_to(&mut self, count: usize) {
-        let busy = self.chains.iter().rposition(|chain| !chain.is_empty());
-        self.chains.truncate(count.max(busy.map_or(0, |last| last + 1)));
-        self.chains.shrink_to_fit();
+        self.rows.trim(|index, row| index >= count && row.is_empty() && !row.is_listed);
+        self.rows.shrink_to_fit();
     }
 }
 
@@ -89,30 +122,54 @@ impl Chain {
     /// that is in no chain starts there, or there is room for one that the caller completes at once.
     #[inline]
     pub(super) unsafe fn link(&mut self, owner: Owner, (page, at): Place) {
-        let tag = NonNull::new(at.cast());
-        // SAFETY: the caller vouches for the place, and `last` is in the chain unless it is empty.
+        // SAFETY: the caller vouches for the place, which is in a page and so not null.
         unsafe {
             write_tag(at, owner, page.distance_to(at));
-            match self.first {
-                Some(_) => *links_of(self.last.unwrap_unchecked()).1 = tag,
-                None => self.first = tag,
-            }
+            let tag = NonNull::new_unchecked(at.cast());
+            self.attach(tag);
+            self.last = Some(tag);
         }
-        self.last = tag;
     }
 
-    /// Marks all its calls as doomed, and counts them.
-    pub(super) fn doom(&mut self) -> usize {
+    /// Makes `tag` follow the last one. The caller then sets `last`.
+    ///
+    /// # Safety
+    /// `tag` is a live tag of the same owner, behind this chain's.
+    #[inline(always)]
+    unsafe fn attach(&mut self, tag: NonNull<Tag>) {
+        match self.first {
+            // SAFETY: `last` is in the chain unless that is empty.
+            Some(_) => unsafe { *links_of(self.last.unwrap_unchecked()).1 = Some(tag) },
+            None => self.first = Some(tag),
+        }
+    }
+
+    /// Unlinks the oldest tag to run it. False if it is cancelled, and stays.
+    ///
+    /// # Safety
+    /// The oldest tag leads to `next`. If this gives true, the caller moves the read cursor past
+    /// that tag before any user code runs (rule 7).
+    #[inline(always)]
+    pub(super) unsafe fn pass_first(&mut self, next: Option<NonNull<Tag>>) -> bool {
+        let spared = self.cancelled == 0;
+        if spared {
+            self.first = next;
+        }
+        spared
+    }
+
+    /// Marks all its calls as cancelled, and counts them.
+    pub(super) fn cancel(&mut self) -> usize {
         // SAFETY: each tag is in this chain.
-        self.doomed = iter::successors(self.first, |&tag| unsafe { *links_of(tag).1 }).count();
-        self.doomed
+        self.cancelled = iter::successors(self.first, |&tag| unsafe { *links_of(tag).1 }).count();
+        self.cancelled
     }
 
     /// Takes the oldest tag off the chain. The caller must pass it or mark it dead.
     #[inline]
     pub(super) fn unlink_first(&mut self) -> Option<Place> {
         let tag = self.first?;
-        self.doomed = self.doomed.saturating_sub(1);
+        self.cancelled = self.cancelled.saturating_sub(1);
         let at = tag.cast::<u8>();
         // SAFETY: the tag is in this chain, so the lane holds its page, and `link` set the offset.
         unsafe {
@@ -122,7 +179,7 @@ impl Chain {
         }
     }
 
-    pub(super) fn unlink_doomed(&mut self) -> Option<Place> {
-        if self.doomed > 0 { self.unlink_first() } else { None }
+    pub(super) fn unlink_cancelled(&mut self) -> Option<Place> {
+        if self.cancelled > 0 { self.unlink_first() } else { None }
     }
 }

@@ -6,17 +6,13 @@
 //! cancelled call  [ null | size        ][ stale bytes..    ]
 //! ```
 
-use std::mem;
+use std::mem::ManuallyDrop;
 use std::num::NonZeroU32;
 use std::ptr::{self, NonNull};
 
-use super::buffer::Detached;
-use super::cursors::Cursors;
+use super::call::{Call, Name, Origin, Owner, name_at};
+use super::cursors::{Cursors, PanickedCall};
 use super::page::look_ahead;
-use crate::call::{Call, Origin};
-
-/// The index of the scope that a call belongs to.
-pub(crate) type Owner = u32;
 
 pub(super) const TAG_SIZE: usize = size_of::<Tag>();
 /// Also the size of the smallest record.
@@ -37,10 +33,13 @@ pub(crate) fn entry_size(record_size: usize, owner: Option<Owner>) -> usize {
 pub(super) struct Kind<C: ?Sized> {
     /// [`run`] for that type.
     pub(super) run: unsafe fn(&Cursors, *mut u8, usize, &mut C) -> (*mut u8, usize),
-    /// [`take`] for that type.
-    pub(super) take: unsafe fn(*mut u8, Option<&mut C>, Option<Detached<'_>>) -> usize,
+    /// [`run_one`] for that type.
+    pub(super) run_one: unsafe fn(&Cursors, *mut u8, usize, &mut C) -> *mut u8,
+    /// [`discard`] for that type.
+    pub(super) discard: unsafe fn(*mut u8, &mut dyn FnMut()),
+    /// [`name_at`] for that type.
+    name: unsafe fn(*const u8) -> Name,
     pub(super) size: usize,
-    pub(super) name: fn() -> &'static str,
 }
 
 #[repr(C)]
@@ -78,14 +77,20 @@ pub(super) unsafe fn write_tag(at: *mut u8, owner: Owner, offset: NonZeroU32) {
 ///
 /// # Safety
 /// `at` is word-aligned, with `record_size::<F>()` bytes of room.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(
     at: *mut u8,
     call: F,
     origin: Origin,
 ) -> *mut u8 {
     let kind = const {
-        &Kind { run: run::<C, F>, take: take::<C, F>, size: record_size::<F>(), name: F::name }
+        &Kind {
+            run: run::<C, F>,
+            run_one: run_one::<C, F>,
+            discard: discard::<F>,
+            name: name_at::<C, F>,
+            size: record_size::<F>(),
+        }
     };
     // SAFETY: the caller vouches for the room. This establishes rule 3.
     unsafe {
@@ -160,9 +165,69 @@ impl<C: ?Sized> Entry<C> {
 
 /// # Safety
 /// A record starts at `at`.
-pub(super) unsafe fn origin_at(at: *mut u8) -> Origin {
+#[inline(always)]
+unsafe fn origin_at(at: *mut u8) -> Origin {
     // SAFETY: a record starts with its header, whose layout does not depend on the context.
-    unsafe { (&raw const (*at.cast::<Header<()>>()).origin).read() }
+    unsafe { (*at.cast::<Header<()>>()).origin }
+}
+
+impl<C: ?Sized> Kind<C> {
+    /// The name and origin of the record at `at`. Runs no user code.
+    ///
+    /// # Safety
+    /// The record is of this kind, and has not been taken.
+    pub(super) unsafe fn describe(&self, at: *mut u8) -> (Name, Origin) {
+        // SAFETY: the closure follows the header (rule 3).
+        unsafe { ((self.name)(at.add(HEADER_SIZE)), origin_at(at)) }
+    }
+}
+
+/// Leaves a note in the cursors if it is dropped, which happens only if the call panics. So knowing
+/// what panicked costs nothing until then.
+struct NoteOnPanic<'a>(&'a Cursors, ManuallyDrop<PanickedCall>);
+
+impl Drop for NoteOnPanic<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: this is the last use of the field.
+        leave_note(self.0, unsafe { ManuallyDrop::take(&mut self.1) });
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn leave_note(cursors: &Cursors, note: PanickedCall) {
+    cursors.panicked.set(Some(note));
+}
+
+/// Runs the record at `at`, which is call number `calls` of its run. Gives the place behind it.
+///
+/// # Safety
+/// The next unread record of `cursors`' buffer is at `at`, holds an `F`, and is in no chain.
+#[inline(always)]
+unsafe fn run_one<C: ?Sized, F: Call<C>>(
+    cursors: &Cursors,
+    at: *mut u8,
+    calls: usize,
+    context: &mut C,
+) -> *mut u8 {
+    // SAFETY: the record holds an `F` (rule 3), and the cursor passes it at once (rule 4).
+    let (name, origin, call) = unsafe {
+        let closure = at.add(HEADER_SIZE);
+        (name_at::<C, F>(closure), origin_at(at), closure.cast::<F>().read_unaligned())
+    };
+    // This wraps, as the call may free the page.
+    let behind = at.wrapping_add(record_size::<F>());
+    cursors.read.set(behind);
+    look_ahead(behind);
+    let note = NoteOnPanic(cursors, ManuallyDrop::new(PanickedCall { name, origin, calls }));
+    let _leftover = call.call(context);
+    let mut note = ManuallyDrop::new(note);
+    if const { F::GIVEN_NAME.is_some() } {
+        // SAFETY: the note itself is never dropped.
+        unsafe { ManuallyDrop::drop(&mut note.1) };
+    }
+    behind
 }
 
 /// Runs the record at `at` and, while the run goes on, those of the same kind behind it.
@@ -171,7 +236,7 @@ pub(super) unsafe fn origin_at(at: *mut u8) -> Origin {
 /// Looping here lets the compiler inline `F`, and saves an indirect call for each.
 ///
 /// # Safety
-/// The next unread record of `cursors`' buffer is at `at`, and holds an `F`.
+/// As for [`run_one`].
 unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
     cursors: &Cursors,
     mut at: *mut u8,
@@ -179,42 +244,25 @@ unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
     context: &mut C,
 ) -> (*mut u8, usize) {
     // SAFETY: a record starts with the pointer to its kind.
-    let kind = unsafe { at.cast::<*const ()>().read() };
+    let kind = unsafe { *at.cast::<*const ()>() };
     loop {
-        // SAFETY: the record holds an `F` (rule 3), and the cursor passes it at once (rule 4).
-        let call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
-        at = at.wrapping_add(record_size::<F>());
-        cursors.read.set(at);
-        look_ahead(at);
-        call.call(context);
+        // SAFETY: the caller vouches for the first record, and the check below for the others.
+        at = unsafe { run_one::<C, F>(cursors, at, calls, context) };
         // SAFETY: an entry starts at `at` if the run goes on (rule 6).
-        if !cursors.goes_on(at) || unsafe { at.cast::<*const ()>().read() } != kind {
+        if !cursors.goes_on(at) || unsafe { *at.cast::<*const ()>() } != kind {
             return (at, calls);
         }
         calls += 1;
     }
 }
 
-/// Runs one record with a context, or drops it without one. If its page is `emptied`, that is
-/// recycled first, so that the closure's destructor can use the memory.
-///
-/// Gives the record's size. A loop that steps by this need not wait for the kind to load.
+/// Drops one record. `copied` is called first, once the page is no longer needed. It may recycle
+/// that page, so that the closure's destructor can use the memory.
 ///
 /// # Safety
 /// The record at `at` holds an `F`, which nothing else will take (rule 4).
-unsafe fn take<C: ?Sized, F: Call<C>>(
-    at: *mut u8,
-    context: Option<&mut C>,
-    emptied: Option<Detached<'_>>,
-) -> usize {
-    // SAFETY: the caller vouches for the record. From here on, the page may be recycled.
-    let call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
-    match context {
-        Some(context) => {
-            mem::forget(emptied); // A call that runs has none.
-            call.call(context);
-        }
-        None => drop(emptied),
-    }
-    record_size::<F>()
+unsafe fn discard<F>(at: *mut u8, copied: &mut dyn FnMut()) {
+    // SAFETY: the caller vouches for the record.
+    let _call = unsafe { at.add(HEADER_SIZE).cast::<F>().read_unaligned() };
+    copied();
 }

@@ -4,10 +4,10 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::buffer::Buffer;
+use super::call::{Call, CallInfo, Origin, Owner};
 use super::page::PAGE_CAPACITY;
 use super::pool::{Pool, Shortage};
-use super::record::{self, Owner, TAG_SIZE, entry_size, record_size};
-use crate::call::{Call, Calls, Origin};
+use super::record::{self, TAG_SIZE, entry_size, record_size};
 
 /// `Send` calls on their way to the lane. Dropping it drops them.
 pub(crate) struct SendBuffer<C: ?Sized + 'static> {
@@ -78,11 +78,13 @@ impl<C: ?Sized> SendBuffer<C> {
 
     /// Moves all of `other`'s calls behind ours. Needs no memory.
     pub(crate) fn append(&mut self, other: &mut Self) {
-        self.buffer.append(&other.buffer);
+        // SAFETY: both are send buffers, so they are unread, and their tags are live and in no chain.
+        unsafe { self.buffer.append(&other.buffer, |_| ()) };
         self.has_tags |= std::mem::take(&mut other.has_tags);
     }
 
-    pub(crate) fn describe(&self) -> Vec<Calls> {
-        self.buffer.describe()
+    /// Shows `visit` the calls, for as long as it gives true.
+    pub(crate) fn visit(&self, visit: impl FnMut(CallInfo) -> bool) {
+        self.buffer.visit_from(0, visit);
     }
 }

@@ -2,23 +2,27 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{growth, next_capacity};
-use crate::raw::{EmptyBox, prefetch};
+use super::table::{Shrink, Table, next_capacity};
+use crate::raw::EmptyBox;
+use crate::spill::SpillVec;
 
-const CHUNK: usize = u8::BITS as usize;
+const CHUNK: usize = u16::BITS as usize;
+/// Ends the list of open chunks.
+const NONE: u32 = u32::MAX;
 
 type Slots<T> = [Option<T>; CHUNK];
 
 struct Chunk<T> {
     slots: Option<Box<Slots<T>>>,
     /// One bit for each slot.
-    occupied: u8,
+    occupied: u16,
+    next_open: u32,
 }
 
 pub(crate) struct Arena<T> {
-    chunks: Vec<Chunk<T>>,
-    /// The chunks that are not full, those with memory last. Has room for every chunk.
-    open: Vec<u32>,
+    chunks: SpillVec<Chunk<T>>,
+    /// Starts the list of chunks that are not full. Those with memory come first.
+    first_open: u32,
     allocated: usize,
     /// Chunks with memory and no item.
     idle: usize,
@@ -26,66 +30,51 @@ pub(crate) struct Arena<T> {
 
 impl<T> Default for Arena<T> {
     fn default() -> Self {
-        Self { chunks: Vec::new(), open: Vec::new(), allocated: 0, idle: 0 }
+        Self { chunks: SpillVec::default(), first_open: NONE, allocated: 0, idle: 0 }
     }
 }
 
 impl<T> Arena<T> {
-    /// What one item takes.
-    pub(crate) const SLOT_BYTES: usize = size_of::<Option<T>>();
-
     /// Adds the item made for its index. Allocates as `Box` does, unless `grow` was called first.
     #[inline]
     pub(crate) fn insert(&mut self, item: impl FnOnce(u32) -> T) -> u32 {
-        if self.grow().is_none() {
-            std::alloc::handle_alloc_error(std::alloc::Layout::new::<Slots<T>>());
+        if self.first_open == NONE {
+            self.add_chunk();
         }
-        let number = *self.open.last().expect("`grow` left an open chunk");
-        let chunk = &mut self.chunks[number as usize];
-        let slot = chunk.occupied.trailing_ones();
+        let number = self.first_open;
+        let chunk = self.chunks.get_mut(number as usize).expect("an open chunk exists");
+        let slots = chunk.slots.get_or_insert_with(|| {
+            (self.allocated, self.idle) = (self.allocated + 1, self.idle + 1);
+            Box::new([const { None }; CHUNK])
+        });
+        let slot = chunk.occupied.trailing_ones() % CHUNK as u32;
         let index = number * CHUNK as u32 + slot;
-        chunk.slots.as_mut().expect("`grow` gave it memory")[slot as usize] = Some(item(index));
+        slots[slot as usize] = Some(item(index));
         self.idle -= usize::from(chunk.occupied == 0);
         chunk.occupied |= 1 << slot;
-        if chunk.occupied == u8::MAX {
-            self.open.pop();
+        if chunk.occupied == u16::MAX {
+            self.first_open = chunk.next_open;
         }
         index
     }
 
+    #[inline]
     pub(crate) fn remove(&mut self, index: u32) -> T {
         let (number, slot) = (index as usize / CHUNK, index as usize % CHUNK);
-        let chunk = &mut self.chunks[number];
+        let chunk = self.chunks.get_mut(number).expect("a live index");
         let item = chunk.slots.as_mut().and_then(|slots| slots[slot].take()).expect("a live index");
-        if chunk.occupied == u8::MAX {
-            self.open.push(number as u32);
+        if chunk.occupied == u16::MAX {
+            (chunk.next_open, self.first_open) = (self.first_open, number as u32);
         }
         chunk.occupied &= !(1 << slot);
         self.idle += usize::from(chunk.occupied == 0);
         item
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, index: u32) -> Option<&T> {
         let chunk = self.chunks.get(index as usize / CHUNK)?;
         chunk.slots.as_ref()?[index as usize % CHUNK].as_ref()
-    }
-
-    #[inline]
-    pub(crate) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
-        let chunk = self.chunks.get_mut(index as usize / CHUNK)?;
-        chunk.slots.as_mut()?[index as usize % CHUNK].as_mut()
-    }
-
-    /// Fetches a slot into the cache, without reading it.
-    pub(crate) fn prefetch(&self, index: u32) {
-        if let Some(Chunk { slots: Some(slots), .. }) = self.chunks.get(index as usize / CHUNK) {
-            prefetch(&slots[index as usize % CHUNK], 3);
-        }
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        self.chunks.iter().flat_map(|chunk| &chunk.slots).flat_map(|slots| slots.iter().flatten())
     }
 
     /// Every index in use is below this.
@@ -93,95 +82,125 @@ impl<T> Arena<T> {
         self.chunks.len() * CHUNK
     }
 
-    /// What `free_idle` would free, at least.
+    #[cold]
+    fn add_chunk(&mut self) {
+        assert!(self.bound() < NONE as usize - CHUNK, "indices have 32 bits");
+        self.first_open = self.chunks.len() as u32;
+        self.chunks.push(Chunk { slots: None, occupied: 0, next_open: NONE });
+    }
+
+    /// Frees the chunks that hold nothing, and lists the open ones anew.
+    fn free_idle(&mut self) {
+        self.chunks.trim(|_, chunk| chunk.occupied == 0);
+        self.allocated -= std::mem::take(&mut self.idle);
+        self.first_open = NONE;
+        for is_empty in [true, false] {
+            for number in (0..self.chunks.len()).rev() {
+                let chunk = self.chunks.get_mut(number).expect("it is below the length");
+                if (chunk.occupied == 0) == is_empty && chunk.occupied != u16::MAX {
+                    chunk.slots.take_if(|_| is_empty);
+                    (chunk.next_open, self.first_open) = (self.first_open, number as u32);
+                }
+            }
+        }
+    }
+
+    /// The capacity that the list of chunks needs, if it has too little.
     #[inline]
-    pub(crate) fn idle_bytes(&self) -> usize {
-        self.idle * size_of::<Slots<T>>()
+    fn wanted_chunks(&self) -> Option<usize> {
+        let is_full = self.first_open == NONE && self.chunks.len() >= self.chunks.capacity();
+        is_full.then(|| next_capacity(self.chunks.len()))
     }
+}
 
-    /// Frees the chunks that hold nothing. Never allocates.
-    pub(crate) fn free_idle(&mut self) {
-        if self.idle == self.allocated {
-            *self = Self::default();
-        } else if self.idle > 0 {
-            for chunk in self.chunks.iter_mut().filter(|chunk| chunk.occupied == 0) {
-                chunk.slots = None;
-            }
-            self.allocated -= std::mem::take(&mut self.idle);
-            while self.chunks.last().is_some_and(|chunk| chunk.slots.is_none()) {
-                self.chunks.pop();
-            }
-            let chunks = &self.chunks;
-            self.open.retain(|&number| (number as usize) < chunks.len());
-            self.open.sort_unstable_by_key(|&n| (chunks[n as usize].slots.is_some(), !n));
-        }
-    }
-
-    pub(crate) fn shrink_to_fit(&mut self) {
-        self.free_idle();
-        self.chunks.shrink_to_fit();
-        self.open.shrink_to(self.chunks.capacity());
-    }
-
-    fn add_chunk(&mut self) -> Option<()> {
-        let len = self.chunks.len();
-        // Indices are 32 bits, and the highest means "none" in a link.
-        u32::try_from((len + 1).checked_mul(CHUNK)?).ok()?;
-        if len == self.chunks.capacity() {
-            self.open.try_reserve_exact(next_capacity(len)).ok()?;
-            self.chunks.try_reserve_exact(next_capacity(len) - len).ok()?;
-        }
-        self.chunks.push(Chunk { slots: None, occupied: 0 });
-        self.open.push(len as u32);
-        Some(())
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.allocated * size_of::<Slots<T>>()
-            + self.chunks.capacity() * size_of::<Chunk<T>>()
-            + self.open.capacity() * size_of::<u32>()
-    }
-
-    pub(crate) fn growth(&self) -> usize {
-        let (len, capacity) = (self.chunks.len(), self.chunks.capacity());
-        match self.open.last() {
-            Some(&number) if self.chunks[number as usize].slots.is_some() => 0,
-            Some(_) => size_of::<Slots<T>>(),
-            None => {
-                size_of::<Slots<T>>()
-                    + growth::<Chunk<T>>(len, capacity)
-                    + growth::<u32>(len, capacity)
-            }
-        }
+impl<T> Table for Arena<T> {
+    fn bytes(&self) -> usize {
+        self.allocated * size_of::<Slots<T>>() + self.chunks.capacity() * size_of::<Chunk<T>>()
     }
 
     #[inline]
-    pub(crate) fn grow(&mut self) -> Option<()> {
-        if self.open.is_empty() {
-            self.add_chunk()?;
+    fn growth(&self) -> usize {
+        let open = (self.first_open != NONE).then(|| self.chunks.get(self.first_open as usize));
+        match open.flatten() {
+            Some(Chunk { slots: Some(_), .. }) => 0,
+            _ => size_of::<Slots<T>>() + self.wanted_chunks().unwrap_or(0) * size_of::<Chunk<T>>(),
         }
-        let chunk = &mut self.chunks[*self.open.last()? as usize];
+    }
+
+    fn grow(&mut self) -> Option<()> {
+        if let Some(capacity) = self.wanted_chunks() {
+            self.chunks.reserve(capacity)?;
+        }
+        if self.first_open == NONE {
+            self.add_chunk();
+        }
+        let chunk = self.chunks.get_mut(self.first_open as usize)?;
         if chunk.slots.is_none() {
             chunk.slots = Some(EmptyBox::new()?.fill([const { None }; CHUNK]));
-            self.allocated += 1;
-            self.idle += 1;
+            (self.allocated, self.idle) = (self.allocated + 1, self.idle + 1);
         }
         Some(())
+    }
+
+    fn shrink(&mut self, how: Shrink) {
+        // Freeing visits every chunk, which a few idle ones are not worth.
+        if how == Shrink::Fully || self.idle * 8 >= self.allocated {
+            self.free_idle();
+        }
+        if how == Shrink::Fully || self.allocated == 0 {
+            self.chunks.shrink_to_fit();
+        }
     }
 }
 
 impl<T> Index<u32> for Arena<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: u32) -> &T {
         self.get(index).expect("a live index")
     }
 }
 
 impl<T> IndexMut<u32> for Arena<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut T {
-        self.get_mut(index).expect("a live index")
+        let slots = self.chunks.get_mut(index as usize / CHUNK).and_then(|it| it.slots.as_mut());
+        slots.and_then(|slots| slots[index as usize % CHUNK].as_mut()).expect("a live index")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::table::check_growth;
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_list_of_pairs() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut arena, mut oracle) = (Arena::default(), Vec::new());
+        for item in 0..6000 {
+            let is_filling = item / 500 % 2 == 0;
+            match random.u8(..40) {
+                0 => arena.shrink(Shrink::Fully),
+                1 => arena.shrink(Shrink::Idle { most: 1 }),
+                roll if (roll < 30) == is_filling => {
+                    if random.bool() {
+                        check_growth(&mut arena);
+                    }
+                    oracle.push((arena.insert(|_| item), item));
+                }
+                _ if !oracle.is_empty() => {
+                    let (index, item) = oracle.swap_remove(random.usize(..oracle.len()));
+                    assert_eq!((arena.remove(index), arena.get(index)), (item, None));
+                }
+                _ => {}
+            }
+            assert!(oracle.iter().all(|&(index, item)| arena[index] == item));
+            assert!(oracle.iter().all(|&(index, _)| (index as usize) < arena.bound()));
+        }
+        oracle.into_iter().for_each(|(index, _)| _ = arena.remove(index));
+        arena.shrink(Shrink::Idle { most: 1 });
+        assert_eq!(arena.bytes(), 0);
     }
 }

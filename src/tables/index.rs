@@ -1,97 +1,172 @@
-//! A hash index over the items of an arena. Equal items stay in the order they were added.
+//! A hash table with open addressing. It stores each hash, so a key is hashed only once.
 
 use std::mem;
+use std::num::NonZeroU32;
 
-use super::{Arena, Linked, List, growth, next_capacity};
-use crate::raw::prefetch;
+use super::table::{Shrink, Table};
 
-pub(crate) trait Hashed: Linked {
-    /// The hash for the index that uses link number `link`.
-    fn hash(&self, link: usize) -> u32;
-}
+type Entry<V> = Option<(NonZeroU32, V)>;
 
-/// Chains its buckets through link number `L`.
-#[derive(Default)]
-pub(crate) struct Index<const L: usize> {
-    buckets: Vec<List<L>>,
+/// The caller hashes and compares keys, and reaches a value by the slot that `find` gave.
+pub(crate) struct Index<V> {
+    /// Their number is zero or a power of two, and one is always empty.
+    slots: Vec<Entry<V>>,
     len: usize,
+    /// How many values the slots may hold.
+    capacity: usize,
 }
 
-impl<const L: usize> Index<L> {
-    fn bucket(&self, hash: u32) -> usize {
-        ((u64::from(hash) * self.buckets.len() as u64) >> 32) as usize
+impl<V> Default for Index<V> {
+    fn default() -> Self {
+        Self { slots: Vec::new(), len: 0, capacity: 0 }
+    }
+}
+
+/// A small table is kept sparse, since each collision is a mispredicted branch. A large one is kept
+/// dense, since there memory matters more.
+fn capacity_of(slots: usize) -> usize {
+    match slots {
+        ..=32 => slots / 4 * 3,
+        33..=64 => 32,
+        65..=128 => 48,
+        129..=16_384 => slots / 4,
+        16_385..=32_768 => slots / 2,
+        _ => slots / 5 * 4,
+    }
+}
+
+fn slots_for(len: usize) -> usize {
+    let mut sizes = (2..usize::BITS).map(|bits| 1 << bits);
+    if len == 0 { 0 } else { sizes.find(|&slots| capacity_of(slots) >= len).unwrap_or(usize::MAX) }
+}
+
+impl<V> Index<V> {
+    /// The high bits pick the slot, so a resize writes the new table from front to back.
+    #[inline(always)]
+    fn home(&self, hash: NonZeroU32) -> usize {
+        ((u64::from(hash.get()) * self.slots.len() as u64) >> 32) as usize
     }
 
-    /// The items with this hash, among a few others.
-    pub(crate) fn candidates(&self, hash: u32) -> List<L> {
-        self.buckets.get(self.bucket(hash)).copied().unwrap_or_default()
+    #[inline(always)]
+    fn after(&self, slot: usize) -> usize {
+        (slot + 1) & (self.slots.len() - 1)
     }
 
-    /// Fetches an item's bucket into the cache.
-    pub(crate) fn prefetch(&self, item: &impl Hashed) {
-        prefetch(self.buckets.as_ptr().wrapping_add(self.bucket(item.hash(L))), 1);
+    /// The slot of a value with this hash that `matches`. Any change to the table may move it.
+    #[inline(always)]
+    pub(crate) fn find(&self, hash: NonZeroU32, matches: impl Fn(&V) -> bool) -> Option<usize> {
+        let mut slot = self.home(hash);
+        loop {
+            let (stored, value) = self.slots.get(slot)?.as_ref()?;
+            if *stored == hash && matches(value) {
+                return Some(slot);
+            }
+            slot = self.after(slot);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, slot: usize) -> &V {
+        &self.slots[slot].as_ref().expect("`find` gave this slot").1
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, slot: usize) -> &mut V {
+        &mut self.slots[slot].as_mut().expect("`find` gave this slot").1
     }
 
     /// Call `grow` first.
-    pub(crate) fn insert<T: Hashed>(&mut self, items: &mut Arena<T>, index: u32) {
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, hash: NonZeroU32, value: V) {
+        assert!(self.len < self.capacity, "room is made before an insert");
+        let mut slot = self.home(hash);
+        while self.slots[slot].is_some() {
+            slot = self.after(slot);
+        }
+        self.slots[slot] = Some((hash, value));
         self.len += 1;
-        self.link(items, index);
     }
 
-    pub(crate) fn remove<T: Hashed>(&mut self, items: &mut Arena<T>, index: u32) {
+    #[inline(always)]
+    pub(crate) fn remove(&mut self, mut gap: usize) -> V {
+        let (_, value) = self.slots[gap].take().expect("`find` gave this slot");
         self.len -= 1;
-        let bucket = self.bucket(items[index].hash(L));
-        self.buckets[bucket].remove(items, index);
-    }
-
-    /// Never allocates.
-    pub(crate) fn free_idle(&mut self) {
-        if self.len == 0 {
-            *self = Self::default();
-        }
-    }
-
-    pub(crate) fn shrink_to_fit<T: Hashed>(&mut self, items: &mut Arena<T>) {
-        if self.wanted() < self.buckets.len() / 2 {
-            self.rehash(items, Vec::with_capacity(self.wanted()));
-        }
-    }
-
-    fn link<T: Hashed>(&mut self, items: &mut Arena<T>, index: u32) {
-        let bucket = self.bucket(items[index].hash(L));
-        self.buckets[bucket].push(items, index);
-    }
-
-    fn rehash<T: Hashed>(&mut self, items: &mut Arena<T>, mut buckets: Vec<List<L>>) {
-        buckets.resize(buckets.capacity(), List::default());
-        for bucket in mem::replace(&mut self.buckets, buckets) {
-            let mut next = bucket.first();
-            while let Some(index) = next {
-                next = items[index].links()[L].next();
-                self.link(items, index);
+        // Later values move up into the gap, or a search would end before it reaches them.
+        let (mut slot, mask) = (self.after(gap), self.slots.len() - 1);
+        while let Some((hash, _)) = self.slots[slot] {
+            if slot.wrapping_sub(self.home(hash)) & mask >= slot.wrapping_sub(gap) & mask {
+                self.slots.swap(gap, slot);
+                gap = slot;
             }
+            slot = self.after(slot);
         }
+        value
     }
 
-    /// There are at least two buckets for each item, since every collision is a cache miss.
-    fn wanted(&self) -> usize {
-        self.len * 2
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.buckets.capacity() * size_of::<List<L>>()
-    }
-
-    pub(crate) fn growth(&self) -> usize {
-        growth::<List<L>>(self.wanted(), self.buckets.len())
-    }
-
-    pub(crate) fn grow<T: Hashed>(&mut self, items: &mut Arena<T>) -> Option<()> {
-        if self.growth() > 0 {
-            let mut buckets = Vec::new();
-            buckets.try_reserve_exact(next_capacity(self.wanted())).ok()?;
-            self.rehash(items, buckets);
+    fn resize(&mut self, slots: usize) -> Option<()> {
+        let mut resized = Self { capacity: capacity_of(slots), ..Self::default() };
+        resized.slots.try_reserve_exact(slots).ok()?;
+        resized.slots.resize_with(slots, || None);
+        for (hash, value) in mem::replace(self, resized).slots.into_iter().flatten() {
+            self.insert(hash, value);
         }
         Some(())
+    }
+}
+
+impl<V> Table for Index<V> {
+    fn bytes(&self) -> usize {
+        self.slots.len() * size_of::<Entry<V>>()
+    }
+
+    #[inline(always)]
+    fn growth(&self) -> usize {
+        if self.len < self.capacity {
+            return 0;
+        }
+        slots_for(self.len + 1).saturating_mul(size_of::<Entry<V>>())
+    }
+
+    fn grow(&mut self) -> Option<()> {
+        if self.len < self.capacity { Some(()) } else { self.resize(slots_for(self.len + 1)) }
+    }
+
+    fn shrink(&mut self, how: Shrink) {
+        if (how == Shrink::Fully || self.len == 0) && slots_for(self.len) < self.slots.len() {
+            self.resize(slots_for(self.len));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::super::table::check_growth;
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_set_however_badly_keys_are_hashed() {
+        let hashes: [fn(u32) -> u32; 3] =
+            [|key| key.wrapping_mul(0x9E37_79B9), |key| !(key % 3), |key| key << 28];
+        for hash in hashes.map(|hash| move |key| NonZeroU32::MIN | hash(key)) {
+            let mut random = fastrand::Rng::with_seed(1);
+            let (mut index, mut oracle) = (Index::default(), BTreeSet::new());
+            for step in 0..4000 {
+                let key = random.u32(..300);
+                let found = index.find(hash(key), |&value| value == key);
+                assert_eq!(found.map(|slot| *index.get(slot)), oracle.get(&key).copied());
+                if let Some(slot) = found {
+                    assert_eq!(Some(index.remove(slot)), oracle.take(&key));
+                } else if step / 1000 % 2 == 0 {
+                    check_growth(&mut index);
+                    index.insert(hash(key), key);
+                    oracle.insert(key);
+                } else {
+                    index.shrink(Shrink::Fully);
+                    assert!(index.bytes() <= oracle.len() * 8 * size_of::<Entry<u32>>());
+                }
+            }
+        }
     }
 }

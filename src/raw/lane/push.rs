@@ -1,10 +1,10 @@
-//! Adds calls to the lane, one by one or a send buffer at a time.
+//! Adds calls to the lane, one by one or a buffer at a time.
 
 use super::Lane;
-use crate::PushError;
-use crate::call::{Call, Origin};
+use crate::raw::buffer::Buffer;
+use crate::raw::call::{Call, Origin, Owner};
 use crate::raw::page::look_ahead;
-use crate::raw::record::{self, Owner, TAG_SIZE, entry_size, record_size};
+use crate::raw::record::{self, TAG_SIZE, entry_size, record_size};
 use crate::raw::send_buffer::SendBuffer;
 
 /// Decides whether a push is accepted.
@@ -19,37 +19,42 @@ pub(crate) struct Admission<A> {
 }
 
 impl<C: ?Sized> Lane<C> {
-    /// Adds a call, or passes it to `refuse`.
+    #[inline(always)]
+    fn buffer_for(&self, next_frame: bool) -> &Buffer<C> {
+        if next_frame { &self.next_frame } else { &self.buffer }
+    }
+
+    /// Adds a call, or passes it to `refuse`. Says whether it had to ask `admit`.
     ///
     /// # Panics
     /// If its owner was never added, or `admit` made no room.
-    #[inline]
-    pub(crate) fn push<F: Call<C>, E>(
+    #[inline(always)]
+    pub(crate) fn push<const NEXT_FRAME: bool, F: Call<C>, Reason, E>(
         &self,
-        Admission { owner, is_open, admit }: Admission<impl FnOnce(usize) -> Result<(), PushError>>,
+        Admission { owner, is_open, admit }: Admission<impl FnOnce(usize) -> Result<(), Reason>>,
         call: F,
         origin: Origin,
-        refuse: impl FnOnce(PushError, F) -> E,
-    ) -> Result<(), E> {
-        let size = record_size::<F>();
+        refuse: impl FnOnce(Reason, F) -> E,
+    ) -> Result<bool, E> {
+        let (buffer, size) = (self.buffer_for(NEXT_FRAME), const { record_size::<F>() });
         // Read before any branch, so that a loop of pushes keeps the cursor in a register.
-        let (vacancy, fits) = (self.buffer.vacancy(), self.has_room(size));
+        let (vacancy, fits) = (buffer.vacancy(), buffer.has_room(size));
         // SAFETY: each arm finds room for the whole entry, which is completed at once.
         unsafe {
-            let at = match owner {
-                None if fits && is_open => vacancy,
-                Some(owner) if is_open && self.has_room(TAG_SIZE + size) => {
-                    self.start_tagged(owner)
+            let (at, asked) = match owner {
+                None if fits && is_open => (vacancy, false),
+                Some(owner) if is_open && buffer.has_room(TAG_SIZE + size) => {
+                    (self.start_tagged::<NEXT_FRAME>(owner), false)
                 }
-                _ => match self.start_admitted(owner, admit, size) {
-                    Ok(at) => at,
-                    Err(error) => return Err(refuse(error, call)),
+                _ => match self.start_admitted::<NEXT_FRAME, _>(owner, admit, size) {
+                    Ok(at) => (at, true),
+                    Err(reason) => return Err(refuse(reason, call)),
                 },
             };
             look_ahead(at);
-            self.buffer.commit(record::write(at, call, origin));
+            buffer.commit(record::write(at, call, origin));
+            Ok(asked)
         }
-        Ok(())
     }
 
     /// Gives the place for a record, once it is accepted.
@@ -58,18 +63,19 @@ impl<C: ?Sized> Lane<C> {
     /// The caller commits a record of `size` bytes there, before anything else uses the lane.
     #[cold]
     #[inline(never)]
-    unsafe fn start_admitted(
+    unsafe fn start_admitted<const NEXT_FRAME: bool, Reason>(
         &self,
         owner: Option<Owner>,
-        admit: impl FnOnce(usize) -> Result<(), PushError>,
+        admit: impl FnOnce(usize) -> Result<(), Reason>,
         size: usize,
-    ) -> Result<*mut u8, PushError> {
+    ) -> Result<*mut u8, Reason> {
+        let buffer = self.buffer_for(NEXT_FRAME);
         admit(entry_size(size, owner))?;
-        assert!(self.has_room(entry_size(size, owner)), "`admit` makes room");
+        assert!(buffer.has_room(entry_size(size, owner)), "`admit` makes room");
         Ok(match owner {
             // SAFETY: there is room, and the caller completes the entry.
-            Some(owner) => unsafe { self.start_tagged(owner) },
-            None => self.buffer.vacancy(),
+            Some(owner) => unsafe { self.start_tagged::<NEXT_FRAME>(owner) },
+            None => buffer.vacancy(),
         })
     }
 
@@ -78,30 +84,39 @@ impl<C: ?Sized> Lane<C> {
     /// # Safety
     /// There is room for both. The caller commits the record before anything else uses the lane.
     #[inline(never)] // All closure types share it.
-    unsafe fn start_tagged(&self, owner: Owner) -> *mut u8 {
-        let mut owners = self.owners.borrow_mut();
-        let chain = owners.chain(owner).expect("the owner was added");
-        let at = self.buffer.vacancy();
+    unsafe fn start_tagged<const NEXT_FRAME: bool>(&self, owner: Owner) -> *mut u8 {
+        let (buffer, mut owners) = (self.buffer_for(NEXT_FRAME), self.owners.borrow_mut());
+        let chain = owners.chain_to_push(owner, NEXT_FRAME).expect("the owner was added");
+        let at = buffer.vacancy();
         // SAFETY: room lies in the last page. This is the newest entry, and nothing can panic
         // before the caller completes it.
         unsafe {
-            chain.link(owner, (self.buffer.pages.last().unwrap_unchecked(), at));
+            chain.link(owner, (buffer.pages.last().unwrap_unchecked(), at));
             at.add(TAG_SIZE)
         }
     }
 
-    /// Moves the parcel's calls behind ours. Needs no memory.
-    pub(crate) fn append(&self, parcel: &mut SendBuffer<C>) {
-        let start = self.buffer.append(&parcel.buffer);
-        let (true, Some(start)) = (std::mem::take(&mut parcel.has_tags), start) else { return };
-        let mut owners = self.owners.borrow_mut();
-        // SAFETY: the walk covers the new entries, oldest first. A send buffer's tags are in no chain.
-        unsafe {
-            self.buffer.walk(start, |place, entry| {
-                if let Some(owner) = entry.owner {
-                    owners.add(owner).link(owner, place);
+    /// Moves `sent`'s calls behind ours. Needs no memory. Aborts if an owner was never added.
+    pub(crate) fn append(&self, sent: &mut SendBuffer<C>) {
+        let (mut owners, has_tags) = (self.owners.borrow_mut(), &mut sent.has_tags);
+        let link_tags = move |mut place| {
+            if !std::mem::take(has_tags) {
+                return;
+            }
+            // SAFETY: the walk covers the new entries, oldest first, and runs no user code. Their
+            // tags are in no chain yet.
+            unsafe {
+                while let Some(((page, at), entry)) = self.buffer.entry_from(place) {
+                    if let Some(owner) = entry.owner {
+                        // Unwinding would leave live tags outside their chains (rule 7).
+                        let row = owners.row(owner).unwrap_or_else(|| std::process::abort());
+                        row.now.link(owner, (page, at));
+                    }
+                    place = (page, at.add(entry.size));
                 }
-            });
-        }
+            }
+        };
+        // SAFETY: a `SendBuffer` is unread, and its tags are live and in no chain.
+        unsafe { self.buffer.append(&sent.buffer, link_tags) };
     }
 }

@@ -1,23 +1,27 @@
 //! Runs the lane's calls.
 
 use super::Lane;
-use crate::raw::cursors::Cursors;
-use crate::raw::page::PAGE_CAPACITY;
+use crate::raw::cursors::PanickedCall;
+use crate::raw::page::{PAGE_CAPACITY, Page};
 use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, kind_at, kind_of};
 
-/// What [`Lane::run`] did.
-#[derive(Default)]
-pub(crate) struct Ran {
-    pub(crate) calls: usize,
-    pub(crate) flips: usize,
+/// Ends a run, also when a call panics (rule 6).
+struct Run<'a, C: ?Sized + 'static> {
+    lane: &'a Lane<C>,
+    /// Used only for its address, as the run's calls may free it.
+    page: Page,
+    base: u64,
 }
 
-/// Ends a run, also when a call panics (rule 6).
-struct Run<'a>(&'a Cursors);
-
-impl Drop for Run<'_> {
+impl<C: ?Sized> Drop for Run<'_, C> {
+    #[inline]
     fn drop(&mut self) {
-        self.0.interrupt();
+        let cursors = &self.lane.buffer.cursors;
+        cursors.interrupt();
+        if cursors.flips.get() > 0 {
+            let offset = cursors.flipped_to.get().addr().wrapping_sub(self.page.start().addr());
+            self.lane.flipped_at.set(self.base.wrapping_add(offset as u64));
+        }
     }
 }
 
@@ -28,24 +32,38 @@ impl<C: ?Sized> Lane<C> {
         self.buffer.cursors.interrupt();
     }
 
+    /// How often runs have flipped by themselves since this was last asked.
+    #[inline]
+    pub(crate) fn take_flips(&self) -> usize {
+        self.buffer.cursors.flips.take()
+    }
+
+    /// The call whose panic ended the last run, if one did.
+    #[inline]
+    pub(crate) fn take_panicked(&self) -> Option<PanickedCall> {
+        self.buffer.cursors.panicked.take()
+    }
+
     /// Runs at most `budget` of the calls before position `until`, and no more than one page.
+    /// Gives their number.
     ///
     /// With `may_flip` it flips and goes on whenever it has drained the front buffer undisturbed.
     /// Running again from inside a call is sound, but spoils the outer run's count of flips.
-    pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> Ran {
-        let Some((page, mut at)) = self.buffer.front() else { return Ran::default() };
+    pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> usize {
+        let Some((page, mut at)) = self.buffer.front() else { return 0 };
         let base = page.header().base.get();
         let len = until.saturating_sub(base).min(self.buffer.len_of(page) as u64) as usize;
         // No record is smaller than a header, so this keeps to the budget without counting.
         let affordable = page.offset_of(at).saturating_add(budget.saturating_mul(HEADER_SIZE));
-        let may_flip = may_flip
-            && self.buffer.is_open(page)
-            && affordable >= PAGE_CAPACITY
-            && base + len as u64 == self.flipped_at.get();
+        let may_flip =
+            may_flip && self.buffer.is_open(page) && base + len as u64 == self.flipped_at.get();
 
-        let Run(cursors) = &Run(&self.buffer.cursors);
+        let (cursors, _run) = (&self.buffer.cursors, Run { lane: self, page, base });
+        cursors.interrupt();
         cursors.stop.set(page.start().wrapping_add(len.min(affordable)));
-        cursors.may_flip.set(may_flip);
+        if may_flip {
+            cursors.flip_limit.set(page.start().wrapping_add(affordable.min(PAGE_CAPACITY)));
+        }
         cursors.flips.set(0);
         let mut calls = 0;
         while cursors.goes_on(at) {
@@ -58,11 +76,7 @@ impl<C: ?Sized> Lane<C> {
                 }
             };
         }
-        let flips = cursors.flips.get();
-        if flips > 0 {
-            self.flipped_at.set(base + page.offset_of(cursors.flipped_to.get()) as u64);
-        }
-        Ran { calls, flips }
+        calls
     }
 
     /// Runs the entry with a tag at `at` and, while the run goes on, those with tags behind it.
@@ -85,23 +99,23 @@ impl<C: ?Sized> Lane<C> {
                 break;
             };
             self.running.set(owner);
+            let mut owners = self.owners.borrow_mut();
             // SAFETY: the oldest entry of all is its owner's oldest (rule 7).
-            if !unsafe { self.owners.borrow_mut().pass_first(owner, next) } {
+            let spared = owners.row(owner).is_some_and(|row| unsafe { row.now.pass_first(next) });
+            drop(owners);
+            if !spared {
                 // A destructor is flushing in the middle of a cancel.
                 self.interrupt();
-                self.discard_doomed(owner);
+                self.discard_cancelled(owner);
                 break;
             }
-            // SAFETY: a record follows a live tag (rule 2), and its kind is its own (rule 3). It
-            // has left its chain (rule 7), and the cursor passes it (rule 4). It ends within its
-            // page, but the call may free that page, so the last step wraps.
-            unsafe {
-                let record = at.add(TAG_SIZE);
-                let kind = kind_of::<C>(record);
-                cursors.read.set(record.add(kind.size));
-                at = record.wrapping_add((kind.take)(record, Some(context), None));
-            }
             calls += 1;
+            // SAFETY: a record follows a live tag (rule 2), and its kind is its own (rule 3). It
+            // has left its chain (rule 7).
+            at = unsafe {
+                let record = at.add(TAG_SIZE);
+                (kind_of::<C>(record).run_one)(cursors, record, calls, context)
+            };
             // SAFETY: an entry starts at `at` if the run goes on (rule 6).
             if !cursors.goes_on(at) || unsafe { kind_at::<C>(at) }.is_some() {
                 break;

@@ -1,0 +1,17 @@
+//! Finds out what is wrong: what failed, what is slow, and what keeps a flush from ending.
+//!
+//! All of it copies the names that it keeps, so it outlives the library of the work that it names.
+
+mod failures;
+mod guard;
+mod profiler;
+mod tally;
+mod wall_clock;
+mod watch;
+
+pub(crate) use failures::Failures;
+pub(crate) use guard::Guard;
+pub(crate) use profiler::Profiler;
+pub(crate) use tally::Tally;
+pub(crate) use wall_clock::WallClock;
+pub(crate) use watch::Watch;

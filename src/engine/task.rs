@@ -1,0 +1,119 @@
+//! What a `Task` holds. It knows neither the context type nor that of the output.
+
+use std::any::Any;
+use std::rc::{Rc, Weak};
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::state::Engine;
+use crate::clock::{WaitState, to_duration};
+use crate::error::WaitError;
+use crate::failure::Failure;
+use crate::raw::Shared;
+use crate::stores::ScopeState;
+use crate::work::{DescribeError, Identity, TaskWork};
+
+/// An engine, whatever its context is.
+trait AnyEngine {
+    fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool;
+    fn take_back(&self, work: &mut TaskWork);
+    fn report(&self, failure: Failure);
+}
+
+impl<C: ?Sized> AnyEngine for Engine<C> {
+    fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool {
+        self.cancel_task(work, may_wait)
+    }
+
+    fn take_back(&self, work: &mut TaskWork) {
+        self.recycle(work);
+    }
+
+    fn report(&self, failure: Failure) {
+        if !self.root().is_closed() {
+            self.failures.push(failure);
+            self.needs_flush.set(true);
+            self.note_local_work();
+        }
+    }
+}
+
+pub(crate) struct TaskHandle {
+    engine: Weak<dyn AnyEngine>,
+    scope: Shared<ScopeState>,
+    work: TaskWork,
+}
+
+impl TaskHandle {
+    #[inline(always)]
+    pub(super) fn new<C: ?Sized>(
+        engine: &Rc<Engine<C>>,
+        scope: &Shared<ScopeState>,
+        work: TaskWork,
+    ) -> Self {
+        Self { engine: Rc::<Engine<C>>::downgrade(engine), scope: scope.clone(), work }
+    }
+
+    /// If it `may_wait`, a cancel further out may be the one to drop the work.
+    #[inline]
+    pub(crate) fn cancel(&self, may_wait: bool) -> bool {
+        !self.is_finished()
+            && self.engine.upgrade().is_some_and(|engine| engine.cancel(&self.work, may_wait))
+    }
+
+    #[inline]
+    pub(crate) fn is_finished(&self) -> bool {
+        self.work.result().is_some()
+    }
+
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        let TaskWork::Timer(timer) = &self.work else { return None };
+        matches!(timer.state.get(), WaitState::Pending | WaitState::Due | WaitState::Ready)
+            .then(|| to_duration(timer.deadline().saturating_sub(self.scope.time.now())))
+    }
+
+    /// Gives the output once, and `Cancelled` after that.
+    pub(crate) fn poll(&self, waker: &Waker) -> Poll<Result<Box<dyn Any>, WaitError>> {
+        if !self.is_finished() {
+            if matches!(&self.work, TaskWork::Coroutine(coroutine) if coroutine.is_polled()) {
+                return Poll::Ready(Err(WaitError::WouldDeadlock));
+            }
+            drop(self.work.set_waiter(waker.clone()));
+        }
+        // Look again: cloning or dropping a waker is user code, which might have ended the work.
+        let Some(result) = self.work.result() else { return Poll::Pending };
+        Poll::Ready(result.and_then(|()| match &self.work {
+            TaskWork::Coroutine(coroutine) => coroutine.take_output().ok_or(WaitError::Cancelled),
+            TaskWork::Timer(timer) => {
+                timer.state.set(WaitState::Ended(Err(WaitError::Cancelled)));
+                Ok(Box::new(()))
+            }
+        }))
+    }
+
+    /// Makes an output for which `describe` has a text a failure, now or when the coroutine ends.
+    pub(crate) fn report_error(&self, describe: DescribeError) {
+        let TaskWork::Coroutine(coroutine) = &self.work else { return };
+        if !coroutine.ask_to_report(describe) {
+            return;
+        }
+        let Some(output) = coroutine.take_output() else { return };
+        let message = describe(&*output);
+        coroutine.keep_output(output);
+        if let (Some(message), Some(engine)) = (message, self.engine.upgrade()) {
+            let work = Identity::of_coroutine(coroutine).label(&self.scope.name);
+            engine.report(Failure::of_error(work, message));
+        }
+    }
+}
+
+impl Drop for TaskHandle {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.work.forget_task() {
+            if let Some(engine) = self.engine.upgrade() {
+                engine.take_back(&mut self.work);
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+use std::fmt;
+use std::time::Duration;
+
+/// Where the flushes' time went, from [`CallQueue::take_profile`](crate::CallQueue::take_profile).
+/// Its `Display` is a table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// Costliest first. Beyond 1,000 names, the rest share a row called `(others)`.
+    pub rows: Vec<ProfileRow>,
+}
+
+/// The calls or resumes of one name, over all scopes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProfileRow {
+    /// The name that the work was given, or else its closure's type name.
+    pub name: String,
+    /// The `file:line` of a call's push, with the `track-location` feature.
+    pub location: Option<String>,
+    /// How many calls or resumes there were.
+    pub runs: usize,
+    /// The wall time that they took together.
+    pub total: Duration,
+    /// The wall time of the slowest.
+    pub longest: Duration,
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:>9} {:>9} {:>9}  work", "total", "longest", "runs")?;
+        for ProfileRow { name, location, runs, total, longest } in &self.rows {
+            write!(f, "\n{total:>9.1?} {longest:>9.1?} {runs:>9}  `{name}`")?;
+            location.iter().try_for_each(|location| write!(f, " at {location}"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Spare blocks of one kind, as a table that counts toward the limit.
+
+use crate::raw::Shared;
+use crate::tables::{InScope, Linked, Shrink, Spares, Table};
+
+/// It has room for one more item when it has a spare block.
+pub(super) struct Blocks<T: Linked<InScope>> {
+    spares: Spares<T>,
+    bytes_each: usize,
+    make: Box<dyn Fn() -> Option<Shared<T>>>,
+}
+
+impl<T: Linked<InScope>> Blocks<T> {
+    pub(super) fn new(bytes_each: usize, make: impl Fn() -> Option<Shared<T>> + 'static) -> Self {
+        Self { spares: Spares::default(), bytes_each, make: Box::new(make) }
+    }
+
+    /// Call `grow` first.
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> Shared<T> {
+        self.spares.pop().expect("room is made before work is added")
+    }
+
+    #[inline(always)]
+    pub(super) fn put(&mut self, block: Shared<T>) {
+        self.spares.push(block);
+    }
+}
+
+impl<T: Linked<InScope>> Table for Blocks<T> {
+    fn bytes(&self) -> usize {
+        self.spares.len() * self.bytes_each
+    }
+
+    #[inline(always)]
+    fn growth(&self) -> usize {
+        if self.spares.len() == 0 { self.bytes_each } else { 0 }
+    }
+
+    fn grow(&mut self) -> Option<()> {
+        if self.spares.len() == 0 {
+            self.spares.push((self.make)()?);
+        }
+        Some(())
+    }
+
+    fn shrink(&mut self, how: Shrink) {
+        self.spares.free(if let Shrink::Idle { most } = how { most } else { usize::MAX });
+    }
+}

@@ -1,0 +1,238 @@
+//! The coroutines that have not ended.
+
+use std::cell::{Cell, RefCell};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use super::blocks::Blocks;
+use super::names::{Group, Hashed, Names, hash_name};
+use super::scopes::{ScopeState, Scopes};
+use crate::inbox::{Inbox, Wakers};
+use crate::key::Key;
+use crate::raw::{Owner, Shared};
+use crate::tables::{AnyTable, Shrink, Table, next_capacity};
+use crate::work::{Coroutine, CoroutineId, Ready};
+
+pub(crate) struct Coroutines<C: ?Sized + 'static> {
+    spares: RefCell<Blocks<Coroutine>>,
+    names: Names,
+    woken: RefCell<WokenRoom<C>>,
+    /// The last count that was asked for is kept up to date, so that asking in a loop is cheap.
+    last_count: RefCell<Option<Count>>,
+    /// How many coroutines have come or gone, for names grouped by their hash.
+    changes: [Cell<u32>; 16],
+}
+
+struct Count {
+    name: Key,
+    hash: NonZeroU32,
+    top: Owner,
+    live: usize,
+}
+
+/// The room in the inbox's list of wakes. There is a place for each coroutine.
+struct WokenRoom<C: ?Sized + 'static> {
+    inbox: Arc<Inbox<C>>,
+    booked: usize,
+    capacity: usize,
+}
+
+impl<C: ?Sized> WokenRoom<C> {
+    fn resize(&mut self, capacity: usize) -> Option<()> {
+        self.inbox.resize_woken(capacity).map(|()| self.capacity = capacity)
+    }
+}
+
+impl<C: ?Sized> Table for WokenRoom<C> {
+    fn bytes(&self) -> usize {
+        self.capacity * size_of::<CoroutineId>()
+    }
+
+    #[inline(always)]
+    fn growth(&self) -> usize {
+        if self.booked < self.capacity {
+            0
+        } else {
+            next_capacity(self.booked) * size_of::<CoroutineId>()
+        }
+    }
+
+    fn grow(&mut self) -> Option<()> {
+        if self.booked < self.capacity { Some(()) } else { self.resize(next_capacity(self.booked)) }
+    }
+
+    fn shrink(&mut self, how: Shrink) {
+        if (how == Shrink::Fully || self.booked == 0) && self.booked < self.capacity {
+            self.resize(self.booked);
+        }
+    }
+}
+
+impl<C: ?Sized> Coroutines<C> {
+    pub(crate) fn new(inbox: &Arc<Inbox<C>>) -> Self {
+        let wakers = Wakers::new(inbox);
+        let make = move || Shared::try_new(|| Coroutine::spare(wakers.make(0)));
+        Self {
+            spares: RefCell::new(Blocks::new(Coroutine::HEAP_BYTES, make)),
+            names: Names::default(),
+            woken: RefCell::new(WokenRoom { inbox: inbox.clone(), booked: 0, capacity: 0 }),
+            last_count: RefCell::new(None),
+            changes: Default::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn each_table(&self, mut visit: impl FnMut(AnyTable<'_>)) {
+        let [rows, groups] = self.names.tables();
+        visit(rows);
+        visit(groups);
+        visit(&self.woken);
+        visit(&self.spares);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, id: CoroutineId) -> Option<Shared<Coroutine>> {
+        self.names.get(id)
+    }
+
+    /// Gives a suspended coroutine, which still lacks its body.
+    #[inline]
+    pub(crate) fn add(
+        &self,
+        scope: &ScopeState,
+        name: (Key, NonZeroU32),
+        scopes: &Scopes,
+    ) -> Shared<Coroutine> {
+        let mut block = self.spares.borrow_mut().take();
+        let coroutine = self.names.insert(|id| {
+            block.get_mut().expect("a spare block is not shared").init(
+                id,
+                name,
+                scope.time.clone(),
+            );
+            block
+        });
+        scope.coroutines.push(&coroutine);
+        self.woken.borrow_mut().booked += 1;
+        self.note_change(&coroutine);
+        self.adjust_count(&coroutine, 1, scopes);
+        coroutine
+    }
+
+    /// Makes sure that it never runs again. False if a cancel can do nothing more about it.
+    pub(crate) fn cancel(&self, coroutine: &Coroutine, ready: &Ready, scopes: &Scopes) -> bool {
+        if !coroutine.is_live() {
+            return coroutine.awaits_drop();
+        }
+        ready.cancel(coroutine);
+        self.names.note_cancelled(coroutine);
+        self.adjust_count(coroutine, -1, scopes);
+        true
+    }
+
+    /// Forgets a coroutine, live or cancelled. The caller drops its body.
+    #[inline]
+    pub(crate) fn remove(
+        &self,
+        coroutine: &Coroutine,
+        scope: &ScopeState,
+        ready: &Ready,
+        scopes: &Scopes,
+    ) {
+        let is_live = coroutine.is_live();
+        if is_live {
+            ready.cancel(coroutine);
+            self.adjust_count(coroutine, -1, scopes);
+        }
+        self.names.remove(coroutine, is_live);
+        scope.coroutines.remove(coroutine);
+        self.woken.borrow_mut().booked -= 1;
+        self.note_change(coroutine);
+    }
+
+    /// `block` has been made spare.
+    #[inline(always)]
+    pub(crate) fn keep_spare(&self, block: Shared<Coroutine>) {
+        self.spares.borrow_mut().put(block);
+    }
+
+    #[inline(always)]
+    fn change_counter(&self, hash: NonZeroU32) -> &Cell<u32> {
+        &self.changes[(hash.get() >> 28) as usize]
+    }
+
+    #[inline(always)]
+    fn note_change(&self, coroutine: &Coroutine) {
+        let counter = self.change_counter(coroutine.name_hash());
+        counter.set(counter.get().wrapping_add(1));
+    }
+
+    /// Goes up by one whenever a coroutine whose name has this hash, or a similar one, is added or
+    /// removed.
+    pub(crate) fn changes(&self, hash: NonZeroU32) -> u32 {
+        self.change_counter(hash).get()
+    }
+
+    #[inline(always)]
+    fn adjust_count(&self, coroutine: &Coroutine, by: isize, scopes: &Scopes) {
+        let mut last_count = self.last_count.borrow_mut();
+        let Some(count) = last_count.as_mut().filter(|it| it.hash == coroutine.name_hash()) else {
+            return;
+        };
+        if count.name == *coroutine.name() && scopes.is_within(coroutine.owner(), count.top) {
+            count.live = count.live.wrapping_add_signed(by);
+        }
+    }
+
+    /// Either the scopes or the groups may be many, so this looks through whichever are fewer.
+    fn each_group(
+        &self,
+        top: &Shared<ScopeState>,
+        name: Hashed<'_>,
+        scopes: &Scopes,
+        mut visit: impl FnMut(Group),
+    ) {
+        let mut groups = self.names.groups(name);
+        if scopes.subtree(top).all(|_| groups.next().is_some()) {
+            scopes
+                .subtree(top)
+                .filter_map(|scope| self.names.group(scope.owner, name))
+                .for_each(visit);
+        } else {
+            let within =
+                self.names.groups(name).filter(|&(owner, _)| scopes.is_within(owner, top.owner));
+            within.for_each(|(_, group)| visit(group));
+        }
+    }
+
+    /// Counts the live coroutines of a name in `top` and below it.
+    pub(crate) fn count(&self, top: &Shared<ScopeState>, name: Key, scopes: &Scopes) -> usize {
+        let mut last_count = self.last_count.borrow_mut();
+        if let Some(count) = last_count.as_ref().filter(|it| it.top == top.owner && it.name == name)
+        {
+            return count.live;
+        }
+        let (hash, mut live) = (hash_name(&name), 0);
+        self.each_group(top, (&name, hash), scopes, |group| live += group.live as usize);
+        *last_count = Some(Count { name, hash, top: top.owner, live });
+        live
+    }
+
+    /// Visits the coroutines of a name in `top` and below it, each scope's newest first. `visit`
+    /// may cancel them.
+    pub(crate) fn each_named(
+        &self,
+        top: &Shared<ScopeState>,
+        name: Hashed<'_>,
+        scopes: &Scopes,
+        mut visit: impl FnMut(Shared<Coroutine>),
+    ) {
+        self.each_group(top, name, scopes, |group| self.names.members(group).for_each(&mut visit));
+    }
+
+    /// The coroutines that share this one's scope and name, newest first. It is among them.
+    pub(crate) fn namesakes(&self, of: &Coroutine) -> impl Iterator<Item = Shared<Coroutine>> {
+        let group = self.names.group(of.owner(), (of.name(), of.name_hash()));
+        self.names.members(group.expect("it has not ended"))
+    }
+}

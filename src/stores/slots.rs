@@ -1,0 +1,178 @@
+//! Keyed calls, and the next-frame calls that do not lie in pages.
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+use std::rc::Rc;
+
+use foldhash::fast::FixedState;
+
+use super::blocks::Blocks;
+use super::scopes::ScopeState;
+use crate::key::Key;
+use crate::raw::{CallCells, Owner, Shared, StoredCall};
+use crate::tables::{AnyTable, InLine, Index, List, Sorter};
+use crate::work::{Ready, Slot, SlotState, Work};
+
+pub(crate) struct Slots<C: ?Sized + 'static> {
+    cells: Rc<CallCells<C>>,
+    spares: RefCell<Blocks<Slot>>,
+    /// A cancelled call leaves this at once, so its key is free.
+    by_key: RefCell<Index<Shared<Slot>>>,
+    next_frame: List<Slot, InLine>,
+}
+
+impl<C: ?Sized> Slots<C> {
+    pub(crate) fn new(cells: Rc<CallCells<C>>) -> Self {
+        let maker = cells.clone();
+        let make = move || Shared::try_new(|| Slot::spare(maker.new_cell()));
+        let spares = RefCell::new(Blocks::new(Shared::<Slot>::HEAP_BYTES, make));
+        Self { cells, spares, by_key: RefCell::default(), next_frame: List::default() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn spares_table(&self) -> AnyTable<'_> {
+        &self.spares
+    }
+
+    #[inline(always)]
+    pub(crate) fn keys_table(&self) -> AnyTable<'_> {
+        &self.by_key
+    }
+
+    #[inline(always)]
+    pub(crate) fn hash(owner: Owner, key: &Key) -> NonZeroU32 {
+        NonZeroU32::MIN | (FixedState::default().hash_one((key, owner.0)) >> 32) as u32
+    }
+
+    /// The call that waits under `key` in this very scope.
+    #[inline(always)]
+    pub(crate) fn find(&self, owner: Owner, key: &Key, hash: NonZeroU32) -> Option<Shared<Slot>> {
+        let by_key = self.by_key.borrow();
+        let place = by_key.find(hash, |slot| slot.owner == owner && slot.key == *key)?;
+        Some(by_key.get(place).clone())
+    }
+
+    #[inline(always)]
+    fn add(
+        &self,
+        scope: &ScopeState,
+        key: Option<(Key, NonZeroU32)>,
+        call: StoredCall<C>,
+    ) -> Shared<Slot> {
+        let mut slot = self.spares.borrow_mut().take();
+        let fields = slot.get_mut().expect("a spare slot is not shared");
+        (fields.owner, fields.hash) = (scope.owner, key.as_ref().map(|&(_, hash)| hash));
+        if let Some((key, _)) = key {
+            fields.key = key;
+        }
+        self.cells.put(&slot.call, call);
+        scope.slots.push(&slot);
+        slot
+    }
+
+    /// Gives the slot, which the caller puts in the ready queue.
+    #[inline(always)]
+    pub(crate) fn add_keyed(
+        &self,
+        scope: &ScopeState,
+        (key, hash): (Key, NonZeroU32),
+        call: StoredCall<C>,
+    ) -> Shared<Slot> {
+        let slot = self.add(scope, Some((key, hash)), call);
+        slot.state.set(SlotState::Ready);
+        self.by_key.borrow_mut().insert(hash, slot.clone());
+        slot
+    }
+
+    /// Gives the call that it held.
+    #[inline(always)]
+    pub(crate) fn replace_call(&self, slot: &Slot, call: StoredCall<C>) -> StoredCall<C> {
+        let old = self.cells.take(&slot.call);
+        self.cells.put(&slot.call, call);
+        old
+    }
+
+    /// `position` is its place among the next-frame calls that lie in pages.
+    pub(crate) fn add_next_frame(
+        &self,
+        scope: &ScopeState,
+        call: StoredCall<C>,
+        position: u64,
+        ready: &Ready,
+    ) {
+        let slot = self.add(scope, None, call);
+        if scope.time.is_paused() {
+            slot.state.set(SlotState::Held);
+            slot.ticket.set(ready.take_rank());
+        } else {
+            self.await_frame(&slot, position);
+        }
+    }
+
+    fn await_frame(&self, slot: &Shared<Slot>, position: u64) {
+        slot.state.set(SlotState::NextFrame);
+        slot.ticket.set(position);
+        self.next_frame.push(slot);
+    }
+
+    /// Lets those of `slots` that are held wait for the next frame, by rank.
+    pub(crate) fn release(&self, slots: impl Iterator<Item = Shared<Slot>>, position: u64) {
+        let mut held = Sorter::new(|a: &Slot, b: &Slot| a.ticket.get() < b.ticket.get());
+        slots.filter(|slot| slot.state.get() == SlotState::Held).for_each(|slot| held.push(slot));
+        held.finish().for_each(|slot| self.await_frame(&slot, position));
+    }
+
+    #[inline]
+    pub(crate) fn has_next_frame_calls(&self) -> bool {
+        !self.next_frame.is_empty()
+    }
+
+    /// Makes the next-frame calls ready. `in_lane` translates their positions.
+    #[inline]
+    pub(crate) fn start_frame(&self, ready: &Ready, in_lane: impl Fn(u64) -> u64) {
+        while let Some(slot) = self.next_frame.pop() {
+            slot.state.set(SlotState::Ready);
+            let position = in_lane(slot.ticket.get());
+            ready.push(Work::Slot(slot), position);
+        }
+    }
+
+    /// Makes sure that it never runs.
+    pub(crate) fn cancel(&self, slot: &Shared<Slot>, ready: &Ready) {
+        match slot.state.replace(SlotState::Cancelled) {
+            SlotState::Ready => {
+                ready.remove(slot.ticket.get());
+                self.free_key(slot);
+            }
+            SlotState::NextFrame => self.next_frame.remove(slot),
+            SlotState::Held | SlotState::Cancelled => {}
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn free_key(&self, slot: &Shared<Slot>) {
+        if let Some(hash) = slot.hash {
+            let mut by_key = self.by_key.borrow_mut();
+            let place = by_key.find(hash, |other| other.is(slot));
+            by_key.remove(place.expect("a waiting call holds its key"));
+        }
+    }
+
+    /// Takes the call out of a slot that is in no queue and has freed its key. Also gives what the
+    /// key held from the allocator.
+    #[inline(always)]
+    pub(crate) fn remove(
+        &self,
+        mut slot: Shared<Slot>,
+        scope: &ScopeState,
+    ) -> (StoredCall<C>, usize) {
+        scope.slots.remove(&slot);
+        let (call, key_bytes) = (self.cells.take(&slot.call), slot.key.heap_bytes());
+        if key_bytes > 0 {
+            slot.get_mut().expect("a slot has no handles").key = Key::EMPTY;
+        }
+        self.spares.borrow_mut().put(slot);
+        (call, key_bytes)
+    }
+}

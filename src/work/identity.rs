@@ -1,0 +1,58 @@
+//! Which piece of work this is. Failures, profiles and the search for culprits all go by this.
+
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+
+use super::coroutine::Coroutine;
+use crate::key::Key;
+use crate::label::WorkLabel;
+use crate::raw::{CallInfo, Name, Origin, Owner};
+
+/// It may point into the work's library, so whatever outlasts the work copies its text.
+pub(crate) struct Identity {
+    pub(crate) name: Name,
+    /// `None` for a coroutine.
+    pub(crate) origin: Option<Origin>,
+    pub(crate) owner: Owner,
+}
+
+impl Identity {
+    pub(crate) fn of_call(call: CallInfo) -> Self {
+        Self {
+            name: call.name,
+            origin: Some(call.origin),
+            owner: call.owner.unwrap_or(Owner::ROOT),
+        }
+    }
+
+    pub(crate) fn of_coroutine(coroutine: &Coroutine) -> Self {
+        Self { name: Name::Given(coroutine.name().clone()), origin: None, owner: coroutine.owner() }
+    }
+
+    pub(crate) fn is_coroutine(&self) -> bool {
+        self.origin.is_none()
+    }
+
+    pub(crate) fn file_and_line(&self) -> Option<(&'static str, u32)> {
+        self.origin?.file_and_line()
+    }
+
+    pub(crate) fn label(&self, scope: &Key) -> WorkLabel {
+        WorkLabel {
+            name: self.name.to_string(),
+            scope: scope.to_string(),
+            location: self.origin.and_then(Origin::describe),
+            is_coroutine: self.is_coroutine(),
+        }
+    }
+
+    /// Stands for its name and location, whatever its scope.
+    pub(crate) fn digest(&self) -> u64 {
+        let (hasher, location) = (FixedState::default(), self.file_and_line());
+        match &self.name {
+            Name::Type(name) => hasher.hash_one((name(), location)),
+            Name::Given(key) => hasher.hash_one((key, location)),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What runs now, and the coroutines that run in the next frame.
+//!
+//! Room is booked when work is accepted, so becoming ready needs no memory.
+
+use std::cell::{Cell, RefCell};
+use std::iter;
+
+use super::coroutine::{Coroutine, CoroutineState};
+use super::turn::{Turn, Work};
+use crate::raw::Shared;
+use crate::tables::{AnyTable, Ticketed, Turns};
+
+/// How many turns ahead a block is prefetched, and then the body that it points to.
+const FAR: usize = 24;
+const NEAR: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Ready {
+    turns: RefCell<Turns<Turn>>,
+    frame_waiters: RefCell<Turns<Shared<Coroutine>>>,
+    /// Held work is in no queue. It keeps its order by taking a rank from here.
+    next_rank: Cell<u64>,
+}
+
+impl Ticketed for Shared<Coroutine> {
+    #[inline(always)]
+    fn ticket(&self) -> u64 {
+        self.ticket.get()
+    }
+
+    #[inline(always)]
+    fn set_ticket(&self, ticket: u64) {
+        self.ticket.set(ticket);
+    }
+}
+
+impl Ready {
+    #[inline(always)]
+    pub(crate) fn turns_table(&self) -> AnyTable<'_> {
+        &self.turns
+    }
+
+    #[inline(always)]
+    pub(crate) fn frame_waiters_table(&self) -> AnyTable<'_> {
+        &self.frame_waiters
+    }
+
+    #[inline(always)]
+    pub(crate) fn book(&self, is_coroutine: bool) {
+        self.turns.borrow_mut().book();
+        if is_coroutine {
+            self.frame_waiters.borrow_mut().book();
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn unbook(&self, is_coroutine: bool) {
+        self.turns.borrow_mut().unbook();
+        if is_coroutine {
+            self.frame_waiters.borrow_mut().unbook();
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.turns.borrow().is_empty()
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&self, work: Work, position: u64) {
+        self.turns.borrow_mut().push(Turn::new(work, position));
+    }
+
+    #[inline]
+    pub(crate) fn remove(&self, ticket: u64) {
+        self.turns.borrow_mut().remove(ticket);
+    }
+
+    #[inline]
+    pub(crate) fn start_round(&self) {
+        self.turns.borrow_mut().start_round();
+    }
+
+    /// The position in the lane of the round's next turn.
+    #[inline]
+    pub(crate) fn next_position(&self, lane_start: u64) -> Option<u64> {
+        let distance = self.turns.borrow().next_in_round()?.distance_from(lane_start);
+        Some(lane_start.saturating_add_signed(distance))
+    }
+
+    /// Takes the round's next turn, if it comes before the call at `lane_start`.
+    #[inline(always)]
+    pub(crate) fn pop_before(&self, lane_start: u64) -> Option<Work> {
+        let mut turns = self.turns.borrow_mut();
+        if turns.next_in_round()?.distance_from(lane_start) > 0 {
+            return None;
+        }
+        if let Some(far) = turns.ahead(FAR) {
+            far.prefetch();
+            if let Some(Turn::Coroutine(_, near)) = turns.ahead(NEAR) {
+                near.prefetch_body();
+            }
+        }
+        turns.pop().map(Turn::into_work)
+    }
+
+    /// The ticket that the next turn will get.
+    pub(crate) fn next_ticket(&self) -> u64 {
+        self.turns.borrow().tickets().end
+    }
+
+    /// The ready work from this ticket on. Nothing is borrowed between two items.
+    pub(crate) fn iter_from(&self, mut ticket: u64) -> impl Iterator<Item = Work> {
+        iter::from_fn(move || {
+            let turns = self.turns.borrow();
+            let turn = turns.iter_from(ticket).next()?;
+            ticket = turn.ticket() + 1;
+            Some(turn.to_work())
+        })
+    }
+
+    pub(crate) fn take_rank(&self) -> u64 {
+        self.next_rank.replace(self.next_rank.get() + 1)
+    }
+}
+
+/// Moving coroutines between the queues.
+impl Ready {
+    /// Whether a wake would put it in the ready queue.
+    pub(crate) fn would_run(coroutine: &Coroutine) -> bool {
+        matches!(coroutine.state(), CoroutineState::Suspended | CoroutineState::AwaitsFrame)
+            && !coroutine.time().is_paused()
+    }
+
+    /// Does nothing if it has been woken already, or is not live.
+    #[inline]
+    pub(crate) fn wake(&self, coroutine: Shared<Coroutine>, position: u64) {
+        match coroutine.state() {
+            CoroutineState::Suspended | CoroutineState::HeldForFrame => {}
+            CoroutineState::AwaitsFrame => self.remove_frame_waiter(&coroutine),
+            _ => return,
+        }
+        if coroutine.time().is_paused() {
+            coroutine.mark_held();
+            coroutine.ticket.set(self.take_rank());
+        } else {
+            coroutine.mark_ready();
+            self.push(Work::Coroutine(coroutine), position);
+        }
+    }
+
+    #[inline(never)]
+    fn remove_frame_waiter(&self, coroutine: &Coroutine) {
+        self.frame_waiters.borrow_mut().remove(coroutine.ticket.get());
+    }
+
+    #[inline(always)]
+    pub(crate) fn await_frame(&self, coroutine: Shared<Coroutine>, is_paused: bool) {
+        if is_paused {
+            coroutine.mark_held_for_frame();
+            coroutine.ticket.set(self.take_rank());
+        } else {
+            coroutine.mark_awaiting_frame();
+            self.frame_waiters.borrow_mut().push(coroutine);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_frame_waiters(&self) -> bool {
+        !self.frame_waiters.borrow().is_empty()
+    }
+
+    pub(crate) fn wake_frame_waiters(&self, position: u64) {
+        let (mut waiters, mut turns) = (self.frame_waiters.borrow_mut(), self.turns.borrow_mut());
+        while let Some(coroutine) = waiters.pop() {
+            coroutine.mark_ready();
+            turns.push(Turn::new(Work::Coroutine(coroutine), position));
+        }
+    }
+
+    /// Takes a live coroutine out of the queue that it is in, for good.
+    #[inline]
+    pub(crate) fn cancel(&self, coroutine: &Coroutine) {
+        match coroutine.state() {
+            CoroutineState::Ready => self.remove(coroutine.ticket.get()),
+            CoroutineState::AwaitsFrame => self.remove_frame_waiter(coroutine),
+            _ => {}
+        }
+        coroutine.mark_cancelled();
+    }
+
+    /// Takes coroutines out of both queues, and ranks them in the order that they had there.
+    pub(crate) fn hold(&self, coroutines: impl Iterator<Item = Shared<Coroutine>>) {
+        let (mut waiters, mut turns) = (self.frame_waiters.borrow_mut(), self.turns.borrow_mut());
+        let (waiting, ready) = (waiters.tickets(), turns.tickets());
+        let ranks = (waiting.end - waiting.start).max(ready.end - ready.start);
+        let first_rank = self.next_rank.replace(self.next_rank.get() + ranks);
+        for coroutine in coroutines {
+            let ticket = coroutine.ticket.get();
+            let first_ticket = match coroutine.state() {
+                CoroutineState::Ready => {
+                    turns.remove(ticket);
+                    coroutine.mark_held();
+                    ready.start
+                }
+                CoroutineState::AwaitsFrame => {
+                    waiters.remove(ticket);
+                    coroutine.mark_held_for_frame();
+                    waiting.start
+                }
+                _ => continue,
+            };
+            coroutine.ticket.set(first_rank + (ticket - first_ticket));
+        }
+    }
+
+    /// Puts those of the coroutines that are held back in their queues, by rank.
+    pub(crate) fn release<I>(&self, coroutines: impl Fn() -> I, position: u64)
+    where
+        I: Iterator<Item = Shared<Coroutine>>,
+    {
+        let with = |state| coroutines().filter(move |coroutine| coroutine.state() == state);
+        let woken = with(CoroutineState::Held).inspect(|coroutine| coroutine.mark_ready());
+        let turns = woken.map(|coroutine| Turn::new(Work::Coroutine(coroutine), position));
+        self.turns.borrow_mut().push_sorted(turns);
+        let waiters = with(CoroutineState::HeldForFrame).inspect(|it| it.mark_awaiting_frame());
+        self.frame_waiters.borrow_mut().push_sorted(waiters);
+    }
+}
