@@ -18,7 +18,9 @@ mod earlier;
 mod today;
 
 // The rows, with their loads and their peers.
+mod additions;
 mod coroutines;
+mod costs;
 mod frame;
 mod keys;
 mod latency;
@@ -50,10 +52,13 @@ fn benchmarks() -> Vec<Benchmark> {
         sleeps::races(),
         spawns::races(),
         keys::races(),
+        additions::local_races(),
         threads::races(),
+        additions::thread_races(),
     ];
     vec![
         race::benchmark(races.into_iter().flatten()),
+        costs::benchmark(),
         scaling::benchmark(),
         stalls::benchmark(),
         latency::benchmark(),

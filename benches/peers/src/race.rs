@@ -32,6 +32,8 @@ pub struct Race {
     pub work: String,
     /// How many items one run of a contestant handles.
     items: u64,
+    /// The fraction by which the contestants' work may differ.
+    tolerance: f64,
     versions: usize,
     /// The versions of callqueue come first, and then the peers.
     contestants: Vec<Contestant>,
@@ -45,15 +47,20 @@ pub fn race(
 ) -> Race {
     let versions = ours.len();
     let contestants = ours.into_iter().chain(peers).collect();
-    Race { work: work.into(), items, versions, contestants }
+    Race { work: work.into(), items, tolerance: 0.0, versions, contestants }
 }
 
 impl Race {
+    /// Accepts contestants whose work is the same only on average.
+    pub fn with_tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
     /// `present` gets the median nanoseconds per item of today's callqueue and then of each peer.
     pub fn run(self, present: fn(&[(&'static str, f64)]) -> Vec<String>) -> Reading {
         let (names, mut runs): (Vec<_>, Vec<_>) =
             self.contestants.into_iter().map(|entry| (entry.name, (entry.set_up)())).unzip();
-        check_same_work(&self.work, &names, &mut runs);
+        check_same_work(&self.work, self.tolerance, &names, &mut runs);
         let repeats: Vec<_> = runs.iter_mut().map(runs_in_a_turn).collect();
         let mut samples = vec![Vec::new(); runs.len()];
         for _ in 0..TURNS {
@@ -80,7 +87,7 @@ fn runs_in_a_turn(run: &mut Run) -> u64 {
 }
 
 /// This comes before the timing, while all contestants are at the same point of their load.
-fn check_same_work(work: &str, names: &[&str], runs: &mut [Run]) {
+fn check_same_work(work: &str, tolerance: f64, names: &[&str], runs: &mut [Run]) {
     let total = || SINKS.iter().map(Sink::total).fold(0, u64::wrapping_add);
     for _ in 0..CHECKED_RUNS {
         let mut expected = None;
@@ -88,7 +95,9 @@ fn check_same_work(work: &str, names: &[&str], runs: &mut [Run]) {
             let before = total();
             run();
             let added = total().wrapping_sub(before);
-            assert_eq!(added, *expected.get_or_insert(added), "{name} did other work in: {work}");
+            let expected = *expected.get_or_insert(added);
+            let is_same = added.abs_diff(expected) as f64 <= expected as f64 * tolerance;
+            assert!(is_same, "{name} added {added} and not {expected} in: {work}");
         }
     }
 }
