@@ -119,7 +119,7 @@ impl<C: ?Sized> Co<C> {
     #[doc(alias = "WaitForSeconds", alias = "delay", alias = "wait")]
     #[inline]
     pub fn sleep(&self, duration: Duration) -> Sleep {
-        let deadline = self.coroutine.time().after(duration.as_nanos());
+        let deadline = self.coroutine.time().after(duration);
         Sleep(TimeWait::new(&self.coroutine, Deadline::At(deadline)))
     }
 

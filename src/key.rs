@@ -1,6 +1,9 @@
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::num::NonZeroU64;
 use std::sync::Arc;
+
+use foldhash::fast::FixedState;
 
 /// The longest text that needs no allocation.
 const SHORT: usize = 22;
@@ -21,27 +24,33 @@ const SHORT: usize = 22;
 #[derive(Clone, PartialEq, Eq)]
 pub struct Key(Repr);
 
-/// Text that fits is always `Short`, and is padded with zeros, so equal keys have equal fields.
+/// Text that fits is always `Short`, so equal keys have equal fields.
 #[derive(Clone, PartialEq, Eq)]
 enum Repr {
-    Short {
-        form: Form,
-        len: u8,
-        text: [u8; SHORT],
-        magnitude: u64,
-    },
+    Short(Short),
     /// Shared, so that cloning a key never allocates.
     Long(Arc<Long>),
 }
 
-#[derive(PartialEq, Eq)]
+/// It is built and read in whole words. Copying a key that was written byte by byte stalls the
+/// processor, and made `push_named` twice as slow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Short {
+    /// The first 16 bytes of the text, in little-endian order, and padded with zeros.
+    head: [u64; 2],
+    /// Six more bytes, then the length, then the form.
+    tail: NonZeroU64,
+    magnitude: u64,
+}
+
+#[derive(PartialEq, Eq, Hash)]
 struct Long {
     form: Form,
     text: Box<str>,
     magnitude: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Form {
     Text,
     Number,
@@ -50,18 +59,48 @@ enum Form {
     TextAndNegative,
 }
 
-impl Key {
-    #[inline]
-    fn new(form: Form, text: &str, magnitude: u64) -> Self {
-        if text.len() > SHORT {
-            return Self(Repr::Long(Arc::new(Long { form, text: text.into(), magnitude })));
+const FORMS: [Form; 5] =
+    [Form::Text, Form::Number, Form::Negative, Form::TextAndNumber, Form::TextAndNegative];
+/// Set in every `tail`, so that none is zero.
+const MARK: NonZeroU64 = NonZeroU64::new(1 << 63).unwrap();
+
+/// Up to eight bytes of `text`, from `start` on.
+#[inline(always)]
+fn word_at(text: &[u8], start: usize) -> u64 {
+    let rest = text.get(start..).unwrap_or_default();
+    if let Some(&word) = rest.first_chunk() {
+        return u64::from_le_bytes(word);
+    }
+    // These reads may overlap, and then bring the same bytes to the same place.
+    match (rest.first_chunk(), rest.last_chunk()) {
+        (Some(&low), Some(&high)) => {
+            u64::from(u32::from_le_bytes(low))
+                | u64::from(u32::from_le_bytes(high)) << (8 * (rest.len() - 4))
         }
-        let mut padded = [0; SHORT];
-        padded[..text.len()].copy_from_slice(text.as_bytes());
-        Self(Repr::Short { form, len: text.len() as u8, text: padded, magnitude })
+        _ => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+impl Key {
+    /// A key for a block that is not in use.
+    pub(crate) const EMPTY: Self =
+        Self(Repr::Short(Short { head: [0; 2], tail: MARK, magnitude: 0 }));
+
+    #[inline(always)]
+    fn new(form: Form, text: &str, magnitude: u64) -> Self {
+        #[inline(never)]
+        fn long(form: Form, text: &str, magnitude: u64) -> Arc<Long> {
+            Arc::new(Long { form, text: text.into(), magnitude })
+        }
+        if text.len() > SHORT {
+            return Self(Repr::Long(long(form, text, magnitude)));
+        }
+        let text = text.as_bytes();
+        let tail = MARK | word_at(text, 16) | (text.len() as u64) << 48 | (form as u64) << 56;
+        Self(Repr::Short(Short { head: [word_at(text, 0), word_at(text, 8)], tail, magnitude }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn numbered(text: Option<&str>, number: i128) -> Self {
         let form = match (text, number < 0) {
             (None, false) => Form::Number,
@@ -72,45 +111,68 @@ impl Key {
         Self::new(form, text.unwrap_or_default(), number.unsigned_abs() as u64)
     }
 
-    #[inline]
-    fn parts(&self) -> (Form, &[u8], u64) {
+    /// Short text is unpacked into `buffer`.
+    fn parts<'a>(&'a self, buffer: &'a mut [u8; 24]) -> (Form, &'a [u8], u64) {
         match &self.0 {
-            Repr::Short { form, len, text, magnitude } => {
-                (*form, &text[..usize::from(*len)], *magnitude)
+            Repr::Short(Short { head, tail, magnitude }) => {
+                let words = [head[0], head[1], tail.get() & !MARK.get()];
+                buffer.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+                (FORMS[usize::from(buffer[23])], &buffer[..buffer[22].into()], *magnitude)
             }
             Repr::Long(long) => (long.form, long.text.as_bytes(), long.magnitude),
         }
     }
 
-    /// A key for a slot that is not in use.
-    pub(crate) const EMPTY: Self =
-        Self(Repr::Short { form: Form::Text, len: 0, text: [0; SHORT], magnitude: 0 });
+    /// Replaces a key that holds no memory. Moving a key copies it by way of the stack, in pieces
+    /// that stall the processor, and makes `push_once` a sixth slower.
+    #[inline(always)]
+    pub(crate) fn copy_to(&self, place: &mut Self) {
+        debug_assert_eq!(place.heap_bytes(), 0);
+        let copy = match self.0 {
+            Repr::Short(Short { head: [low, high], tail, magnitude }) => {
+                Repr::Short(Short { head: [low, high], tail, magnitude })
+            }
+            Repr::Long(ref long) => Repr::Long(long.clone()),
+        };
+        std::mem::forget(std::mem::replace(&mut place.0, copy));
+    }
 
-    #[inline]
+    /// A hash for the queue's own tables.
+    #[inline(always)]
+    pub(crate) fn digest(&self, salt: u64) -> u64 {
+        let mut hasher = FixedState::with_seed(salt).build_hasher();
+        self.hash(&mut hasher);
+        hasher.finish()
+    }
+
+    #[inline(always)]
     pub(crate) fn heap_bytes(&self) -> usize {
         match &self.0 {
-            Repr::Short { .. } => 0,
+            Repr::Short(_) => 0,
             Repr::Long(long) => size_of::<([usize; 2], Long)>() + long.text.len(),
         }
     }
 }
 
 impl Hash for Key {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let (form, text, magnitude) = self.parts();
-        // For an integer key this test is decided at compile time, and leaves one multiplication.
-        if !text.is_empty() {
-            state.write(text);
+        match &self.0 {
+            Repr::Short(Short { head, tail, magnitude }) => {
+                state.write_u64(head[0]);
+                state.write_u64(head[1]);
+                state.write_u64(tail.get());
+                state.write_u64(*magnitude);
+            }
+            Repr::Long(long) => long.hash(state),
         }
-        state.write_u64(magnitude);
-        state.write_usize(text.len() << 3 | form as usize);
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (form, text, magnitude) = self.parts();
+        let mut buffer = [0; 24];
+        let (form, text, magnitude) = self.parts(&mut buffer);
         let text = String::from_utf8_lossy(text);
         let separator = match form {
             Form::Text => return f.pad(&text),
@@ -129,7 +191,7 @@ impl fmt::Display for Key {
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.parts().0 {
+        match self.parts(&mut [0; 24]).0 {
             Form::Text => write!(f, "Key({:?})", self.to_string()),
             _ => write!(f, "Key({self})"),
         }

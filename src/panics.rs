@@ -25,12 +25,14 @@ impl FirstPanic {
     }
 
     /// Lets the panic go on, unless an earlier one is unwinding: a second would abort.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resume(self) {
-        match self.0 {
-            Some(payload) if thread::panicking() => discard(payload),
-            Some(payload) => panic::resume_unwind(payload),
-            None => {}
+        #[cold]
+        fn resume(payload: Box<dyn Any + Send>) {
+            if thread::panicking() { discard(payload) } else { panic::resume_unwind(payload) }
+        }
+        if let Some(payload) = self.0 {
+            resume(payload);
         }
     }
 

@@ -1,6 +1,5 @@
 use std::fmt;
 use std::ops::Deref;
-use std::rc::Rc;
 use std::time::Duration;
 
 use crate::cancelled::Cancelled;
@@ -62,7 +61,7 @@ impl<C: ?Sized> CallQueue<C> {
 
     /// A queue with the given settings.
     pub fn with_config(config: Config) -> Self {
-        let root = Deferrer { engine: Rc::new(Engine::new(&config)), scope: None };
+        let root = Deferrer { engine: Engine::new(&config), scope: None };
         Self { root, flusher: Flusher::new(&config) }
     }
 

@@ -32,7 +32,7 @@ pub struct Runaway {
     /// the side is left out.
     ///
     /// This is a best effort, from the last calls before the limit. If they showed no cycle, the
-    /// most numerous ready work stands in.
+    /// most numerous ready work stands in. Work that runs away in many scopes is listed for three.
     pub culprits: Vec<WorkLabel>,
     pub(crate) cause: Cause,
 }

@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::rate::{FRACTION_BITS, MAX_BASE_TIME, Nanos, to_duration};
+use super::rate::{MAX_BASE_TIME, Nanos, to_duration};
 use super::wait::{Wait, WaitState};
 use crate::raw::Shared;
-use crate::tables::{Sorted, Spares, Wheel};
+use crate::tables::{Chain, Spares, Wheel};
 
 pub(crate) struct Clock<S> {
     now: Cell<Nanos>,
@@ -14,8 +14,6 @@ pub(crate) struct Clock<S> {
     previous: Cell<Nanos>,
     slack: Nanos,
     frame: Cell<u64>,
-    /// Until a scope is first paused, all scopes count the same frames.
-    frames_differ: Cell<bool>,
     stopped: Cell<bool>,
     next_serial: Cell<u64>,
     pub(crate) wheel: Wheel<Wait<S>>,
@@ -30,7 +28,6 @@ impl<S> Clock<S> {
             previous: Cell::new(0),
             slack: slack.as_nanos(),
             frame: Cell::new(0),
-            frames_differ: Cell::new(false),
             stopped: Cell::new(false),
             next_serial: Cell::new(0),
             wheel: Wheel::new(),
@@ -58,16 +55,6 @@ impl<S> Clock<S> {
         self.frame.get()
     }
 
-    /// The frame of every scope, if they all count the same.
-    #[inline(always)]
-    pub(crate) fn common_frame(&self) -> Option<u64> {
-        (!self.frames_differ.get()).then(|| self.frame())
-    }
-
-    pub(super) fn note_pause(&self) {
-        self.frames_differ.set(true);
-    }
-
     pub(super) fn is_stopped(&self) -> bool {
         self.stopped.get()
     }
@@ -79,31 +66,34 @@ impl<S> Clock<S> {
 
     /// Starts the next frame, and gives the waits that are now due, in order.
     #[inline]
-    pub(crate) fn advance(&self, dt: Duration) -> Option<Sorted<Wait<S>>> {
+    pub(crate) fn advance(&self, dt: Duration) -> Option<Chain<Wait<S>>> {
         self.previous.set(self.now.replace(MAX_BASE_TIME.min(self.now() + dt.as_nanos())));
         self.frame.set(self.frame() + 1);
-        let last_key = self.horizon() << FRACTION_BITS | u128::from(u32::MAX);
-        self.wheel.may_have_due(last_key).then(|| self.take_due(last_key))
+        self.wheel.may_have_due(self.horizon()).then(|| self.take_due(self.horizon()))
     }
 
     /// Ends every wait that exists, since no frame will ever come.
-    pub(crate) fn stop(&self) -> Sorted<Wait<S>> {
+    pub(crate) fn stop(&self) -> Chain<Wait<S>> {
         self.stopped.set(true);
         self.frame.set(self.frame() + 1);
-        self.take_due(u128::MAX)
+        self.take_due(MAX_BASE_TIME)
     }
 
     #[inline(never)]
-    fn take_due(&self, last_key: u128) -> Sorted<Wait<S>> {
-        self.wheel.take_due(last_key, |wait| wait.state.set(WaitState::Due))
+    fn take_due(&self, horizon: Nanos) -> Chain<Wait<S>> {
+        self.wheel.take_due(horizon, |wait| {
+            wait.state.set(WaitState::Due);
+            wait.prefetch_surroundings();
+        })
     }
 
     /// The base time until the next wait is due.
     pub(crate) fn next_deadline(&self) -> Option<Duration> {
-        let due = self.wheel.earliest()? >> FRACTION_BITS;
+        let due = self.wheel.earliest()?;
         Some(to_duration(due.saturating_sub(self.now())))
     }
 
+    #[inline(always)]
     pub(super) fn spare_sleep(&self) -> Shared<Wait<S>> {
         if self.wheel.wants_levels() {
             self.wheel.add_levels();

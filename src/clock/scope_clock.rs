@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::base::Clock;
 use super::rate::{FRACTION_BITS, MAX_BASE_TIME, MAX_TIME, Nanos, Rate};
-use super::wait::{Deadline, Wait, WaitState, split};
+use super::wait::{Deadline, Due, NEXT_FRAME, Wait, WaitState, split};
 use crate::raw::{Owner, Shared};
 use crate::tables::{InScope, List};
 
@@ -29,6 +30,8 @@ pub(crate) struct ScopeClock<S> {
     /// Zero during a pause.
     rate: Cell<Rate>,
     anchor: Cell<Anchor>,
+    /// At rate one, how far its time is behind the base time. It is only a short cut.
+    lag: Cell<Option<i64>>,
     /// Oldest first. A timer stays here until it is run or dropped.
     pub(crate) timers: List<Wait<S>, InScope>,
     pub(crate) sleeps: List<Wait<S>, InScope>,
@@ -37,7 +40,16 @@ pub(crate) struct ScopeClock<S> {
 impl<S> ScopeClock<S> {
     pub(crate) fn new(clock: Rc<Clock<S>>, owner: Owner) -> Self {
         let (is_paused, anchor, timers, sleeps) = Default::default();
-        Self { clock, owner, is_paused, rate: Cell::new(Rate::ONE), anchor, timers, sleeps }
+        Self {
+            clock,
+            owner,
+            is_paused,
+            rate: Cell::new(Rate::ONE),
+            anchor,
+            lag: Cell::new(Some(0)),
+            timers,
+            sleeps,
+        }
     }
 
     /// A clock that shows the same, and goes at the same pace.
@@ -46,6 +58,7 @@ impl<S> ScopeClock<S> {
         child.is_paused.set(self.is_paused());
         child.rate.set(self.rate.get());
         child.anchor.set(self.anchor.get());
+        child.lag.set(self.lag.get());
         child
     }
 
@@ -55,19 +68,22 @@ impl<S> ScopeClock<S> {
     }
 
     /// Its time, with the fraction, at a base time that is not before the anchor.
-    #[inline(always)]
+    #[inline(never)]
     fn exact_time_at(&self, base_time: Nanos) -> u128 {
         let Anchor { base_time: since, time, .. } = self.anchor.get();
-        let passed = match self.rate.get() {
-            Rate::ONE => (base_time - since) << FRACTION_BITS,
-            rate => rate.apply(base_time - since),
-        };
-        time.saturating_add(passed).min(MAX_TIME << FRACTION_BITS)
+        time.saturating_add(self.rate.get().apply(base_time - since)).min(MAX_TIME << FRACTION_BITS)
     }
 
     #[inline(always)]
     fn time_at(&self, base_time: Nanos) -> Nanos {
-        self.exact_time_at(base_time) >> FRACTION_BITS
+        self.short_time_at(base_time)
+            .map_or_else(|| self.exact_time_at(base_time) >> FRACTION_BITS, Nanos::from)
+    }
+
+    /// `None` unless its rate is one, and both times are under 584 years.
+    #[inline(always)]
+    fn short_time_at(&self, base_time: Nanos) -> Option<u64> {
+        u64::try_from(base_time).ok()?.checked_add_signed(self.lag.get()?.wrapping_neg())
     }
 
     #[inline(always)]
@@ -88,9 +104,14 @@ impl<S> ScopeClock<S> {
     }
 
     /// Its time after `delay`. Saturates.
-    #[inline]
-    pub(crate) fn after(&self, delay: Nanos) -> Nanos {
-        MAX_TIME.min(self.now() + delay)
+    #[inline(always)]
+    pub(crate) fn after(&self, delay: Duration) -> Nanos {
+        let short = || {
+            let delay = u64::from(u32::try_from(delay.as_secs()).ok()?) * 1_000_000_000
+                + u64::from(delay.subsec_nanos());
+            self.short_time_at(self.clock.now())?.checked_add(delay)
+        };
+        short().map_or_else(|| MAX_TIME.min(self.now() + delay.as_nanos()), Nanos::from)
     }
 
     /// How far the last `advance` moved `now`.
@@ -102,7 +123,7 @@ impl<S> ScopeClock<S> {
     }
 
     /// Counts the frames that began while it was not paused.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn frame(&self) -> u64 {
         let Anchor { base_frame, frame, .. } = self.anchor.get();
         if self.is_paused() { frame } else { frame + (self.clock.frame() - base_frame) }
@@ -119,36 +140,36 @@ impl<S> ScopeClock<S> {
         self.anchor.set(Anchor { base_time, time, delta, base_frame, frame });
         self.is_paused.set(is_paused);
         self.rate.set(rate);
-        if is_paused {
-            self.clock.note_pause();
-        }
-        let now = self.now();
+        self.lag.set(
+            i64::try_from(base_time as i128 - (time >> FRACTION_BITS) as i128)
+                .ok()
+                .filter(|_| rate == Rate::ONE),
+        );
         for wait in self.timers.iter().chain(self.sleeps.iter()) {
             if wait.state.get() == WaitState::Pending {
                 self.clock.wheel.remove(&wait);
-                self.hang(&wait, now);
+                self.hang(&wait);
             }
         }
     }
 
     /// Starts a timer that nothing else points to.
     #[inline(always)]
-    pub(crate) fn start_timer(&self, timer: &mut Shared<Wait<S>>, delay: Nanos) {
-        let now = self.now();
-        self.start(timer, Deadline::At(MAX_TIME.min(now + delay)), now);
+    pub(crate) fn start_timer(&self, timer: &mut Shared<Wait<S>>, delay: Duration) {
+        self.start(timer, Deadline::At(self.after(delay)));
         self.timers.push(timer);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_sleep(&self, deadline: Deadline) -> Shared<Wait<S>> {
         let mut sleep = self.clock.spare_sleep();
-        self.start(&mut sleep, deadline, self.now());
+        self.start(&mut sleep, deadline);
         self.sleeps.push(&sleep);
         sleep
     }
 
     /// Ends a sleep, due or not. Its waker and sleeper must have been taken.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_sleep(&self, mut sleep: Shared<Wait<S>>) {
         self.clock.wheel.remove(&sleep);
         self.sleeps.remove(&sleep);
@@ -158,46 +179,51 @@ impl<S> ScopeClock<S> {
     }
 
     #[inline(always)]
-    fn start(&self, wait: &mut Shared<Wait<S>>, deadline: Deadline, now: Nanos) {
+    fn start(&self, wait: &mut Shared<Wait<S>>, deadline: Deadline) {
         let fields = wait.get_mut().expect("a spare wait is not shared");
-        (fields.only_next_frame, fields.deadline) = match deadline {
-            Deadline::NextFrame => (true, split(0)),
-            Deadline::At(time) => (false, split(time)),
+        fields.deadline = match deadline {
+            Deadline::NextFrame => NEXT_FRAME,
+            Deadline::At(time) => split(time),
         };
         (fields.serial, fields.owner) = (self.clock.take_serial(), self.owner);
         fields.state.set(WaitState::Pending);
-        self.hang(wait, now);
+        match self.short_due(wait.deadline()) {
+            Some(due) => self.hang_at(wait, due.into(), 0),
+            None => self.hang(wait),
+        }
+    }
+
+    /// The base time of a deadline that lies ahead, in the common case.
+    #[inline(always)]
+    fn short_due(&self, deadline: Nanos) -> Option<u64> {
+        let due = u64::try_from(deadline).ok()?.checked_add_signed(self.lag.get()?)?;
+        (Nanos::from(due) > self.clock.now()).then_some(due)
     }
 
     /// Puts a wait in the wheel, unless it will never be due at this pace.
-    #[inline(always)]
-    fn hang(&self, wait: &Shared<Wait<S>>, now: Nanos) {
-        let (deadline, base_time) = (wait.deadline(), self.clock.now());
-        let key = match self.rate.get() {
+    #[inline(never)]
+    fn hang(&self, wait: &Shared<Wait<S>>) {
+        let (deadline, base_time, now) = (wait.deadline(), self.clock.now(), self.now());
+        let (due, overshoot) = match self.rate.get() {
             _ if self.is_paused() => return,
             // These come before all timers and sleeps.
-            _ if wait.only_next_frame => 0,
-            _ if deadline <= now => key_for(base_time, now - deadline),
-            Rate::ONE => key_for(base_time + (deadline - now), 0),
+            _ if wait.is_only_for_next_frame() => (0, u32::MAX.into()),
+            _ if deadline <= now => (base_time, now - deadline),
+            Rate::ONE => (MAX_BASE_TIME.min(base_time + (deadline - now)), 0),
             Rate::ZERO => return,
-            _ => self.scaled_key(deadline),
+            rate => {
+                let Anchor { base_time, time, .. } = self.anchor.get();
+                let due = MAX_BASE_TIME
+                    .min(base_time + rate.time_to_cover((deadline << FRACTION_BITS) - time));
+                (due, self.time_at(due).saturating_sub(deadline))
+            }
         };
-        wait.key.set(split(key));
+        self.hang_at(wait, due, overshoot.try_into().unwrap_or(u32::MAX));
+    }
+
+    #[inline(always)]
+    fn hang_at(&self, wait: &Shared<Wait<S>>, due: Nanos, overshoot: u32) {
+        wait.due.set(Due { low: due as u64, high: (due >> 64) as u32, overshoot });
         self.clock.wheel.insert(wait);
     }
-
-    #[inline(never)]
-    fn scaled_key(&self, deadline: Nanos) -> u128 {
-        let Anchor { base_time, time, .. } = self.anchor.get();
-        let distance = (deadline << FRACTION_BITS) - time;
-        let due = MAX_BASE_TIME.min(base_time + self.rate.get().time_to_cover(distance));
-        key_for(due, self.time_at(due).saturating_sub(deadline))
-    }
-}
-
-/// `overshoot` is how far the scope's time is past the deadline at the base time `due`. The further
-/// it is, the earlier in that nanosecond the deadline was reached.
-#[inline(always)]
-fn key_for(due: Nanos, overshoot: Nanos) -> u128 {
-    due.min(MAX_BASE_TIME) << FRACTION_BITS | u128::from(u32::MAX).saturating_sub(overshoot)
 }

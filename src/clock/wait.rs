@@ -10,14 +10,16 @@
 //! | `Ended` | Only a `Task` still needs it | |
 
 use std::cell::Cell;
+use std::cmp::{Ordering, Reverse};
 use std::task::Waker;
 
 use super::rate::Nanos;
 use crate::error::WaitError;
-use crate::raw::{CallCell, Owner};
-use crate::tables::{InLine, InScope, Link, Linked, Place, Timed};
+use crate::raw::{CallCell, Owner, Shared};
+use crate::tables::{InLine, InScope, Link, Linked, List, Place, Timed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)] // A tag of its own is cheaper to test.
 pub(crate) enum WaitState {
     Pending,
     Due,
@@ -35,24 +37,34 @@ pub(crate) enum Deadline {
     At(Nanos),
 }
 
+/// The base time at which a wait is due, in 96 bits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Due {
+    pub(super) low: u64,
+    pub(super) high: u32,
+    /// How far the scope's time is past the deadline by then. A fast scope reaches several deadlines
+    /// in one nanosecond, and the earlier ones have the larger overshoot. Saturates.
+    pub(super) overshoot: u32,
+}
+
+/// Stands for `Deadline::NextFrame`, as no time is this large.
+pub(super) const NEXT_FRAME: [u64; 2] = [u64::MAX; 2];
+
 enum Payload<S> {
     Timer(CallCell),
     /// Empty if the sleep has a waker instead.
-    Sleep(Cell<Option<S>>),
+    Sleep(Cell<Option<Shared<S>>>),
 }
 
 // What the wheel and the sort touch comes first, so that it shares a cache line.
 #[repr(C)]
 pub(crate) struct Wait<S> {
     in_wheel: Link<Self>,
-    /// The base time at which it is due, and below that 32 bits that order the deadlines which a
-    /// fast scope reaches in the same nanosecond.
-    pub(super) key: Cell<[u64; 2]>,
-    /// Breaks the remaining ties, oldest first.
+    pub(super) due: Cell<Due>,
+    /// Breaks ties, oldest first.
     pub(super) serial: u64,
     place: Cell<Place>,
     pub(crate) state: Cell<WaitState>,
-    pub(super) only_next_frame: bool,
     pub(crate) owner: Owner,
     /// A timer's place in the ready queue.
     pub(crate) ticket: Cell<u64>,
@@ -86,11 +98,10 @@ impl<S> Wait<S> {
     fn new(payload: Payload<S>) -> Self {
         Self {
             in_wheel: Link::default(),
-            key: Cell::default(),
+            due: Cell::default(),
             serial: 0,
             place: Cell::new(Place::NOWHERE),
             state: Cell::new(WaitState::Pending),
-            only_next_frame: false,
             owner: Owner(0),
             ticket: Cell::new(0),
             in_scope: Link::default(),
@@ -112,9 +123,25 @@ impl<S> Wait<S> {
     }
 
     #[inline(always)]
-    pub(crate) fn sleeper(&self) -> &Cell<Option<S>> {
+    pub(crate) fn sleeper(&self) -> &Cell<Option<Shared<S>>> {
         let Payload::Sleep(sleeper) = &self.payload else { unreachable!("a timer wakes nobody") };
         sleeper
+    }
+
+    /// Starts loading what ending it will touch.
+    #[inline(always)]
+    pub(super) fn prefetch_surroundings(&self) {
+        List::<_, InScope>::prefetch_neighbours(self);
+        if let Payload::Sleep(sleeper) = &self.payload {
+            std::mem::forget(
+                sleeper.replace(sleeper.take().inspect(|sleeper| sleeper.prefetch(2))),
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_only_for_next_frame(&self) -> bool {
+        self.deadline == NEXT_FRAME
     }
 
     /// In its scope's time.
@@ -141,18 +168,21 @@ impl<S> Linked<InScope> for Wait<S> {
 impl<S> Timed for Wait<S> {
     #[inline(always)]
     fn key(&self) -> u128 {
-        join(self.key.get())
+        let Due { low, high, .. } = self.due.get();
+        join([low, high.into()])
     }
 
-    #[inline(always)]
-    fn comes_before(&self, other: &Self) -> bool {
-        if self.key() != other.key() {
-            return self.key() < other.key();
-        }
-        // At an absurd scale the key's low bits run out, and say so by being zero.
-        let tie =
-            |wait: &Self| (if wait.key() as u32 == 0 { wait.deadline() } else { 0 }, wait.serial);
-        tie(self) < tie(other)
+    #[inline]
+    fn break_tie(&self, other: &Self) -> Ordering {
+        let rank = |wait: &Self| {
+            let overshoot = wait.due.get().overshoot;
+            (
+                Reverse(overshoot),
+                (overshoot == u32::MAX && !wait.is_only_for_next_frame()).then(|| wait.deadline()),
+                wait.serial,
+            )
+        };
+        rank(self).cmp(&rank(other))
     }
 
     #[inline(always)]

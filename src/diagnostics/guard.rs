@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::wall_clock::WallClock;
+use super::wall_clock::{Moment, WallClock};
 use super::watch::Watch;
 
 /// The most calls between two readings of the clock. A chain of empty calls then loses under 1%.
@@ -19,7 +19,7 @@ pub(crate) struct Guard {
 
 struct Timing {
     limit: Duration,
-    began: Duration,
+    began: Moment,
     /// The time that had passed when the last batch began, and its size. Zero before the first.
     elapsed: Duration,
     batch: usize,

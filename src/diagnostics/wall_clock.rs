@@ -6,12 +6,17 @@ use crate::config::ReadClock;
 
 #[derive(Clone)]
 pub(crate) enum WallClock {
-    System {
-        origin: Instant,
-    },
+    System,
     Custom(ReadClock),
     /// It always shows zero.
     Missing,
+}
+
+/// A reading of a clock.
+#[derive(Clone, Copy)]
+pub(crate) enum Moment {
+    System(Instant),
+    Other(Duration),
 }
 
 impl WallClock {
@@ -20,7 +25,7 @@ impl WallClock {
             Some(read) => Self::Custom(read),
             // There, `Instant::now` traps.
             None if cfg!(all(target_family = "wasm", target_os = "unknown")) => Self::Missing,
-            None => Self::System { origin: Instant::now() },
+            None => Self::System,
         }
     }
 
@@ -28,17 +33,29 @@ impl WallClock {
         matches!(self, Self::Custom(_))
     }
 
-    #[inline]
-    pub(crate) fn now(&self) -> Duration {
+    #[inline(always)]
+    pub(crate) fn now(&self) -> Moment {
         match self {
-            Self::System { origin } => origin.elapsed(),
-            Self::Custom(read) => read(),
-            Self::Missing => Duration::ZERO,
+            Self::System => Moment::System(Instant::now()),
+            Self::Custom(read) => Moment::Other(read()),
+            Self::Missing => Moment::Other(Duration::ZERO),
         }
     }
 
-    #[inline]
-    pub(crate) fn since(&self, earlier: Duration) -> Duration {
-        self.now().saturating_sub(earlier)
+    #[inline(always)]
+    pub(crate) fn since(&self, earlier: Moment) -> Duration {
+        match (self.now(), earlier) {
+            (Moment::System(now), Moment::System(earlier)) => now - earlier,
+            (Moment::Other(now), Moment::Other(earlier)) => now.saturating_sub(earlier),
+            _ => unreachable!("both are readings of one clock"),
+        }
+    }
+
+    /// Gives a test of whether `budget` has passed since this call.
+    pub(crate) fn countdown(&self, budget: Duration) -> impl Fn() -> bool + use<> {
+        let (clock, began) = (self.clone(), self.now());
+        // Comparing two instants is much cheaper than subtracting them.
+        let end = if let Moment::System(began) = began { began.checked_add(budget) } else { None };
+        move || end.map_or_else(|| clock.since(began) >= budget, |end| Instant::now() >= end)
     }
 }

@@ -36,7 +36,8 @@ struct Node {
     /// Those that came through the inbox while it ran. They count if no other thread was at work.
     may_queue: Nodes,
     /// The first few scopes in which it queued a node.
-    scopes: [Option<Key>; 3],
+    scopes: [Key; 3],
+    scope_count: u8,
 }
 
 /// The nodes' names and locations, one after the other.
@@ -79,10 +80,10 @@ impl Run<'_> {
             return;
         };
         *if is_certain { &mut node.queues } else { &mut node.may_queue } |= 1 << to;
-        if let Some(place) =
-            node.scopes.iter_mut().find(|it| it.as_ref().is_none_or(|it| *it == self.scope))
-        {
-            *place = Some(self.scope.clone());
+        let (known, free) = node.scopes.split_at_mut(node.scope_count.into());
+        if let (false, Some(place)) = (known.contains(&self.scope), free.first_mut()) {
+            *place = self.scope.clone();
+            node.scope_count += 1;
         }
     }
 
@@ -137,7 +138,8 @@ impl Watch {
             wakes_itself: false,
             queues: 0,
             may_queue: 0,
-            scopes: [const { None }; 3],
+            scopes: [Key::EMPTY; 3],
+            scope_count: 0,
         });
         Some(place)
     }
@@ -173,7 +175,7 @@ impl Watch {
             );
         }
         let labels = self.on_a_cycle().flat_map(|node| {
-            node.scopes.iter().flatten().map(|scope| WorkLabel {
+            node.scopes[..node.scope_count.into()].iter().map(|scope| WorkLabel {
                 name: self.text.get(&node.name),
                 scope: scope.to_string(),
                 location: (!node.location.is_empty()).then(|| self.text.get(&node.location)),

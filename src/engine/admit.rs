@@ -3,6 +3,7 @@
 use super::state::{Engine, Kind};
 use crate::error::{OomCause, OutOfMemory, PushError};
 use crate::stores::ScopeState;
+use crate::tables::Table;
 
 /// Below this limit a page is too large a share to spend on a few next-frame calls.
 const LEAST_LIMIT_FOR_NEXT_FRAME_PAGES: usize = 1 << 20;
@@ -55,7 +56,7 @@ impl<C: ?Sized> Engine<C> {
         allocate: impl Fn() -> Option<M>,
     ) -> Result<M, PushError> {
         self.check_open(scope)?;
-        if self.growth(kind) > 0 || !self.budget.charge_from_credit(heap_bytes) {
+        if !self.has_room(kind) || !self.budget.charge_from_credit(heap_bytes) {
             self.make_room(kind, heap_bytes)?;
         }
         let memory = match allocate() {
@@ -70,12 +71,25 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(always)]
-    fn growth(&self, kind: Option<Kind>) -> usize {
-        let mut growth = 0_usize;
+    fn has_room(&self, kind: Option<Kind>) -> bool {
+        let mut has_room = true;
         if let Some(kind) = kind {
-            self.each_table(kind, |table| growth = growth.saturating_add(table.borrow().growth()));
+            self.each_table(
+                kind,
+                #[inline(always)]
+                |table| has_room = has_room && table.has_room(),
+            );
         }
-        growth
+        has_room
+    }
+
+    fn each_full_table(&self, kind: Option<Kind>, mut visit: impl FnMut(&dyn Table)) {
+        let Some(kind) = kind else { return };
+        self.each_table(kind, |table| {
+            if !table.has_room() {
+                visit(table);
+            }
+        });
     }
 
     /// Grows the tables, and charges for them and for `heap_bytes`.
@@ -89,18 +103,16 @@ impl<C: ?Sized> Engine<C> {
     }
 
     fn try_make_room(&self, kind: Option<Kind>, heap_bytes: usize) -> Result<(), OutOfMemory> {
-        let growth = self.growth(kind);
+        let mut growth = 0_usize;
+        self.each_full_table(kind, |table| growth = growth.saturating_add(table.growth()));
         self.budget.charge(growth.saturating_add(heap_bytes))?;
         // A table that has grown gives its old memory back, so it keeps less than it asked for.
         let (mut kept, mut is_refused) = (0, false);
-        if let Some(kind) = kind {
-            self.each_table(kind, |table| {
-                let mut table = table.borrow_mut();
-                let before = table.bytes();
-                is_refused = is_refused || table.grow().is_none();
-                kept += table.bytes() - before;
-            });
-        }
+        self.each_full_table(kind, |table| {
+            let before = table.bytes();
+            is_refused = is_refused || table.grow().is_none();
+            kept += table.bytes() - before;
+        });
         self.budget.refund(growth - kept);
         if is_refused {
             self.budget.refund(heap_bytes);

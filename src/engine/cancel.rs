@@ -189,7 +189,7 @@ impl<C: ?Sized> Engine<C> {
             } else {
                 self.drop_task(work, &mut panic);
             }
-            self.release_idle(1);
+            self.release_one();
             panic.resume();
         }
         is_marked

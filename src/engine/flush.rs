@@ -89,9 +89,8 @@ impl<C: ?Sized> Flusher<C> {
         if let WallClock::Missing = self.clock {
             return Ok(self.flush_once(engine, context));
         }
-        let clock = self.clock.clone();
-        let began = clock.now();
-        self.flush(engine, context, Some(&mut |_| clock.since(began) < budget))
+        let is_over = self.clock.countdown(budget);
+        self.flush(engine, context, Some(&mut |_| !is_over()))
     }
 
     #[inline(never)]

@@ -75,15 +75,13 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// The work that would run first, with its block if it has one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn identify(&self, next: Next) -> Option<(Identity, Option<Work>)> {
         if let Next::Turns { .. } = next {
             let work = self.ready.iter_from(0).next()?;
             return Some((work.identity()?, matches!(work, Work::Coroutine(_)).then_some(work)));
         }
-        let mut first = None;
-        self.lane.visit_from(0, |call| first.replace(call).is_some());
-        Some((Identity::of_call(first?), None))
+        Some((Identity::of_call(self.lane.first_call()?), None))
     }
 
     pub(super) fn mark(&self) -> Mark {

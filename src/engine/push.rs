@@ -4,7 +4,6 @@
 //! shared by all types.
 
 use std::num::NonZeroU32;
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::state::{Engine, Kind};
@@ -13,7 +12,7 @@ use crate::error::PushError;
 use crate::key::Key;
 use crate::panics::FirstPanic;
 use crate::raw::{Admission, Call, CallMemory, Origin, Shared, StoredCall};
-use crate::stores::{ScopeState, Slots, hash_name};
+use crate::stores::{ScopeState, Slots};
 use crate::work::{BodyMemory, Coroutine, Slot, TaskWork, Work};
 
 /// A larger next-frame closure would waste too much of a page.
@@ -97,9 +96,10 @@ impl<C: ?Sized> Engine<C> {
         (kind, key_bytes): (Option<Kind>, usize),
         call: F,
         origin: Origin,
-    ) -> Result<StoredCall<C>, PushError> {
+    ) -> Result<impl FnOnce() -> StoredCall<C> + use<C, F>, PushError> {
         let heap_bytes = CallMemory::<F>::HEAP_BYTES + key_bytes;
-        Ok(self.admit(scope, kind, heap_bytes, CallMemory::new)?.fill(call, origin))
+        let memory = self.admit(scope, kind, heap_bytes, CallMemory::new)?;
+        Ok(move || memory.fill(call, origin))
     }
 
     #[cold]
@@ -118,15 +118,15 @@ impl<C: ?Sized> Engine<C> {
 
     #[inline]
     pub(crate) fn push_after(
-        self: &Rc<Self>,
+        &self,
         scope: &Shared<ScopeState>,
         delay: Duration,
         call: impl FnOnce(&mut C) + 'static,
         origin: Origin,
     ) -> Result<TaskHandle, PushError> {
         let call = self.admit_call(scope, (Some(Kind::Timer), 0), call, origin)?;
-        let timer = self.timers.add(scope, delay.as_nanos(), call);
-        let task = TaskHandle::new(self, scope, TaskWork::Timer(timer));
+        let timer = self.timers.add(scope, delay, call);
+        let task = TaskHandle::new(scope, TaskWork::Timer(timer));
         self.note_local_work();
         Ok(task)
     }
@@ -143,26 +143,29 @@ impl<C: ?Sized> Engine<C> {
     pub(crate) fn push_once(
         &self,
         scope: &ScopeState,
-        key: Key,
+        key: &Key,
         call: impl FnOnce(&mut C) + 'static,
         origin: Origin,
     ) -> Result<bool, PushError> {
-        let (hash, None) = self.look_up(scope, &key) else { return Ok(false) };
-        self.push_keyed(scope, (key, hash), call, origin).map(|()| true)
+        let (hash, None) = self.look_up(scope, key) else { return Ok(false) };
+        self.push_keyed(scope, key, hash, call, origin).map(|()| true)
     }
 
     #[inline]
     pub(crate) fn push_latest(
         &self,
         scope: &ScopeState,
-        key: Key,
+        key: &Key,
         call: impl FnOnce(&mut C) + 'static,
         origin: Origin,
     ) -> Result<(), PushError> {
-        match self.look_up(scope, &key) {
-            (hash, None) => self.push_keyed(scope, (key, hash), call, origin),
+        match self.look_up(scope, key) {
+            (hash, None) => self.push_keyed(scope, key, hash, call, origin),
             (_, Some(slot)) => {
-                self.replace_keyed(slot, self.admit_call(scope, (None, 0), call, origin)?);
+                let old = self
+                    .slots
+                    .replace_call(&slot, self.admit_call(scope, (None, 0), call, origin)?);
+                self.requeue(slot, old);
                 Ok(())
             }
         }
@@ -172,20 +175,21 @@ impl<C: ?Sized> Engine<C> {
     fn push_keyed(
         &self,
         scope: &ScopeState,
-        (key, hash): (Key, NonZeroU32),
+        key: &Key,
+        hash: NonZeroU32,
         call: impl FnOnce(&mut C) + 'static,
         origin: Origin,
     ) -> Result<(), PushError> {
         let call = self.admit_call(scope, (Some(Kind::Keyed), key.heap_bytes()), call, origin)?;
-        let slot = self.slots.add_keyed(scope, (key, hash), call);
+        let slot = self.slots.add_keyed(scope, key, hash, call);
         self.ready.push(Work::Slot(slot), self.next_position());
         self.note_local_work();
         Ok(())
     }
 
-    /// Gives a slot a new call, and sends it to the back.
-    fn replace_keyed(&self, slot: Shared<Slot>, call: StoredCall<C>) {
-        let (scope, old) = (self.scopes.get(slot.owner), self.slots.replace_call(&slot, call));
+    /// Sends a slot to the back, and drops the call that it held before.
+    fn requeue(&self, slot: Shared<Slot>, old: StoredCall<C>) {
+        let scope = self.scopes.get(slot.owner);
         self.ready.remove(slot.ticket.get());
         self.ready.push(Work::Slot(slot), self.next_position());
         if old.heap_bytes() > 0 {
@@ -207,9 +211,10 @@ impl<C: ?Sized> Engine<C> {
     /// `replaces`, the others of its name in this very scope are stopped.
     #[inline]
     pub(crate) fn spawn<A: 'static, S, Fut>(
-        self: &Rc<Self>,
+        &self,
         scope: &Shared<ScopeState>,
-        (name, replaces): (Key, bool),
+        name: &Key,
+        replaces: bool,
         argument: impl FnOnce(Shared<Coroutine>) -> A,
         start: S,
     ) -> Result<TaskHandle, PushError>
@@ -221,19 +226,19 @@ impl<C: ?Sized> Engine<C> {
         let memory = self.admit(scope, Some(Kind::Coroutine), heap_bytes, BodyMemory::new)?;
         let coroutine = self.add_coroutine(scope, name);
         coroutine.set_body(memory.fill(start, argument(coroutine.clone())));
-        let task = TaskHandle::new(self, scope, TaskWork::Coroutine(coroutine.clone()));
-        if replaces {
-            self.stop_namesakes(&coroutine, scope);
+        let survivor = replaces.then(|| coroutine.clone());
+        let task = TaskHandle::new(scope, TaskWork::Coroutine(coroutine));
+        if let Some(survivor) = survivor {
+            self.stop_namesakes(&survivor, scope);
         }
         self.note_local_work();
         Ok(task)
     }
 
     /// No user code runs before the caller has given it its body.
-    #[inline(never)]
-    fn add_coroutine(&self, scope: &ScopeState, name: Key) -> Shared<Coroutine> {
-        let hash = hash_name(&name);
-        let coroutine = self.coroutines.add(scope, (name, hash), &self.scopes);
+    #[inline(always)]
+    fn add_coroutine(&self, scope: &ScopeState, name: &Key) -> Shared<Coroutine> {
+        let coroutine = self.coroutines.add(scope, name, &self.scopes);
         self.ready.wake(coroutine.clone(), self.next_position());
         coroutine
     }

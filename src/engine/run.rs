@@ -11,7 +11,6 @@ use crate::failure::Failure;
 use crate::label::WorkLabel;
 use crate::panics::FirstPanic;
 use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
-use crate::stores::ScopeState;
 use crate::work::{Coroutine, CoroutineState, Identity, Slot, Timer, Work};
 
 /// What comes next in the round.
@@ -19,8 +18,8 @@ use crate::work::{Coroutine, CoroutineState, Identity, Slot, Timer, Work};
 pub(super) enum Next {
     /// The lane's calls before this position.
     Calls { until: u64 },
-    /// The turns that come before the lane's call at this position.
-    Turns { lane_start: u64 },
+    /// The turns of one sort that come before the lane's call at this position.
+    Turns { lane_start: u64, are_coroutines: bool },
 }
 
 impl<C: ?Sized> Engine<C> {
@@ -31,33 +30,46 @@ impl<C: ?Sized> Engine<C> {
         self.ready.start_round();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_in_round(&self) -> Option<Next> {
         let lane_start = self.lane.start();
-        let next_turn = self.ready.next_position(lane_start);
-        match next_turn.unwrap_or(self.lane.flipped_at()) {
+        let next_turn = self.ready.next_turn(lane_start);
+        match next_turn.map_or(self.lane.flipped_at(), |(position, _)| position) {
             until if lane_start < until => Some(Next::Calls { until }),
-            _ => next_turn.map(|_| Next::Turns { lane_start }),
+            _ => next_turn.map(|(_, are_coroutines)| Next::Turns { lane_start, are_coroutines }),
         }
     }
 
     /// Runs at most `budget` calls, and gives their number. It stops after a failure.
     ///
     /// With `may_flip`, the lane may run further rounds by itself while there are no turns.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, next: Next, context: &mut C, budget: usize, may_flip: bool) -> usize {
         match next {
-            Next::Turns { lane_start } => self.run_turns(context, lane_start, budget),
+            Next::Turns { lane_start, are_coroutines: true } => {
+                self.resume_turns(context, lane_start, budget)
+            }
+            Next::Turns { lane_start, .. } => self.call_turns(context, lane_start, budget),
             Next::Calls { until } => {
                 let may_flip = may_flip && self.ready.is_empty();
-                let mut run = || self.lane.run(context, until, budget, may_flip);
-                if !self.failures.catches_panics() {
-                    return run();
+                if self.failures.catches_panics() {
+                    return self.run_calls_catching(context, until, budget, may_flip);
                 }
-                panic::catch_unwind(AssertUnwindSafe(run))
-                    .unwrap_or_else(|payload| self.fail_in_lane(payload))
+                self.lane.run(context, until, budget, may_flip)
             }
         }
+    }
+
+    #[inline(never)]
+    fn run_calls_catching(
+        &self,
+        context: &mut C,
+        until: u64,
+        budget: usize,
+        may_flip: bool,
+    ) -> usize {
+        let run = AssertUnwindSafe(|| self.lane.run(context, until, budget, may_flip));
+        panic::catch_unwind(run).unwrap_or_else(|payload| self.fail_in_lane(payload))
     }
 
     /// Gives the number of calls that the run began.
@@ -89,17 +101,85 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn run_turns(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
+    fn call_turns(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
+        let mut left = budget;
+        while let Some(work) = self.ready.pop_before::<false>(lane_start) {
+            let goes_on = match work {
+                Work::Slot(slot) => self.run_slot(slot, context),
+                Work::Timer(timer) => self.run_timer(timer, context),
+                Work::Coroutine(_) => unreachable!("only calls are popped"),
+            };
+            left -= 1;
+            if left == 0 || !goes_on {
+                break;
+            }
+        }
+        self.lane.running.clear();
+        budget - left
+    }
+
+    /// False after a failure, like `run_timer` and `resume`.
+    #[inline(always)]
+    fn run_slot(&self, slot: Shared<Slot>, context: &mut C) -> bool {
+        let owner = slot.owner;
+        self.slots.free_key(&slot);
+        let call = self.take_slot(slot, &self.scopes.get(owner));
+        self.run_call(call, owner, None, context)
+    }
+
+    #[inline(always)]
+    fn run_timer(&self, mut timer: Shared<Timer>, context: &mut C) -> bool {
+        let owner = timer.owner;
+        let has_task = self.remove_timer(&mut timer, &self.scopes.get(owner));
+        self.run_call(self.timers.take_call(&timer), owner, has_task.then_some(timer), context)
+    }
+
+    /// `timer` is the call's, if it has a task.
+    #[inline(always)]
+    fn run_call(
+        &self,
+        call: StoredCall<C>,
+        owner: Owner,
+        timer: Option<Shared<Timer>>,
+        context: &mut C,
+    ) -> bool {
+        let site = call.site();
+        self.lane.running.set(owner);
+        match (call.call(context), timer) {
+            (Ok(()), None) => true,
+            (outcome, timer) => self.after_call(outcome, site, owner, timer),
+        }
+    }
+
+    #[inline(never)]
+    fn after_call(
+        &self,
+        outcome: thread::Result<()>,
+        (name, origin): (fn() -> &'static str, Origin),
+        owner: Owner,
+        timer: Option<Shared<Timer>>,
+    ) -> bool {
+        // It is still marked as running, which has kept its scope in the tree.
+        let (scope, mut panic) = (self.scopes.get(owner), FirstPanic::default());
+        let result = outcome.map_err(|payload| {
+            let identity = Identity { name: Name::Type(name), origin: Some(origin), owner };
+            self.fail(payload, || identity.label(&scope.name), &mut panic);
+            WaitError::Panicked
+        });
+        if let Some(timer) = timer {
+            self.end_timer(timer, result, &scope, &mut panic);
+        }
+        panic.resume_always();
+        result.is_ok()
+    }
+
+    #[inline(never)]
+    fn resume_turns(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
         let mut left = budget;
         self.context.lend(context, || {
-            while let Some(work) = self.ready.pop_before(lane_start) {
-                match work {
-                    Work::Coroutine(coroutine) => self.resume(coroutine),
-                    Work::Slot(slot) => self.run_slot(slot),
-                    Work::Timer(timer) => self.run_timer(timer),
-                }
+            while let Some(Work::Coroutine(coroutine)) = self.ready.pop_before::<true>(lane_start) {
                 left -= 1;
-                if left == 0 || self.failures.is_pending() {
+                if !self.resume(coroutine) || left == 0 {
                     break;
                 }
             }
@@ -108,98 +188,73 @@ impl<C: ?Sized> Engine<C> {
         budget - left
     }
 
-    #[inline(never)]
-    fn run_slot(&self, slot: Shared<Slot>) {
-        let scope = self.scopes.get(slot.owner);
-        self.slots.free_key(&slot);
-        let mut panic = FirstPanic::default();
-        _ = self.run_call(self.take_slot(slot, &scope), &scope, &mut panic);
-        panic.resume_always();
-    }
-
-    #[inline(never)]
-    fn run_timer(&self, timer: Shared<Timer>) {
-        let (scope, mut panic) = (self.scopes.get(timer.owner), FirstPanic::default());
-        let (call, timer) = self.take_timer(timer, &scope);
-        let result = self.run_call(call, &scope, &mut panic);
-        if let Some(timer) = timer {
-            self.end_timer(timer, result, &scope, &mut panic);
+    #[inline(always)]
+    fn resume(&self, coroutine: Shared<Coroutine>) -> bool {
+        let time = coroutine.time();
+        self.lane.running.set(time.owner);
+        let frame = time.frame();
+        match panic::catch_unwind(AssertUnwindSafe(|| coroutine.poll(frame))) {
+            Ok(Poll::Pending) => {}
+            Ok(Poll::Ready(output)) => return self.finish(coroutine, Ok(Some(output))),
+            Err(payload) => return self.finish(coroutine, Err(payload)),
         }
-        panic.resume_always();
-    }
-
-    #[inline(always)]
-    fn run_call(
-        &self,
-        call: StoredCall<C>,
-        scope: &ScopeState,
-        panic: &mut FirstPanic,
-    ) -> Result<(), WaitError> {
-        let (name, origin): (_, Origin) = call.site();
-        self.lane.running.set(scope.owner);
-        let run = AssertUnwindSafe(|| _ = self.context.borrow(|context| call.call(context)));
-        panic::catch_unwind(run).map_err(|payload| {
-            let identity =
-                Identity { name: Name::Type(name), origin: Some(origin), owner: scope.owner };
-            self.fail(payload, || identity.label(&scope.name), panic);
-            WaitError::Panicked
-        })
-    }
-
-    #[inline(always)]
-    fn resume(&self, coroutine: Shared<Coroutine>) {
-        self.lane.running.set(coroutine.owner());
-        let frame = self.clock.common_frame().unwrap_or_else(|| coroutine.time().frame());
-        let polled = panic::catch_unwind(AssertUnwindSafe(|| coroutine.poll(frame)));
-        match (polled, coroutine.state()) {
-            (Ok(Poll::Pending), CoroutineState::Suspended) if coroutine.has_frame_waits() => {
-                let is_paused = coroutine.time().is_paused();
+        if coroutine.state() == CoroutineState::Suspended {
+            if coroutine.has_frame_waits() {
+                let is_paused = time.is_paused();
                 self.ready.await_frame(coroutine, is_paused);
             }
-            (Ok(Poll::Pending), _) if coroutine.is_live() => {}
-            (polled, _) => self.finish(coroutine, polled),
+        } else if !coroutine.is_live() {
+            return self.finish(coroutine, Ok(None));
         }
+        true
     }
 
     /// Drops a coroutine that has returned or panicked, or that was cancelled while it ran.
     #[inline(never)]
-    fn finish(&self, coroutine: Shared<Coroutine>, polled: thread::Result<Poll<Box<dyn Any>>>) {
+    fn finish(
+        &self,
+        coroutine: Shared<Coroutine>,
+        output: thread::Result<Option<Box<dyn Any>>>,
+    ) -> bool {
         let (scope, mut panic) = (self.scopes.get(coroutine.owner()), FirstPanic::default());
         let body = self.take_body(&coroutine, &scope);
         let label = || Identity::of_coroutine(&coroutine).label(&scope.name);
-        let (has_panicked, mut result) = (polled.is_err(), Err(WaitError::Cancelled));
+        let has_panicked = output.is_err();
         let mut note = |outcome: thread::Result<()>| {
             outcome.map_err(|it| self.fail(it, label, &mut panic)).is_err()
         };
-        scope.while_dropping(|| {
-            let mut unwanted = None;
-            match polled {
-                Ok(Poll::Pending) => {}
-                Ok(Poll::Ready(output)) => {
-                    result = Ok(());
+        let result = scope.while_dropping(|| {
+            let (mut result, unwanted) = match output {
+                Ok(None) => (Err(WaitError::Cancelled), None),
+                Ok(Some(output)) => {
                     if let Some(describe) = coroutine.describe_error() {
+                        let report =
+                            |message| self.failures.push(Failure::of_error(label(), message));
                         note(panic::catch_unwind(AssertUnwindSafe(|| {
-                            let message = describe(&*output);
-                            message
-                                .into_iter()
-                                .for_each(|it| self.failures.push(Failure::of_error(label(), it)));
+                            _ = describe(&*output).map(report)
                         })));
                     }
-                    unwanted = coroutine.keep_output(output);
+                    (Ok(()), coroutine.keep_output(output))
                 }
                 Err(payload) => {
-                    result = Err(WaitError::Panicked);
                     note(Err(payload));
+                    (Err(WaitError::Panicked), None)
                 }
-            }
+            };
             if note(panic::catch_unwind(AssertUnwindSafe(|| drop(body))))
                 && self.failures.catches_panics()
             {
                 result = result.or(Err(WaitError::Panicked));
             }
             note(panic::catch_unwind(AssertUnwindSafe(|| drop(unwanted))));
+            result
         });
         self.end_coroutine(coroutine, result, &scope, &mut panic);
-        if has_panicked { panic.resume_always() } else { panic.resume() }
+        if has_panicked {
+            panic.resume_always()
+        } else {
+            panic.resume()
+        }
+        !self.failures.is_pending()
     }
 }

@@ -54,7 +54,7 @@ impl<C: ?Sized> Engine<C> {
         }
         let hash = hash_name(name);
         let (outer, changes) =
-            (self.cancels.sweep_of(top.owner, name), self.coroutines.changes(hash));
+            (self.cancels.sweep_of(top.owner, name), self.coroutines.changes(hash, &self.scopes));
         if let Some(count) = outer.as_ref().and_then(|sweep| sweep.len_if_current(changes)) {
             return (outer, count);
         }
@@ -84,7 +84,7 @@ impl<C: ?Sized> Engine<C> {
                 return;
             }
             let (mut marked, mut count) = (Marked::new(), 0);
-            for other in self.coroutines.namesakes(survivor) {
+            for other in self.coroutines.namesakes(survivor, &self.scopes) {
                 if !other.is(survivor) && other.state() != CoroutineState::Abandoned {
                     count += usize::from(self.mark_named(other, &mut marked));
                 }

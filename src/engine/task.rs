@@ -7,20 +7,20 @@ use std::time::Duration;
 
 use super::state::Engine;
 use crate::clock::{WaitState, to_duration};
+use crate::config::Config;
 use crate::error::WaitError;
 use crate::failure::Failure;
 use crate::raw::Shared;
 use crate::stores::ScopeState;
-use crate::work::{DescribeError, Identity, TaskWork};
+use crate::work::{DescribeError, Identity, TaskHost, TaskWork};
 
-/// An engine, whatever its context is.
-trait AnyEngine {
-    fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool;
-    fn take_back(&self, work: &mut TaskWork);
-    fn report(&self, failure: Failure);
+impl<C: ?Sized> Engine<C> {
+    pub(crate) fn new(config: &Config) -> Rc<Self> {
+        Rc::new_cyclic(|host: &Weak<Self>| Self::with_host(config, host.clone()))
+    }
 }
 
-impl<C: ?Sized> AnyEngine for Engine<C> {
+impl<C: ?Sized> TaskHost for Engine<C> {
     fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool {
         self.cancel_task(work, may_wait)
     }
@@ -39,26 +39,21 @@ impl<C: ?Sized> AnyEngine for Engine<C> {
 }
 
 pub(crate) struct TaskHandle {
-    engine: Weak<dyn AnyEngine>,
     scope: Shared<ScopeState>,
     work: TaskWork,
 }
 
 impl TaskHandle {
     #[inline(always)]
-    pub(super) fn new<C: ?Sized>(
-        engine: &Rc<Engine<C>>,
-        scope: &Shared<ScopeState>,
-        work: TaskWork,
-    ) -> Self {
-        Self { engine: Rc::<Engine<C>>::downgrade(engine), scope: scope.clone(), work }
+    pub(super) fn new(scope: &Shared<ScopeState>, work: TaskWork) -> Self {
+        Self { scope: scope.clone(), work }
     }
 
     /// If it `may_wait`, a cancel further out may be the one to drop the work.
     #[inline]
     pub(crate) fn cancel(&self, may_wait: bool) -> bool {
         !self.is_finished()
-            && self.engine.upgrade().is_some_and(|engine| engine.cancel(&self.work, may_wait))
+            && self.scope.host.upgrade().is_some_and(|engine| engine.cancel(&self.work, may_wait))
     }
 
     #[inline]
@@ -100,7 +95,7 @@ impl TaskHandle {
         let Some(output) = coroutine.take_output() else { return };
         let message = describe(&*output);
         coroutine.keep_output(output);
-        if let (Some(message), Some(engine)) = (message, self.engine.upgrade()) {
+        if let (Some(message), Some(engine)) = (message, self.scope.host.upgrade()) {
             let work = Identity::of_coroutine(coroutine).label(&self.scope.name);
             engine.report(Failure::of_error(work, message));
         }
@@ -110,10 +105,14 @@ impl TaskHandle {
 impl Drop for TaskHandle {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.work.forget_task() {
-            if let Some(engine) = self.engine.upgrade() {
-                engine.take_back(&mut self.work);
+        #[inline(never)]
+        fn give_back(handle: &mut TaskHandle) {
+            if let Some(engine) = handle.scope.host.upgrade() {
+                engine.take_back(&mut handle.work);
             }
+        }
+        if self.work.forget_task() {
+            give_back(self);
         }
     }
 }

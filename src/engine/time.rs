@@ -8,7 +8,7 @@ use crate::error::InvalidTimeScale;
 use crate::panics::FirstPanic;
 use crate::raw::Shared;
 use crate::stores::{Pace, ScopeState};
-use crate::tables::Sorted;
+use crate::tables::Chain;
 use crate::work::{Timer, Work};
 
 impl<C: ?Sized> Engine<C> {
@@ -41,7 +41,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn line_up(&self, due: Sorted<Timer>, panic: &mut FirstPanic) {
+    fn line_up(&self, due: Chain<Timer>, panic: &mut FirstPanic) {
         // A waker is user code, and may cancel the waits behind its own.
         for wait in due.filter(|wait| wait.state.get() == WaitState::Due) {
             if wait.is_timer() {

@@ -66,7 +66,7 @@ struct Contents<C: ?Sized + 'static> {
     armed: bool,
     /// Whether the flushing thread sleeps in `wait_for_news`.
     sleeping: bool,
-    /// Whether a push was refused although idle job tables may hold the memory it needs.
+    /// Whether a push was refused although idle blocks and tables may hold the memory it needs.
     starved: bool,
     watches_threads: bool,
 }

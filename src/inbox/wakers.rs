@@ -50,10 +50,10 @@ impl Wakers {
         Self { target: Arc::new(Target(inbox.clone())), new_waker: Waker::from }
     }
 
-    pub(crate) fn make(&self, id: u32) -> WakeHandle {
+    pub(crate) fn make(&self) -> WakeHandle {
         let state = Arc::new(WakeState {
             target: self.target.clone(),
-            id: AtomicU32::new(id),
+            id: AtomicU32::new(0),
             queued: AtomicBool::new(false),
             silenced: AtomicBool::new(false),
         });
@@ -76,19 +76,24 @@ impl WakeHandle {
         self.state.silenced.store(true, Relaxed);
     }
 
-    /// Makes it as good as new, for coroutine `id`. False if a clone of the waker is left.
+    /// Makes it as good as new. False if a clone of the waker is left.
     #[inline]
-    pub(crate) fn reuse(&self, id: u32) -> bool {
+    pub(crate) fn reset(&self) -> bool {
         // `waker` and `state` count for one each.
         if Arc::strong_count(&self.state) != 2 {
             return false;
         }
         // Dropping a clone is a release, so this puts its last wake before the stores below.
         fence(Acquire);
-        self.state.id.store(id, Relaxed);
         self.state.queued.store(false, Relaxed);
         self.state.silenced.store(false, Relaxed);
         true
+    }
+
+    /// It is new, or has been reset.
+    #[inline]
+    pub(crate) fn set_id(&self, id: u32) {
+        self.state.id.store(id, Relaxed);
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, offset_of};
+use std::mem::{self, ManuallyDrop, offset_of};
 
 use crate::key::Key;
 
@@ -44,6 +44,8 @@ impl<C: ?Sized, F: FnOnce(&mut C) + 'static> Call<C> for Named<F> {
 
     #[inline]
     fn call(self, context: &mut C) {
+        // The lane has taken the name, in case the call panics.
+        mem::forget(self.name);
         (self.call)(context);
     }
 
@@ -52,7 +54,7 @@ impl<C: ?Sized, F: FnOnce(&mut C) + 'static> Call<C> for Named<F> {
     }
 }
 
-/// Proves that a `Key` lies at this offset in a `T`. Only this file can make one.
+/// Proves that a `Key` lies at this offset in a `T`, and that calling the `T` forgets it. Only this file can make one.
 pub(crate) struct GivenName<T> {
     offset: usize,
     call: PhantomData<fn(T) -> T>,
@@ -64,10 +66,17 @@ pub(crate) struct GivenName<T> {
 /// An `F` that has not been taken lies at `at`, aligned or not.
 #[inline(always)]
 pub(super) unsafe fn name_at<C: ?Sized, F: Call<C>>(at: *const u8) -> Name {
+    // SAFETY: the name is only cloned, and is never dropped.
+    Name::clone(&ManuallyDrop::new(unsafe { take_name_at::<C, F>(at) }))
+}
+
+/// # Safety
+/// As for `name_at`. The name now belongs to the caller, so the `F` may be called but not dropped.
+#[inline(always)]
+pub(super) unsafe fn take_name_at<C: ?Sized, F: Call<C>>(at: *const u8) -> Name {
     let Some(GivenName { offset, .. }) = F::GIVEN_NAME else { return Name::Type(F::name) };
-    // SAFETY: a live key lies there. The copy is only cloned, and is never dropped.
-    let key = unsafe { at.add(offset).cast::<ManuallyDrop<Key>>().read_unaligned() };
-    Name::Given(Key::clone(&key))
+    // SAFETY: a live key lies there, and `Named::call` forgets its own copy.
+    Name::Given(unsafe { at.add(offset).cast::<Key>().read_unaligned() })
 }
 
 /// What a piece of work is called.

@@ -79,7 +79,7 @@ impl IdlePages {
     }
 
     /// An idle page of `cost`. One from the headroom is a last resort, so that its slabs stay free
-    /// to make way for jobs.
+    /// to make way for blocks and tables.
     #[inline]
     pub(super) fn find(&self, cost: usize, may_use_headroom: bool) -> Option<Page> {
         let find = |list: usize| self.lists[list].iter().find(|page| page.header().cost == cost);

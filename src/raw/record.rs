@@ -10,7 +10,7 @@ use std::mem::ManuallyDrop;
 use std::num::NonZeroU32;
 use std::ptr::{self, NonNull};
 
-use super::call::{Call, Name, Origin, Owner, name_at};
+use super::call::{Call, Name, Origin, Owner, name_at, take_name_at};
 use super::cursors::{Cursors, PanickedCall};
 use super::page::look_ahead;
 
@@ -211,10 +211,11 @@ unsafe fn run_one<C: ?Sized, F: Call<C>>(
     calls: usize,
     context: &mut C,
 ) -> *mut u8 {
-    // SAFETY: the record holds an `F` (rule 3), and the cursor passes it at once (rule 4).
+    // SAFETY: the record holds an `F` (rule 3), and the cursor passes it at once (rule 4). Nothing can
+    // panic before it is called.
     let (name, origin, call) = unsafe {
         let closure = at.add(HEADER_SIZE);
-        (name_at::<C, F>(closure), origin_at(at), closure.cast::<F>().read_unaligned())
+        (take_name_at::<C, F>(closure), origin_at(at), closure.cast::<F>().read_unaligned())
     };
     // This wraps, as the call may free the page.
     let behind = at.wrapping_add(record_size::<F>());

@@ -57,6 +57,16 @@ impl<T> Shared<T> {
         self.0 == other.0
     }
 
+    /// Drops a pointer that is known not to be the last, without the check for that. If it is the
+    /// last after all, the block leaks.
+    #[inline(always)]
+    pub(crate) fn drop_extra(self) {
+        let count = &self.block().count;
+        debug_assert!(count.get() > 1, "another pointer is left");
+        count.set(count.get() - 1);
+        std::mem::forget(self);
+    }
+
     /// Starts loading its first cache lines.
     #[inline(always)]
     pub(crate) fn prefetch(&self, lines: usize) {

@@ -9,19 +9,20 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::{ptr, thread};
 
 use super::boxed::EmptyBox;
 use super::call::{CallInfo, Name, Origin};
 
 type Bytes = MaybeUninit<[u64; 6]>;
 
-#[repr(C)]
 pub(crate) struct StoredCall<C: ?Sized + 'static> {
+    bytes: Bytes,
     kind: &'static Kind<C>,
     origin: Origin,
-    bytes: Bytes,
     /// The closure need not be `Send` or `Sync`.
     local: PhantomData<*mut ()>,
 }
@@ -85,11 +86,12 @@ impl<C: ?Sized> StoredCall<C> {
         Self { kind, origin, bytes, local: PhantomData }
     }
 
+    /// Catches its panic here, as moving it into a closure for that would copy it once more.
     #[inline(always)]
-    pub(crate) fn call(self, context: &mut C) {
+    pub(crate) fn call(self, context: &mut C) -> thread::Result<()> {
         let this = ManuallyDrop::new(self);
         // SAFETY: the kind matches the bytes, and `drop` will not run.
-        unsafe { (this.kind.take)(&this.bytes, Some(context)) }
+        catch_unwind(AssertUnwindSafe(|| unsafe { (this.kind.take)(&this.bytes, Some(context)) }))
     }
 
     /// The size of its box, if it has one.
@@ -111,22 +113,25 @@ impl<C: ?Sized> Drop for StoredCall<C> {
     }
 }
 
-/// A call for some context. It is never run or dropped in this form.
-type Erased = ManuallyDrop<StoredCall<()>>;
-
 /// A place for one call. Dropping it leaks the call, so take that out first.
 pub(crate) struct CallCell {
-    call: Cell<Option<Erased>>,
+    /// `None` while it is empty. The kind is for some context, so its `take` is never used like this.
+    head: Cell<Option<(&'static Kind<()>, Origin)>>,
+    bytes: Cell<Bytes>,
     mark: Rc<()>,
 }
 
 impl CallCell {
     /// Its `bytes` are those of the call's box.
     pub(crate) fn info(&self) -> Option<CallInfo> {
-        let call = self.call.take()?;
-        let ((name, origin), bytes) = (call.site(), call.heap_bytes());
-        self.call.set(Some(call));
-        Some(CallInfo { name: Name::Type(name), origin, owner: None, bytes })
+        let (kind, origin) = self.head.get()?;
+        Some(CallInfo { name: Name::Type(kind.name), origin, owner: None, bytes: kind.heap_bytes })
+    }
+
+    /// The size of the call's box, if it has one.
+    #[inline(always)]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.head.get().map_or(0, |(kind, _)| kind.heap_bytes)
     }
 }
 
@@ -143,17 +148,25 @@ impl<C: ?Sized + 'static> CallCells<C> {
     }
 
     pub(crate) fn new_cell(&self) -> CallCell {
-        CallCell { call: Cell::new(None), mark: self.mark.clone() }
+        CallCell {
+            head: Cell::new(None),
+            bytes: Cell::new(Bytes::uninit()),
+            mark: self.mark.clone(),
+        }
     }
 
+    /// `cell` is empty. The call is made last, so that it is written straight into its place.
+    ///
     /// # Panics
     /// If `cell` is another queue's.
     #[inline(always)]
-    pub(crate) fn put(&self, cell: &CallCell, call: StoredCall<C>) {
+    pub(crate) fn put(&self, cell: &CallCell, call: impl FnOnce() -> StoredCall<C>) {
         assert!(Rc::ptr_eq(&cell.mark, &self.mark), "a cell stays with its queue");
-        // SAFETY: the layouts differ only in the signature of a function, which an erased call
-        // never uses.
-        cell.call.set(Some(unsafe { mem::transmute::<StoredCall<C>, Erased>(call) }));
+        let call = ManuallyDrop::new(call());
+        // SAFETY: the two kinds differ only in the signature of a function that a cell never calls.
+        let kind = unsafe { &*ptr::from_ref(call.kind).cast::<Kind<()>>() };
+        cell.bytes.set(call.bytes);
+        cell.head.set(Some((kind, call.origin)));
     }
 
     /// # Panics
@@ -161,9 +174,10 @@ impl<C: ?Sized + 'static> CallCells<C> {
     #[inline(always)]
     pub(crate) fn take(&self, cell: &CallCell) -> StoredCall<C> {
         assert!(Rc::ptr_eq(&cell.mark, &self.mark), "a cell stays with its queue");
-        let call = cell.call.take().expect("a call is taken once");
-        // SAFETY: the marks match, so `put` of this very `CallCells<C>` stored it.
-        unsafe { mem::transmute::<Erased, StoredCall<C>>(call) }
+        let (kind, origin) = cell.head.take().expect("a call is taken once");
+        // SAFETY: the marks match, so `put` of this very `CallCells<C>` stored it with these bytes.
+        let kind = unsafe { &*ptr::from_ref(kind).cast::<Kind<C>>() };
+        StoredCall { bytes: cell.bytes.get(), kind, origin, local: PhantomData }
     }
 }
 
@@ -182,9 +196,9 @@ mod tests {
         for (call, bytes) in
             [(stored(move |log| log.extend(small)), 0), (stored(move |log| log.extend(large)), 49)]
         {
-            cells.put(&cell, call);
+            cells.put(&cell, || call);
             assert_eq!(cell.info().unwrap().bytes, bytes);
-            cells.take(&cell).call(&mut log);
+            cells.take(&cell).call(&mut log).unwrap();
             assert!(cell.info().is_none());
         }
         assert_eq!(log, [&small[..], &large[..]].concat());
@@ -195,7 +209,7 @@ mod tests {
     fn another_queue_cannot_take_a_call() {
         let cells = CallCells::new();
         let cell = cells.new_cell();
-        cells.put(&cell, stored(|_| ()));
+        cells.put(&cell, || stored(|_| ()));
         CallCells::<String>::new().take(&cell);
     }
 }

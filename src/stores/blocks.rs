@@ -15,14 +15,14 @@ impl<T: Linked<InScope>> Blocks<T> {
         Self { spares: Spares::default(), bytes_each, make: Box::new(make) }
     }
 
-    /// Call `grow` first.
+    /// It must have room.
     #[inline(always)]
-    pub(super) fn take(&mut self) -> Shared<T> {
+    pub(super) fn take(&self) -> Shared<T> {
         self.spares.pop().expect("room is made before work is added")
     }
 
     #[inline(always)]
-    pub(super) fn put(&mut self, block: Shared<T>) {
+    pub(super) fn put(&self, block: Shared<T>) {
         self.spares.push(block);
     }
 }
@@ -33,18 +33,19 @@ impl<T: Linked<InScope>> Table for Blocks<T> {
     }
 
     #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.spares.len() > 0
+    }
+
     fn growth(&self) -> usize {
-        if self.spares.len() == 0 { self.bytes_each } else { 0 }
+        self.bytes_each
     }
 
-    fn grow(&mut self) -> Option<()> {
-        if self.spares.len() == 0 {
-            self.spares.push((self.make)()?);
-        }
-        Some(())
+    fn grow(&self) -> Option<()> {
+        (self.make)().map(|block| self.spares.push(block))
     }
 
-    fn shrink(&mut self, how: Shrink) {
+    fn shrink(&self, how: Shrink) {
         self.spares.free(if let Shrink::Idle { most } = how { most } else { usize::MAX });
     }
 }

@@ -11,12 +11,9 @@ use crate::report::Memory;
 pub(crate) struct Budget {
     pool: Arc<Pool>,
     step: usize,
-    /// What the pool has been charged, and nothing holds yet.
+    charged: Cell<usize>,
+    /// The part of that which the work and its tables do not hold yet.
     credit: Cell<usize>,
-    /// What the work and its tables hold from the allocator.
-    held: Cell<usize>,
-    /// The part of that which pending work needs.
-    in_use: Cell<usize>,
     /// Whether work has ended since blocked producers were last told.
     has_ended_work: Cell<bool>,
 }
@@ -24,8 +21,8 @@ pub(crate) struct Budget {
 impl Budget {
     pub(crate) fn new(pool: Arc<Pool>) -> Self {
         let step = (pool.limit() / 256).min(16 << 10);
-        let (credit, held, in_use, has_ended_work) = Default::default();
-        Self { pool, step, credit, held, in_use, has_ended_work }
+        let (charged, credit, has_ended_work) = Default::default();
+        Self { pool, step, charged, credit, has_ended_work }
     }
 
     /// False if the pool would have to be asked.
@@ -33,7 +30,6 @@ impl Budget {
     pub(crate) fn charge_from_credit(&self, bytes: usize) -> bool {
         let Some(credit) = self.credit.get().checked_sub(bytes) else { return false };
         self.credit.set(credit);
-        self.held.set(self.held.get() + bytes);
         true
     }
 
@@ -55,6 +51,7 @@ impl Budget {
     fn top_up(&self, missing: usize) -> Result<(), OutOfMemory> {
         let charge = |bytes| self.pool.charge(bytes).map(|()| bytes);
         let charged = charge(missing.saturating_add(self.step)).or_else(|_| charge(missing))?;
+        self.charged.set(self.charged.get() + charged);
         self.credit.set(self.credit.get() + charged);
         Ok(())
     }
@@ -62,7 +59,6 @@ impl Budget {
     #[inline(always)]
     pub(crate) fn refund(&self, bytes: usize) {
         if bytes > 0 {
-            self.held.set(self.held.get() - bytes);
             self.credit.set(self.credit.get() + bytes);
             if self.credit.get() > 2 * self.step {
                 self.return_credit(self.step);
@@ -73,7 +69,9 @@ impl Budget {
     #[cold]
     fn return_credit(&self, kept: usize) {
         self.has_ended_work.set(false);
-        self.pool.refund(self.credit.replace(kept) - kept);
+        let returned = self.credit.replace(kept) - kept;
+        self.charged.set(self.charged.get() - returned);
+        self.pool.refund(returned);
     }
 
     /// Hands the credit back, and lets blocked producers try again.
@@ -84,27 +82,32 @@ impl Budget {
         }
     }
 
+    /// Lets blocked producers try again.
+    #[inline]
+    pub(crate) fn tell_producers(&self) {
+        self.pool.refund(0);
+    }
+
     #[inline(always)]
     pub(crate) fn start_using(&self, bytes: usize) {
-        self.in_use.set(self.in_use.get() + bytes);
-        self.pool.set_jobs_in_use(self.in_use.get());
+        self.pool.start_using(bytes);
     }
 
     #[inline(always)]
     pub(crate) fn stop_using(&self, bytes: usize) {
-        self.in_use.set(self.in_use.get() - bytes);
-        self.pool.set_jobs_in_use(self.in_use.get());
+        self.pool.stop_using(bytes);
         self.has_ended_work.set(true);
     }
 
     /// Whether idle memory takes more than the quarter of the limit that it may keep to stay warm.
     #[inline]
     pub(crate) fn keeps_too_much(&self) -> bool {
-        self.held.get().saturating_sub(self.in_use.get()) > self.pool.limit() / 4
+        (self.charged.get() - self.credit.get()).saturating_sub(self.pool.in_use_outside_pages())
+            > self.pool.limit() / 4
     }
 
     pub(crate) fn has_little_work(&self) -> bool {
-        self.in_use.get() < self.pool.limit() / 4
+        self.pool.in_use_outside_pages() < self.pool.limit() / 4
     }
 
     pub(crate) fn allocator_refusal(&self, requested: usize) -> OutOfMemory {

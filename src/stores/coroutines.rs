@@ -10,13 +10,16 @@ use super::scopes::{ScopeState, Scopes};
 use crate::inbox::{Inbox, Wakers};
 use crate::key::Key;
 use crate::raw::{Owner, Shared};
-use crate::tables::{AnyTable, Shrink, Table, next_capacity};
+use crate::tables::{Shrink, Table, next_capacity};
 use crate::work::{Coroutine, CoroutineId, Ready};
 
+/// This bounds what the next search by name must catch up on, to a fraction of a millisecond.
+const MOST_UNFILED: usize = 4096;
+
 pub(crate) struct Coroutines<C: ?Sized + 'static> {
-    spares: RefCell<Blocks<Coroutine>>,
+    spares: Blocks<Coroutine>,
     names: Names,
-    woken: RefCell<WokenRoom<C>>,
+    woken: WokenRoom<C>,
     /// The last count that was asked for is kept up to date, so that asking in a loop is cheap.
     last_count: RefCell<Option<Count>>,
     /// How many coroutines have come or gone, for names grouped by their hash.
@@ -33,37 +36,39 @@ struct Count {
 /// The room in the inbox's list of wakes. There is a place for each coroutine.
 struct WokenRoom<C: ?Sized + 'static> {
     inbox: Arc<Inbox<C>>,
-    booked: usize,
-    capacity: usize,
+    booked: Cell<usize>,
+    capacity: Cell<usize>,
 }
 
 impl<C: ?Sized> WokenRoom<C> {
-    fn resize(&mut self, capacity: usize) -> Option<()> {
-        self.inbox.resize_woken(capacity).map(|()| self.capacity = capacity)
+    fn resize(&self, capacity: usize) -> Option<()> {
+        self.inbox.resize_woken(capacity).map(|()| self.capacity.set(capacity))
     }
 }
 
 impl<C: ?Sized> Table for WokenRoom<C> {
     fn bytes(&self) -> usize {
-        self.capacity * size_of::<CoroutineId>()
+        self.capacity.get() * size_of::<CoroutineId>()
     }
 
     #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.booked.get() < self.capacity.get()
+    }
+
     fn growth(&self) -> usize {
-        if self.booked < self.capacity {
-            0
-        } else {
-            next_capacity(self.booked) * size_of::<CoroutineId>()
-        }
+        next_capacity(self.booked.get()) * size_of::<CoroutineId>()
     }
 
-    fn grow(&mut self) -> Option<()> {
-        if self.booked < self.capacity { Some(()) } else { self.resize(next_capacity(self.booked)) }
+    fn grow(&self) -> Option<()> {
+        self.resize(next_capacity(self.booked.get()))
     }
 
-    fn shrink(&mut self, how: Shrink) {
-        if (how == Shrink::Fully || self.booked == 0) && self.booked < self.capacity {
-            self.resize(self.booked);
+    fn shrink(&self, how: Shrink) {
+        if (how == Shrink::Fully || self.booked.get() == 0)
+            && self.booked.get() < self.capacity.get()
+        {
+            self.resize(self.booked.get());
         }
     }
 }
@@ -71,18 +76,18 @@ impl<C: ?Sized> Table for WokenRoom<C> {
 impl<C: ?Sized> Coroutines<C> {
     pub(crate) fn new(inbox: &Arc<Inbox<C>>) -> Self {
         let wakers = Wakers::new(inbox);
-        let make = move || Shared::try_new(|| Coroutine::spare(wakers.make(0)));
+        let make = move || Shared::try_new(|| Coroutine::spare(wakers.make()));
         Self {
-            spares: RefCell::new(Blocks::new(Coroutine::HEAP_BYTES, make)),
+            spares: Blocks::new(Coroutine::HEAP_BYTES, make),
             names: Names::default(),
-            woken: RefCell::new(WokenRoom { inbox: inbox.clone(), booked: 0, capacity: 0 }),
+            woken: WokenRoom { inbox: inbox.clone(), booked: Cell::new(0), capacity: Cell::new(0) },
             last_count: RefCell::new(None),
             changes: Default::default(),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn each_table(&self, mut visit: impl FnMut(AnyTable<'_>)) {
+    pub(crate) fn each_table(&self, mut visit: impl FnMut(&dyn Table)) {
         let [rows, groups] = self.names.tables();
         visit(rows);
         visit(groups);
@@ -90,33 +95,41 @@ impl<C: ?Sized> Coroutines<C> {
         visit(&self.spares);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, id: CoroutineId) -> Option<Shared<Coroutine>> {
         self.names.get(id)
     }
 
     /// Gives a suspended coroutine, which still lacks its body.
-    #[inline]
-    pub(crate) fn add(
-        &self,
-        scope: &ScopeState,
-        name: (Key, NonZeroU32),
-        scopes: &Scopes,
-    ) -> Shared<Coroutine> {
-        let mut block = self.spares.borrow_mut().take();
-        let coroutine = self.names.insert(|id| {
-            block.get_mut().expect("a spare block is not shared").init(
-                id,
-                name,
-                scope.time.clone(),
-            );
-            block
-        });
+    #[inline(always)]
+    pub(crate) fn add(&self, scope: &ScopeState, name: &Key, scopes: &Scopes) -> Shared<Coroutine> {
+        if self.names.unfiled() == MOST_UNFILED {
+            self.file_oldest(scopes);
+        }
+        let mut coroutine = self.spares.take();
+        let fields = coroutine.get_mut().expect("a spare block is not shared");
+        fields.init(self.names.next_id(), name, scope.time.clone());
+        self.names.insert(coroutine.clone());
         scope.coroutines.push(&coroutine);
-        self.woken.borrow_mut().booked += 1;
-        self.note_change(&coroutine);
-        self.adjust_count(&coroutine, 1, scopes);
+        self.woken.booked.set(self.woken.booked.get() + 1);
         coroutine
+    }
+
+    #[inline(never)]
+    fn file_oldest(&self, scopes: &Scopes) {
+        let (coroutine, hash) = self.names.file_oldest();
+        self.note_change(hash);
+        if coroutine.is_live() {
+            self.adjust_count(&coroutine, hash, 1, scopes);
+        }
+    }
+
+    /// Comes before any search by name.
+    #[inline]
+    fn file_all(&self, scopes: &Scopes) {
+        while self.names.unfiled() > 0 {
+            self.file_oldest(scopes);
+        }
     }
 
     /// Makes sure that it never runs again. False if a cancel can do nothing more about it.
@@ -125,13 +138,15 @@ impl<C: ?Sized> Coroutines<C> {
             return coroutine.awaits_drop();
         }
         ready.cancel(coroutine);
-        self.names.note_cancelled(coroutine);
-        self.adjust_count(coroutine, -1, scopes);
+        if let Some(hash) = coroutine.name_hash.get() {
+            self.names.note_cancelled(coroutine, hash);
+            self.adjust_count(coroutine, hash, -1, scopes);
+        }
         true
     }
 
     /// Forgets a coroutine, live or cancelled. The caller drops its body.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(
         &self,
         coroutine: &Coroutine,
@@ -142,18 +157,22 @@ impl<C: ?Sized> Coroutines<C> {
         let is_live = coroutine.is_live();
         if is_live {
             ready.cancel(coroutine);
-            self.adjust_count(coroutine, -1, scopes);
+        }
+        if let Some(hash) = coroutine.name_hash.get() {
+            self.note_change(hash);
+            if is_live {
+                self.adjust_count(coroutine, hash, -1, scopes);
+            }
         }
         self.names.remove(coroutine, is_live);
         scope.coroutines.remove(coroutine);
-        self.woken.borrow_mut().booked -= 1;
-        self.note_change(coroutine);
+        self.woken.booked.set(self.woken.booked.get() - 1);
     }
 
     /// `block` has been made spare.
     #[inline(always)]
     pub(crate) fn keep_spare(&self, block: Shared<Coroutine>) {
-        self.spares.borrow_mut().put(block);
+        self.spares.put(block);
     }
 
     #[inline(always)]
@@ -162,21 +181,22 @@ impl<C: ?Sized> Coroutines<C> {
     }
 
     #[inline(always)]
-    fn note_change(&self, coroutine: &Coroutine) {
-        let counter = self.change_counter(coroutine.name_hash());
+    fn note_change(&self, hash: NonZeroU32) {
+        let counter = self.change_counter(hash);
         counter.set(counter.get().wrapping_add(1));
     }
 
     /// Goes up by one whenever a coroutine whose name has this hash, or a similar one, is added or
     /// removed.
-    pub(crate) fn changes(&self, hash: NonZeroU32) -> u32 {
+    pub(crate) fn changes(&self, hash: NonZeroU32, scopes: &Scopes) -> u32 {
+        self.file_all(scopes);
         self.change_counter(hash).get()
     }
 
-    #[inline(always)]
-    fn adjust_count(&self, coroutine: &Coroutine, by: isize, scopes: &Scopes) {
+    #[inline]
+    fn adjust_count(&self, coroutine: &Coroutine, hash: NonZeroU32, by: isize, scopes: &Scopes) {
         let mut last_count = self.last_count.borrow_mut();
-        let Some(count) = last_count.as_mut().filter(|it| it.hash == coroutine.name_hash()) else {
+        let Some(count) = last_count.as_mut().filter(|it| it.hash == hash) else {
             return;
         };
         if count.name == *coroutine.name() && scopes.is_within(coroutine.owner(), count.top) {
@@ -207,6 +227,7 @@ impl<C: ?Sized> Coroutines<C> {
 
     /// Counts the live coroutines of a name in `top` and below it.
     pub(crate) fn count(&self, top: &Shared<ScopeState>, name: Key, scopes: &Scopes) -> usize {
+        self.file_all(scopes);
         let mut last_count = self.last_count.borrow_mut();
         if let Some(count) = last_count.as_ref().filter(|it| it.top == top.owner && it.name == name)
         {
@@ -227,12 +248,19 @@ impl<C: ?Sized> Coroutines<C> {
         scopes: &Scopes,
         mut visit: impl FnMut(Shared<Coroutine>),
     ) {
+        self.file_all(scopes);
         self.each_group(top, name, scopes, |group| self.names.members(group).for_each(&mut visit));
     }
 
     /// The coroutines that share this one's scope and name, newest first. It is among them.
-    pub(crate) fn namesakes(&self, of: &Coroutine) -> impl Iterator<Item = Shared<Coroutine>> {
-        let group = self.names.group(of.owner(), (of.name(), of.name_hash()));
+    pub(crate) fn namesakes(
+        &self,
+        of: &Coroutine,
+        scopes: &Scopes,
+    ) -> impl Iterator<Item = Shared<Coroutine>> {
+        self.file_all(scopes);
+        let group =
+            of.name_hash.get().and_then(|hash| self.names.group(of.owner(), (of.name(), hash)));
         self.names.members(group.expect("it has not ended"))
     }
 }

@@ -4,17 +4,17 @@
 //! Such a *group* has one entry in the index. One group of each name is its *head*, and is filed
 //! under the name alone. The others are filed under name and scope. So a name that is used in one
 //! scope takes one entry.
+//!
+//! A new coroutine is not filed at once, as many end before anybody searches by name, and filing is
+//! a third of the cost of a spawn. It waits in a ring of its own, with room booked in the index.
 
-use std::cell::RefCell;
-use std::hash::BuildHasher;
+use std::cell::{Cell, RefCell};
 use std::iter;
 use std::num::NonZeroU32;
 
-use foldhash::fast::FixedState;
-
 use crate::key::Key;
 use crate::raw::{Owner, Shared};
-use crate::tables::{AnyTable, Arena, Index};
+use crate::tables::{Index, Slab, Table};
 use crate::work::{Coroutine, CoroutineId};
 
 /// A name, and its hash.
@@ -35,14 +35,16 @@ pub(super) struct Group {
 
 #[derive(Default)]
 pub(super) struct Names {
-    rows: RefCell<Arena<Row>>,
+    rows: RefCell<Slab<Row>>,
     groups: RefCell<Index<Group>>,
+    /// Means nothing while the index has no bookings.
+    newest_unfiled: Cell<u32>,
 }
 
 /// Its low bits are 01, and those of `hash_in` are 11, so no other group is taken for a head.
 #[inline(always)]
 pub(crate) fn hash_name(name: &Key) -> NonZeroU32 {
-    NonZeroU32::MIN | ((FixedState::default().hash_one(name) >> 32) as u32 & !2)
+    NonZeroU32::MIN | ((name.digest(0) >> 32) as u32 & !2)
 }
 
 fn hash_in(owner: Owner, hash: NonZeroU32) -> NonZeroU32 {
@@ -57,7 +59,7 @@ struct Found {
 }
 
 #[inline(always)]
-fn find(rows: &Arena<Row>, groups: &Index<Group>, owner: Owner, (name, hash): Hashed<'_>) -> Found {
+fn find(rows: &Slab<Row>, groups: &Index<Group>, owner: Owner, (name, hash): Hashed<'_>) -> Found {
     let member = |group: &Group| &rows[group.newest].coroutine;
     let head = groups.find(hash, |group| member(group).name() == name);
     let group = head.and_then(|head| {
@@ -71,79 +73,130 @@ fn find(rows: &Arena<Row>, groups: &Index<Group>, owner: Owner, (name, hash): Ha
     Found { head, group }
 }
 
+/// Puts row `id` in the ring behind `prev`, and gives the `prev` and `next` that it must get.
+#[inline(always)]
+fn link(rows: &mut Slab<Row>, id: u32, prev: Option<u32>) -> (u32, u32) {
+    let Some(prev) = prev else { return (id, id) };
+    let next = std::mem::replace(&mut rows[prev].next, id);
+    rows[next].prev = id;
+    (prev, next)
+}
+
+#[inline(always)]
+fn close_gap(rows: &mut Slab<Row>, prev: u32, next: u32) {
+    (rows[prev].next, rows[next].prev) = (next, prev);
+}
+
+#[inline(never)]
+fn leave_group(
+    rows: &Slab<Row>,
+    groups: &mut Index<Group>,
+    (coroutine, hash): (&Coroutine, NonZeroU32),
+    is_counted: bool,
+) {
+    let (id, owner, name) = (coroutine.id().0, coroutine.owner(), (coroutine.name(), hash));
+    let Found { head: Some(head), group: Some(place) } = find(rows, groups, owner, name) else {
+        unreachable!("it is in a group");
+    };
+    let group = groups.get_mut(place);
+    group.live -= u32::from(is_counted);
+    if group.newest != id {
+        return;
+    }
+    let prev = rows[id].prev;
+    let neighbour = (prev != id).then(|| rows[prev].coroutine.owner());
+    match neighbour {
+        Some(neighbour) if neighbour == owner => group.newest = prev,
+        // The group is empty, and another takes over as the head.
+        Some(neighbour) if place == head => {
+            let heir =
+                find(rows, groups, neighbour, name).group.expect("a neighbour is in a group");
+            *groups.get_mut(head) = *groups.get(heir);
+            groups.remove(heir);
+        }
+        _ => _ = groups.remove(place),
+    }
+}
+
 impl Names {
     #[inline(always)]
-    pub(super) fn tables(&self) -> [AnyTable<'_>; 2] {
+    pub(super) fn tables(&self) -> [&dyn Table; 2] {
         [&self.rows, &self.groups]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, id: CoroutineId) -> Option<Shared<Coroutine>> {
         Some(self.rows.borrow().get(id.0)?.coroutine.clone())
     }
 
-    /// Adds the live coroutine that `make` gives for its id.
-    #[inline]
-    pub(super) fn insert(
-        &self,
-        make: impl FnOnce(CoroutineId) -> Shared<Coroutine>,
-    ) -> Shared<Coroutine> {
-        let (rows, groups) = (&mut *self.rows.borrow_mut(), &mut *self.groups.borrow_mut());
-        let id = rows.insert(|id| Row { coroutine: make(CoroutineId(id)), prev: id, next: id });
-        let coroutine = rows[id].coroutine.clone();
-        let (owner, hash) = (coroutine.owner(), coroutine.name_hash());
-        let Found { head, group } = find(rows, groups, owner, (coroutine.name(), hash));
-        if let Some(prev) = group.or(head).map(|place| groups.get(place).newest) {
-            let next = std::mem::replace(&mut rows[prev].next, id);
-            rows[next].prev = id;
-            let row = &mut rows[id];
-            (row.prev, row.next) = (prev, next);
-        }
-        match group.map(|place| groups.get_mut(place)) {
-            Some(group) => *group = Group { newest: id, live: group.live + 1 },
-            None => {
-                let hash = if head.is_some() { hash_in(owner, hash) } else { hash };
-                groups.insert(hash, Group { newest: id, live: 1 });
-            }
-        }
-        coroutine
+    /// The id that the next coroutine must have.
+    #[inline(always)]
+    pub(super) fn next_id(&self) -> CoroutineId {
+        CoroutineId(self.rows.borrow_mut().next_index())
     }
 
-    /// Notes that a live coroutine has been cancelled.
-    pub(super) fn note_cancelled(&self, coroutine: &Coroutine) {
+    #[inline(always)]
+    pub(super) fn unfiled(&self) -> usize {
+        self.groups.borrow().booked
+    }
+
+    #[inline(always)]
+    pub(super) fn insert(&self, coroutine: Shared<Coroutine>) {
+        let (rows, groups) = (&mut *self.rows.borrow_mut(), &mut *self.groups.borrow_mut());
+        let newest = self.newest_unfiled.replace(coroutine.id().0);
+        let (prev, next) = link(rows, coroutine.id().0, (groups.booked > 0).then_some(newest));
+        rows.insert(Row { coroutine, prev, next });
+        groups.booked += 1;
+    }
+
+    /// Makes the oldest unfiled coroutine one that its name leads to. Gives it, and that name's hash.
+    pub(super) fn file_oldest(&self) -> (Shared<Coroutine>, NonZeroU32) {
+        let (rows, groups) = (&mut *self.rows.borrow_mut(), &mut *self.groups.borrow_mut());
+        let id = rows[self.newest_unfiled.get()].next;
+        close_gap(rows, self.newest_unfiled.get(), rows[id].next);
+        groups.booked -= 1;
+        let coroutine = rows[id].coroutine.clone();
+        let (owner, hash, live) =
+            (coroutine.owner(), hash_name(coroutine.name()), coroutine.is_live().into());
+        coroutine.name_hash.set(Some(hash));
+        let Found { head, group } = find(rows, groups, owner, (coroutine.name(), hash));
+        (rows[id].prev, rows[id].next) =
+            link(rows, id, group.or(head).map(|place| groups.get(place).newest));
+        match group.map(|place| groups.get_mut(place)) {
+            Some(group) => *group = Group { newest: id, live: group.live + live },
+            None if head.is_some() => {
+                groups.insert(hash_in(owner, hash), Group { newest: id, live })
+            }
+            None => groups.insert(hash, Group { newest: id, live }),
+        }
+        (coroutine, hash)
+    }
+
+    /// Notes that a live coroutine, which is filed under `hash`, has been cancelled.
+    pub(super) fn note_cancelled(&self, coroutine: &Coroutine, hash: NonZeroU32) {
         let (rows, groups) = (&*self.rows.borrow(), &mut *self.groups.borrow_mut());
-        let found =
-            find(rows, groups, coroutine.owner(), (coroutine.name(), coroutine.name_hash()));
+        let found = find(rows, groups, coroutine.owner(), (coroutine.name(), hash));
         groups.get_mut(found.group.expect("it is in a group")).live -= 1;
     }
 
-    /// `is_counted` says that it still counts as live.
-    #[inline]
+    /// `is_counted` says that it has not been noted as cancelled.
+    #[inline(always)]
     pub(super) fn remove(&self, coroutine: &Coroutine, is_counted: bool) {
         let (rows, groups) = (&mut *self.rows.borrow_mut(), &mut *self.groups.borrow_mut());
-        let (id, owner) = (coroutine.id().0, coroutine.owner());
-        let name = (coroutine.name(), coroutine.name_hash());
-        let Found { head: Some(head), group: Some(place) } = find(rows, groups, owner, name) else {
-            unreachable!("it is in a group");
-        };
-        let Row { prev, next, .. } = rows[id];
-        let group = groups.get_mut(place);
-        group.live -= u32::from(is_counted);
-        if group.newest == id {
-            if prev != id && rows[prev].coroutine.owner() == owner {
-                group.newest = prev;
-            } else if place == head && prev != id {
-                // The group is empty, and another takes over as the head.
-                let heir = find(rows, groups, rows[prev].coroutine.owner(), name).group;
-                let heir = heir.expect("a neighbour is in a group");
-                *groups.get_mut(head) = *groups.get(heir);
-                groups.remove(heir);
-            } else {
-                groups.remove(place);
+        let id = coroutine.id().0;
+        if let Some(hash) = coroutine.name_hash.get() {
+            leave_group(rows, groups, (coroutine, hash), is_counted);
+        } else {
+            groups.booked -= 1;
+            if self.newest_unfiled.get() == id {
+                self.newest_unfiled.set(rows[id].prev);
             }
         }
-        (rows[prev].next, rows[next].prev) = (next, prev);
-        rows.remove(id);
+        let Row { coroutine, prev, next } = rows.remove(id);
+        coroutine.drop_extra();
+        if prev != id {
+            close_gap(rows, prev, next);
+        }
     }
 
     pub(super) fn group(&self, owner: Owner, name: Hashed<'_>) -> Option<Group> {

@@ -2,14 +2,14 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::iter;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use crate::inbox::ScopeAccess;
 use crate::key::Key;
 use crate::raw::{Owner, Shared};
-use crate::tables::{Arena, InScope, Link, Linked, List, Shrink, Table};
-use crate::work::{Coroutine, QueueClock, ScopeTime, Slot};
+use crate::tables::{Container, InScope, Link, Linked, List, Shrink, Slab};
+use crate::work::{Coroutine, QueueClock, ScopeTime, Slot, TaskHost};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -35,6 +35,8 @@ pub(crate) struct ScopeState {
     pub(crate) name: Key,
     /// This also lists its timers and sleeps.
     pub(crate) time: Rc<ScopeTime>,
+    /// Leads its tasks to the queue.
+    pub(crate) host: Weak<dyn TaskHost>,
     pub(crate) pace: Cell<Pace>,
     /// Its own scale times those that it inherits.
     total_scale: Cell<f64>,
@@ -58,11 +60,18 @@ struct Ancestry {
 }
 
 impl ScopeState {
-    fn new(name: Key, time: ScopeTime, total_scale: f64, ancestry: Ancestry) -> Shared<Self> {
+    fn new(
+        name: Key,
+        host: Weak<dyn TaskHost>,
+        time: ScopeTime,
+        total_scale: f64,
+        ancestry: Ancestry,
+    ) -> Shared<Self> {
         Shared::new(Self {
             owner: time.owner,
             phase: Cell::new(if time.owner == Owner::NOBODY { Phase::Gone } else { Phase::Open }),
             name,
+            host,
             time: Rc::new(time),
             pace: Cell::new(Pace { is_paused: false, scale: 1.0, inherits: true }),
             total_scale: Cell::new(total_scale),
@@ -134,13 +143,14 @@ impl Linked<InScope> for ScopeState {
 pub(crate) struct Scopes {
     root: Shared<ScopeState>,
     /// Empty until a scope is added, which keeps a new queue small.
-    by_owner: RefCell<Arena<Shared<ScopeState>>>,
+    by_owner: RefCell<Slab<Shared<ScopeState>>>,
 }
 
 impl Scopes {
-    pub(crate) fn new(clock: Rc<QueueClock>) -> Self {
+    pub(crate) fn new(clock: Rc<QueueClock>, host: Weak<dyn TaskHost>) -> Self {
         let ancestry = Ancestry { depth: 0, parent: Owner::ROOT, jump: Owner::ROOT };
-        let root = ScopeState::new(Key::EMPTY, ScopeTime::new(clock, Owner::ROOT), 1.0, ancestry);
+        let root =
+            ScopeState::new(Key::EMPTY, host, ScopeTime::new(clock, Owner::ROOT), 1.0, ancestry);
         Self { root, by_owner: RefCell::default() }
     }
 
@@ -180,14 +190,20 @@ impl Scopes {
     /// A child of a closed scope is gone from the start.
     pub(crate) fn add(&self, parent: &ScopeState, name: Key) -> Shared<ScopeState> {
         let make = |owner, ancestry| {
-            ScopeState::new(name, parent.time.new_child(owner), parent.total_scale.get(), ancestry)
+            ScopeState::new(
+                name,
+                parent.host.clone(),
+                parent.time.new_child(owner),
+                parent.total_scale.get(),
+                ancestry,
+            )
         };
         if parent.is_closed() {
             return make(Owner::NOBODY, parent.ancestry);
         }
         let mut by_owner = self.by_owner.borrow_mut();
         if by_owner.bound() == 0 {
-            by_owner.insert(|_| self.root.clone());
+            by_owner.insert(self.root.clone());
         }
         let near = parent.ancestry;
         let middle = by_owner[near.jump.0].ancestry;
@@ -195,7 +211,8 @@ impl Scopes {
             near.depth - middle.depth == middle.depth - by_owner[middle.jump.0].ancestry.depth;
         let jump = if is_even { middle.jump } else { parent.owner };
         let ancestry = Ancestry { depth: near.depth + 1, parent: parent.owner, jump };
-        let index = by_owner.insert(|index| make(Owner(index), ancestry));
+        let scope = make(Owner(by_owner.next_index()), ancestry);
+        let index = by_owner.insert(scope);
         parent.children.push(&by_owner[index]);
         by_owner[index].clone()
     }
@@ -273,11 +290,12 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::work::no_host;
 
     #[test]
     fn the_tree_agrees_with_a_list_of_parents() {
         let mut random = fastrand::Rng::with_seed(1);
-        let scopes = Scopes::new(Rc::new(QueueClock::new(Duration::ZERO)));
+        let scopes = Scopes::new(Rc::new(QueueClock::new(Duration::ZERO)), no_host());
         let (mut all, mut parents) = (vec![scopes.root().clone()], vec![0]);
         for new in 1..200_usize {
             let parent = if random.u8(..8) == 0 { random.usize(..new) } else { new - 1 };

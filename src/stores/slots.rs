@@ -1,22 +1,19 @@
 //! Keyed calls, and the next-frame calls that do not lie in pages.
 
 use std::cell::RefCell;
-use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::rc::Rc;
-
-use foldhash::fast::FixedState;
 
 use super::blocks::Blocks;
 use super::scopes::ScopeState;
 use crate::key::Key;
 use crate::raw::{CallCells, Owner, Shared, StoredCall};
-use crate::tables::{AnyTable, InLine, Index, List, Sorter};
+use crate::tables::{InLine, Index, List, Sorter, Table};
 use crate::work::{Ready, Slot, SlotState, Work};
 
 pub(crate) struct Slots<C: ?Sized + 'static> {
     cells: Rc<CallCells<C>>,
-    spares: RefCell<Blocks<Slot>>,
+    spares: Blocks<Slot>,
     /// A cancelled call leaves this at once, so its key is free.
     by_key: RefCell<Index<Shared<Slot>>>,
     next_frame: List<Slot, InLine>,
@@ -26,29 +23,29 @@ impl<C: ?Sized> Slots<C> {
     pub(crate) fn new(cells: Rc<CallCells<C>>) -> Self {
         let maker = cells.clone();
         let make = move || Shared::try_new(|| Slot::spare(maker.new_cell()));
-        let spares = RefCell::new(Blocks::new(Shared::<Slot>::HEAP_BYTES, make));
+        let spares = Blocks::new(Shared::<Slot>::HEAP_BYTES, make);
         Self { cells, spares, by_key: RefCell::default(), next_frame: List::default() }
     }
 
     #[inline(always)]
-    pub(crate) fn spares_table(&self) -> AnyTable<'_> {
+    pub(crate) fn spares_table(&self) -> &dyn Table {
         &self.spares
     }
 
     #[inline(always)]
-    pub(crate) fn keys_table(&self) -> AnyTable<'_> {
+    pub(crate) fn keys_table(&self) -> &dyn Table {
         &self.by_key
     }
 
     #[inline(always)]
     pub(crate) fn hash(owner: Owner, key: &Key) -> NonZeroU32 {
-        NonZeroU32::MIN | (FixedState::default().hash_one((key, owner.0)) >> 32) as u32
+        NonZeroU32::MIN | (key.digest(owner.0.into()) >> 32) as u32
     }
 
     /// The call that waits under `key` in this very scope.
     #[inline(always)]
     pub(crate) fn find(&self, owner: Owner, key: &Key, hash: NonZeroU32) -> Option<Shared<Slot>> {
-        let by_key = self.by_key.borrow();
+        let by_key = self.by_key.borrow_mut();
         let place = by_key.find(hash, |slot| slot.owner == owner && slot.key == *key)?;
         Some(by_key.get(place).clone())
     }
@@ -57,15 +54,14 @@ impl<C: ?Sized> Slots<C> {
     fn add(
         &self,
         scope: &ScopeState,
-        key: Option<(Key, NonZeroU32)>,
-        call: StoredCall<C>,
+        key: &Key,
+        hash: Option<NonZeroU32>,
+        call: impl FnOnce() -> StoredCall<C>,
     ) -> Shared<Slot> {
-        let mut slot = self.spares.borrow_mut().take();
+        let mut slot = self.spares.take();
         let fields = slot.get_mut().expect("a spare slot is not shared");
-        (fields.owner, fields.hash) = (scope.owner, key.as_ref().map(|&(_, hash)| hash));
-        if let Some((key, _)) = key {
-            fields.key = key;
-        }
+        (fields.owner, fields.hash) = (scope.owner, hash);
+        key.copy_to(&mut fields.key);
         self.cells.put(&slot.call, call);
         scope.slots.push(&slot);
         slot
@@ -76,10 +72,11 @@ impl<C: ?Sized> Slots<C> {
     pub(crate) fn add_keyed(
         &self,
         scope: &ScopeState,
-        (key, hash): (Key, NonZeroU32),
-        call: StoredCall<C>,
+        key: &Key,
+        hash: NonZeroU32,
+        call: impl FnOnce() -> StoredCall<C>,
     ) -> Shared<Slot> {
-        let slot = self.add(scope, Some((key, hash)), call);
+        let slot = self.add(scope, key, Some(hash), call);
         slot.state.set(SlotState::Ready);
         self.by_key.borrow_mut().insert(hash, slot.clone());
         slot
@@ -87,7 +84,11 @@ impl<C: ?Sized> Slots<C> {
 
     /// Gives the call that it held.
     #[inline(always)]
-    pub(crate) fn replace_call(&self, slot: &Slot, call: StoredCall<C>) -> StoredCall<C> {
+    pub(crate) fn replace_call(
+        &self,
+        slot: &Slot,
+        call: impl FnOnce() -> StoredCall<C>,
+    ) -> StoredCall<C> {
         let old = self.cells.take(&slot.call);
         self.cells.put(&slot.call, call);
         old
@@ -97,11 +98,11 @@ impl<C: ?Sized> Slots<C> {
     pub(crate) fn add_next_frame(
         &self,
         scope: &ScopeState,
-        call: StoredCall<C>,
+        call: impl FnOnce() -> StoredCall<C>,
         position: u64,
         ready: &Ready,
     ) {
-        let slot = self.add(scope, None, call);
+        let slot = self.add(scope, &Key::EMPTY, None, call);
         if scope.time.is_paused() {
             slot.state.set(SlotState::Held);
             slot.ticket.set(ready.take_rank());
@@ -119,7 +120,9 @@ impl<C: ?Sized> Slots<C> {
     /// Lets those of `slots` that are held wait for the next frame, by rank.
     pub(crate) fn release(&self, slots: impl Iterator<Item = Shared<Slot>>, position: u64) {
         let mut held = Sorter::new(|a: &Slot, b: &Slot| a.ticket.get() < b.ticket.get());
-        slots.filter(|slot| slot.state.get() == SlotState::Held).for_each(|slot| held.push(slot));
+        slots
+            .filter(|slot| slot.state.get() == SlotState::Held)
+            .for_each(|slot| held.push_run([slot].into_iter()));
         held.finish().for_each(|slot| self.await_frame(&slot, position));
     }
 
@@ -155,24 +158,21 @@ impl<C: ?Sized> Slots<C> {
         if let Some(hash) = slot.hash {
             let mut by_key = self.by_key.borrow_mut();
             let place = by_key.find(hash, |other| other.is(slot));
-            by_key.remove(place.expect("a waiting call holds its key"));
+            by_key.remove(place.expect("a waiting call holds its key")).drop_extra();
         }
     }
 
-    /// Takes the call out of a slot that is in no queue and has freed its key. Also gives what the
-    /// key held from the allocator.
+    /// Takes the call out of a slot that is in no queue and has freed its key.
     #[inline(always)]
-    pub(crate) fn remove(
-        &self,
-        mut slot: Shared<Slot>,
-        scope: &ScopeState,
-    ) -> (StoredCall<C>, usize) {
+    pub(crate) fn remove(&self, mut slot: Shared<Slot>, scope: &ScopeState) -> StoredCall<C> {
         scope.slots.remove(&slot);
-        let (call, key_bytes) = (self.cells.take(&slot.call), slot.key.heap_bytes());
-        if key_bytes > 0 {
+        if slot.key.heap_bytes() > 0 {
             slot.get_mut().expect("a slot has no handles").key = Key::EMPTY;
         }
-        self.spares.borrow_mut().put(slot);
-        (call, key_bytes)
+        // The call comes last, so that it is copied only once.
+        self.spares.put(slot.clone());
+        let call = self.cells.take(&slot.call);
+        slot.drop_extra();
+        call
     }
 }

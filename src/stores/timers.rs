@@ -1,70 +1,77 @@
 //! Delayed calls. They wait in the clock, beside the sleeps.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::blocks::Blocks;
 use super::scopes::ScopeState;
-use crate::clock::{Nanos, WaitState};
+use crate::clock::WaitState;
 use crate::raw::{CallCells, Shared, StoredCall};
-use crate::tables::{AnyTable, Shrink, Table, Wheel};
+use crate::tables::{Shrink, Table, Wheel};
 use crate::work::{QueueClock, Ready, Timer};
 
 pub(crate) struct Timers<C: ?Sized + 'static> {
     cells: Rc<CallCells<C>>,
-    spares: RefCell<Blocks<Timer>>,
-    levels: RefCell<Levels>,
+    spares: Blocks<Timer>,
+    levels: Levels,
 }
 
 /// The wheel's levels. They count toward the limit only when timers need them, as sleeps never do.
 struct Levels {
     clock: Rc<QueueClock>,
-    timers: usize,
-    is_charged: bool,
+    timers: Cell<usize>,
+    /// From this many timers on, they are needed.
+    needed_from: usize,
+    is_charged: Cell<bool>,
 }
 
 impl Table for Levels {
     fn bytes(&self) -> usize {
-        if self.is_charged { Wheel::<Timer>::LEVELS_BYTES } else { 0 }
+        if self.is_charged.get() { Wheel::<Timer>::LEVELS_BYTES } else { 0 }
     }
 
     #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.is_charged.get() || self.timers.get() < self.needed_from
+    }
+
     fn growth(&self) -> usize {
-        let is_wanted = !self.is_charged && self.timers >= Wheel::<Timer>::FEW;
-        if is_wanted { Wheel::<Timer>::LEVELS_BYTES } else { 0 }
+        Wheel::<Timer>::LEVELS_BYTES
     }
 
-    fn grow(&mut self) -> Option<()> {
-        if self.growth() > 0 {
-            self.clock.wheel.add_levels()?;
-            self.is_charged = true;
-        }
-        Some(())
+    fn grow(&self) -> Option<()> {
+        self.clock.wheel.add_levels().map(|()| self.is_charged.set(true))
     }
 
-    fn shrink(&mut self, how: Shrink) {
-        if self.timers < Wheel::<Timer>::FEW && (self.is_charged || how == Shrink::Fully) {
+    fn shrink(&self, how: Shrink) {
+        if self.timers.get() < self.needed_from && (self.is_charged.get() || how == Shrink::Fully) {
             self.clock.wheel.remove_levels();
-            self.is_charged = false;
+            self.is_charged.set(false);
         }
     }
 }
 
 impl<C: ?Sized> Timers<C> {
-    pub(crate) fn new(cells: Rc<CallCells<C>>, clock: Rc<QueueClock>) -> Self {
+    pub(crate) fn new(cells: Rc<CallCells<C>>, clock: Rc<QueueClock>, limit: usize) -> Self {
         let maker = cells.clone();
         let make = move || Shared::try_new(|| Timer::new_timer(maker.new_cell()));
-        let spares = RefCell::new(Blocks::new(Shared::<Timer>::HEAP_BYTES, make));
-        Self { cells, spares, levels: RefCell::new(Levels { clock, timers: 0, is_charged: false }) }
+        let spares = Blocks::new(Shared::<Timer>::HEAP_BYTES, make);
+        // Under a small limit they must not take the place of most timers.
+        let is_roomy = limit / 16 >= Wheel::<Timer>::LEVELS_BYTES;
+        let needed_from = Wheel::<Timer>::FEW * if is_roomy { 1 } else { 8 };
+        let levels =
+            Levels { clock, timers: Cell::new(0), needed_from, is_charged: Cell::new(false) };
+        Self { cells, spares, levels }
     }
 
     #[inline(always)]
-    pub(crate) fn spares_table(&self) -> AnyTable<'_> {
+    pub(crate) fn spares_table(&self) -> &dyn Table {
         &self.spares
     }
 
     #[inline(always)]
-    pub(crate) fn levels_table(&self) -> AnyTable<'_> {
+    pub(crate) fn levels_table(&self) -> &dyn Table {
         &self.levels
     }
 
@@ -72,12 +79,12 @@ impl<C: ?Sized> Timers<C> {
     pub(crate) fn add(
         &self,
         scope: &ScopeState,
-        delay: Nanos,
-        call: StoredCall<C>,
+        delay: Duration,
+        call: impl FnOnce() -> StoredCall<C>,
     ) -> Shared<Timer> {
-        let mut timer = self.spares.borrow_mut().take();
+        let mut timer = self.spares.take();
         self.cells.put(timer.call(), call);
-        self.levels.borrow_mut().timers += 1;
+        self.levels.timers.set(self.levels.timers.get() + 1);
         scope.time.start_timer(&mut timer, delay);
         timer
     }
@@ -86,7 +93,7 @@ impl<C: ?Sized> Timers<C> {
     #[inline]
     pub(crate) fn cancel(&self, timer: &Timer, ready: &Ready) -> bool {
         match timer.state.get() {
-            WaitState::Pending => self.levels.borrow().clock.wheel.remove(timer),
+            WaitState::Pending => self.levels.clock.wheel.remove(timer),
             WaitState::Ready => ready.remove(timer.ticket.get()),
             WaitState::Due | WaitState::Cancelled => {}
             WaitState::Running | WaitState::Ended(_) => return false,
@@ -95,18 +102,22 @@ impl<C: ?Sized> Timers<C> {
         true
     }
 
-    /// Takes the call out of a timer that is in no queue.
+    /// Forgets a timer that is in no queue.
     #[inline(always)]
-    pub(crate) fn remove(&self, timer: &Timer, scope: &ScopeState) -> StoredCall<C> {
+    pub(crate) fn remove(&self, timer: &Timer, scope: &ScopeState) {
         timer.state.set(WaitState::Running);
         scope.time.timers.remove(timer);
-        self.levels.borrow_mut().timers -= 1;
+        self.levels.timers.set(self.levels.timers.get() - 1);
+    }
+
+    #[inline(always)]
+    pub(crate) fn take_call(&self, timer: &Timer) -> StoredCall<C> {
         self.cells.take(timer.call())
     }
 
     /// `timer` has been removed, and has no task.
     #[inline(always)]
     pub(crate) fn keep_spare(&self, timer: Shared<Timer>) {
-        self.spares.borrow_mut().put(timer);
+        self.spares.put(timer);
     }
 }

@@ -3,7 +3,7 @@
 use std::mem;
 use std::num::NonZeroU32;
 
-use super::table::{Shrink, Table};
+use super::table::{Container, Shrink};
 
 type Entry<V> = Option<(NonZeroU32, V)>;
 
@@ -14,11 +14,13 @@ pub(crate) struct Index<V> {
     len: usize,
     /// How many values the slots may hold.
     capacity: usize,
+    /// Room that is kept for values that may be inserted later.
+    pub(crate) booked: usize,
 }
 
 impl<V> Default for Index<V> {
     fn default() -> Self {
-        Self { slots: Vec::new(), len: 0, capacity: 0 }
+        Self { slots: Vec::new(), len: 0, capacity: 0, booked: 0 }
     }
 }
 
@@ -75,7 +77,7 @@ impl<V> Index<V> {
         &mut self.slots[slot].as_mut().expect("`find` gave this slot").1
     }
 
-    /// Call `grow` first.
+    /// It must have room.
     #[inline(always)]
     pub(crate) fn insert(&mut self, hash: NonZeroU32, value: V) {
         assert!(self.len < self.capacity, "room is made before an insert");
@@ -104,7 +106,8 @@ impl<V> Index<V> {
     }
 
     fn resize(&mut self, slots: usize) -> Option<()> {
-        let mut resized = Self { capacity: capacity_of(slots), ..Self::default() };
+        let mut resized =
+            Self { capacity: capacity_of(slots), booked: self.booked, ..Self::default() };
         resized.slots.try_reserve_exact(slots).ok()?;
         resized.slots.resize_with(slots, || None);
         for (hash, value) in mem::replace(self, resized).slots.into_iter().flatten() {
@@ -114,26 +117,28 @@ impl<V> Index<V> {
     }
 }
 
-impl<V> Table for Index<V> {
+impl<V> Container for Index<V> {
     fn bytes(&self) -> usize {
         self.slots.len() * size_of::<Entry<V>>()
     }
 
     #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.len + self.booked < self.capacity
+    }
+
     fn growth(&self) -> usize {
-        if self.len < self.capacity {
-            return 0;
-        }
-        slots_for(self.len + 1).saturating_mul(size_of::<Entry<V>>())
+        slots_for(self.len + self.booked + 1).saturating_mul(size_of::<Entry<V>>())
     }
 
     fn grow(&mut self) -> Option<()> {
-        if self.len < self.capacity { Some(()) } else { self.resize(slots_for(self.len + 1)) }
+        self.resize(slots_for(self.len + self.booked + 1))
     }
 
     fn shrink(&mut self, how: Shrink) {
-        if (how == Shrink::Fully || self.len == 0) && slots_for(self.len) < self.slots.len() {
-            self.resize(slots_for(self.len));
+        let needed = self.len + self.booked;
+        if (how == Shrink::Fully || needed == 0) && slots_for(needed) < self.slots.len() {
+            self.resize(slots_for(needed));
         }
     }
 }

@@ -13,12 +13,26 @@ pub(crate) struct InLine;
 
 pub(super) type Pointer<T> = Cell<Option<Shared<T>>>;
 
+/// `look` must not use the list.
+#[inline(always)]
+fn peek<T, R>(pointer: &Pointer<T>, look: impl FnOnce(&Shared<T>) -> R) -> Option<R> {
+    let item = pointer.take()?;
+    let seen = look(&item);
+    put(pointer, Some(item));
+    Some(seen)
+}
+
 #[inline(always)]
 fn cloned<T>(pointer: &Pointer<T>) -> Option<Shared<T>> {
-    let item = pointer.take()?;
-    let clone = item.clone();
-    put(pointer, Some(item));
-    Some(clone)
+    peek(pointer, Shared::clone)
+}
+
+/// Drops a link to an item that has another pointer.
+#[inline(always)]
+fn drop_link<T>(link: Option<Shared<T>>) {
+    if let Some(item) = link {
+        item.drop_extra();
+    }
 }
 
 /// Fills a pointer that is known to be empty, and so spares the check for something to drop.
@@ -64,9 +78,21 @@ impl<T: Linked<L>, L> List<T, L> {
         cloned(&self.first)
     }
 
+    /// Looks at the item before `item`, or at `item` itself if it is the first.
     #[inline(always)]
-    pub(crate) fn last(&self) -> Option<Shared<T>> {
-        cloned(&self.last)
+    pub(crate) fn peek_before<R>(item: &Shared<T>, look: impl FnOnce(&T) -> R) -> R {
+        let before = item.link().prev.take();
+        let seen = look(before.as_ref().map_or(&**item, |before| before));
+        put(&item.link().prev, before);
+        seen
+    }
+
+    /// Starts loading what removing `item` will write to.
+    #[inline(always)]
+    pub(crate) fn prefetch_neighbours(item: &T) {
+        for pointer in [&item.link().prev, &item.link().next] {
+            peek(pointer, |neighbour| neighbour.prefetch(2));
+        }
     }
 
     #[inline(always)]
@@ -76,7 +102,7 @@ impl<T: Linked<L>, L> List<T, L> {
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.first().is_none()
+        peek(&self.first, |_| ()).is_none()
     }
 
     /// The item that it has just given may be removed meanwhile, but no other.
@@ -92,28 +118,53 @@ impl<T: Linked<L>, L> List<T, L> {
         put(&item.link().prev, prev);
     }
 
-    /// `item` must be in this list.
+    /// `item` must be in this list, and be borrowed from a pointer outside it.
     #[inline(always)]
     pub(crate) fn remove(&self, item: &T) {
         let (prev, next) = (item.link().prev.take(), item.link().next.take());
-        next.as_ref().map_or(&self.last, |next| &next.link().prev).set(prev.clone());
-        prev.as_ref().map_or(&self.first, |prev| &prev.link().next).set(next);
+        drop_link(next.as_ref().map_or(&self.last, |next| &next.link().prev).replace(prev.clone()));
+        drop_link(prev.as_ref().map_or(&self.first, |prev| &prev.link().next).replace(next));
+        drop_link(prev);
     }
 
     #[inline(always)]
     pub(crate) fn pop(&self) -> Option<Shared<T>> {
         let item = self.first.take()?;
         let next = item.link().next.take();
-        next.as_ref().map_or(&self.last, |next| &next.link().prev).set(None);
+        drop_link(next.as_ref().map_or(&self.last, |next| &next.link().prev).take());
         put(&self.first, next);
         Some(item)
     }
+}
 
-    /// Moves all the items to a new list.
+impl<T: Linked<InLine>> List<T, InLine> {
+    /// Empties the list at once.
     #[inline(always)]
-    pub(crate) fn take(&self) -> Self {
-        let (first, last) = (Cell::new(self.first.take()), Cell::new(self.last.take()));
-        Self { first, last, kind: PhantomData }
+    pub(crate) fn drain(&self) -> Chain<T> {
+        drop_link(self.last.take());
+        Chain(self.first.take())
+    }
+}
+
+/// Items that have left their list. Each is in no list once it has been given.
+pub(crate) struct Chain<T: Linked<InLine>>(pub(super) Option<Shared<T>>);
+
+impl<T: Linked<InLine>> Iterator for Chain<T> {
+    type Item = Shared<T>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Shared<T>> {
+        let item = self.0.take()?;
+        self.0 = item.link().next.take();
+        drop_link(self.0.as_ref().and_then(|next| next.link().prev.take()));
+        Some(item)
+    }
+}
+
+impl<T: Linked<InLine>> Drop for Chain<T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.for_each(drop);
     }
 }
 
@@ -146,7 +197,7 @@ pub(super) mod tests {
     #[test]
     fn it_agrees_with_a_deque_and_lets_go_of_what_leaves() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut list, mut oracle) = (List::<Item, InLine>::default(), VecDeque::new());
+        let (list, mut oracle) = (List::<Item, InLine>::default(), VecDeque::new());
         for number in 0..3000 {
             match random.u8(..9) {
                 0..4 => {
@@ -158,11 +209,14 @@ pub(super) mod tests {
                     list.remove(&gone);
                     assert!(gone.get_mut().is_some());
                 }
-                6 => list = list.take(),
+                6 => list.drain().for_each(|item| list.push(&item)),
                 _ => assert_eq!(list.pop().map(|it| it.0), oracle.pop_front().map(|it| it.0)),
             }
             assert!(list.iter().map(|it| it.0).eq(oracle.iter().map(|it| it.0)));
-            assert_eq!(list.last().map(|it| it.0), oracle.back().map(|it| it.0));
+            for (place, item) in oracle.iter().enumerate().take(3) {
+                let before = List::<_, InLine>::peek_before(item, |it| it.0);
+                assert_eq!(before, oracle[place.saturating_sub(1)].0);
+            }
             assert_eq!(list.is_empty(), oracle.is_empty());
         }
         drop(list);

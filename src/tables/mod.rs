@@ -3,20 +3,21 @@
 //! They are written here because the byte limit must know what each will allocate before it does,
 //! and because an empty std or hashbrown map points to a static in the library that made it.
 
-mod arena;
 mod index;
+mod levels;
 mod list;
+mod slab;
 mod sorter;
 mod spares;
 mod table;
 mod turns;
 mod wheel;
 
-pub(crate) use arena::Arena;
 pub(crate) use index::Index;
-pub(crate) use list::{InLine, InScope, Link, Linked, List};
-pub(crate) use sorter::{Sorted, Sorter};
+pub(crate) use list::{Chain, InLine, InScope, Link, Linked, List};
+pub(crate) use slab::Slab;
+pub(crate) use sorter::Sorter;
 pub(crate) use spares::Spares;
-pub(crate) use table::{AnyTable, Shrink, Table, next_capacity};
+pub(crate) use table::{Container, Shrink, Table, next_capacity};
 pub(crate) use turns::{Ticketed, Turns};
 pub(crate) use wheel::{Place, Timed, Wheel};

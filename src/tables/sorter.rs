@@ -2,32 +2,12 @@
 
 use std::cell::Cell;
 
-use super::list::{InLine, Linked, put};
+use super::list::{Chain, InLine, Linked, put};
 use crate::raw::Shared;
 
-/// Items in order, linked forwards only.
-pub(crate) struct Sorted<T: Linked<InLine>>(Option<Shared<T>>);
-
-impl<T: Linked<InLine>> Iterator for Sorted<T> {
-    type Item = Shared<T>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Shared<T>> {
-        let item = self.0.take()?;
-        self.0 = item.link().next.take();
-        Some(item)
-    }
-}
-
-impl<T: Linked<InLine>> Drop for Sorted<T> {
-    fn drop(&mut self) {
-        self.for_each(drop);
-    }
-}
-
-/// A merge sort that takes its items one by one.
+/// A merge sort that takes its items bit by bit.
 pub(crate) struct Sorter<T, F> {
-    /// Run `n` has 2ⁿ items if bit `n` of `len` is set, and is empty otherwise.
+    /// Run `n` merges 2ⁿ pushed runs if bit `n` of `len` is set, and is empty otherwise.
     runs: [Option<Shared<T>>; 32],
     len: u32,
     comes_before: F,
@@ -38,14 +18,19 @@ impl<T: Linked<InLine>, F: Fn(&T, &T) -> bool> Sorter<T, F> {
         Self { runs: [const { None }; 32], len: 0, comes_before }
     }
 
-    /// `item` must be in no list.
+    /// Adds items that are in order, and in no list.
     #[inline]
-    pub(crate) fn push(&mut self, mut item: Shared<T>) {
+    pub(crate) fn push_run(&mut self, items: impl DoubleEndedIterator<Item = Shared<T>>) {
+        let linked = items.rev().reduce(|next, item| {
+            put(&item.link().next, Some(next));
+            item
+        });
+        let Some(mut first) = linked else { return };
         for run in &mut self.runs {
             match run.take() {
-                Some(older) => item = merge(older, item, &self.comes_before),
+                Some(older) => first = merge(older, first, &self.comes_before),
                 None => {
-                    *run = Some(item);
+                    *run = Some(first);
                     break;
                 }
             }
@@ -53,10 +38,10 @@ impl<T: Linked<InLine>, F: Fn(&T, &T) -> bool> Sorter<T, F> {
         self.len += 1;
     }
 
-    pub(crate) fn finish(mut self) -> Sorted<T> {
+    pub(crate) fn finish(mut self) -> Chain<T> {
         let used = (u32::BITS - self.len.leading_zeros()) as usize;
         let runs = self.runs[..used].iter_mut().filter_map(Option::take);
-        let sorted = Sorted(runs.reduce(|newer, older| merge(older, newer, &self.comes_before)));
+        let sorted = Chain(runs.reduce(|newer, older| merge(older, newer, &self.comes_before)));
         // The runs are empty now, and this spares looking at each again.
         std::mem::forget(self.runs);
         sorted
@@ -76,7 +61,7 @@ fn merge<T: Linked<InLine>>(
         let earlier;
         (earlier, other) = in_order(next, other);
         put(&tail.link().next, Some(earlier.clone()));
-        tail = earlier;
+        std::mem::replace(&mut tail, earlier).drop_extra();
     }
     put(&tail.link().next, Some(other));
     first
@@ -93,7 +78,10 @@ mod tests {
         for len in (0..70).chain([1000]) {
             let mut oracle: Vec<_> = (0..len).map(|_| random.u32(..50)).collect();
             let mut sorter = Sorter::new(|a: &Item, b: &Item| a.0 < b.0);
-            oracle.iter().for_each(|&number| sorter.push(item(number)));
+            for run in oracle.chunks_mut(random.usize(1..4)) {
+                run.sort_unstable();
+                sorter.push_run(run.iter().map(|&number| item(number)));
+            }
             oracle.sort_unstable();
             assert!(sorter.finish().map(|item| item.0).eq(oracle));
         }

@@ -12,16 +12,51 @@ pub(crate) enum Shrink {
     Fully,
 }
 
-/// A container whose memory counts toward the limit.
+/// Something whose memory counts toward the limit.
 pub(crate) trait Table {
     /// What it holds from the allocator.
     fn bytes(&self) -> usize;
-    /// What `grow` would allocate. Zero if it has room for one more item.
+    /// Whether one more item fits as it is.
+    fn has_room(&self) -> bool;
+    /// What `grow` would allocate. Ask only if it has no room.
     fn growth(&self) -> usize;
-    /// Makes room for one more item, or gives `None` if the allocator refuses.
-    fn grow(&mut self) -> Option<()>;
+    /// Makes room in a table that has none, or gives `None` if the allocator refuses.
+    fn grow(&self) -> Option<()>;
     /// Never fails: if the allocator refuses a smaller block, it keeps the one it has.
+    fn shrink(&self, how: Shrink);
+}
+
+/// A [`Table`] that needs a `RefCell` around it. The methods mean the same.
+pub(crate) trait Container {
+    fn bytes(&self) -> usize;
+    fn has_room(&self) -> bool;
+    fn growth(&self) -> usize;
+    fn grow(&mut self) -> Option<()>;
     fn shrink(&mut self, how: Shrink);
+}
+
+impl<T: Container> Table for RefCell<T> {
+    fn bytes(&self) -> usize {
+        self.borrow().bytes()
+    }
+
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        // An exclusive borrow is the cheaper check, and the next use needs one anyway.
+        self.borrow_mut().has_room()
+    }
+
+    fn growth(&self) -> usize {
+        self.borrow().growth()
+    }
+
+    fn grow(&self) -> Option<()> {
+        self.borrow_mut().grow()
+    }
+
+    fn shrink(&self, how: Shrink) {
+        self.borrow_mut().shrink(how);
+    }
 }
 
 /// The capacity for a list that must hold `needed` items. The step is small, as the limit must
@@ -30,14 +65,12 @@ pub(crate) fn next_capacity(needed: usize) -> usize {
     needed.saturating_add(needed / 5 + 3)
 }
 
-/// Lets a store list its tables of different types.
-pub(crate) type AnyTable<'a> = &'a RefCell<dyn Table>;
-
 /// Grows `table`, and checks that it takes no more than it said.
 #[cfg(test)]
-pub(super) fn check_growth(table: &mut impl Table) {
-    let (before, growth) = (table.bytes(), table.growth());
-    table.grow().unwrap();
-    assert!((before..=before + growth).contains(&table.bytes()));
-    assert_eq!((table.growth(), table.bytes() > before), (0, growth > 0));
+pub(super) fn check_growth(table: &mut impl Container) {
+    if !table.has_room() {
+        let (before, growth) = (table.bytes(), table.growth());
+        table.grow().unwrap();
+        assert!(table.has_room() && (before..=before + growth).contains(&table.bytes()));
+    }
 }

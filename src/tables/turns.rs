@@ -1,8 +1,9 @@
 //! A first-in, first-out queue that any item can leave at once.
 
-use std::collections::VecDeque;
+use std::mem;
+use std::ops::Range;
 
-use super::table::{Shrink, Table, next_capacity};
+use super::table::{Container, Shrink, next_capacity};
 
 /// An item that remembers its ticket, by which it is found in the queue.
 pub(crate) trait Ticketed {
@@ -11,33 +12,44 @@ pub(crate) trait Ticketed {
 }
 
 /// Contiguous, so that later items can be prefetched: linked lists made resumes 2.4 to 5.5 times
-/// slower. Room is booked when work is accepted, so a push needs no memory.
+/// slower. It is no ring either, as wrapping the indices took a quarter of a resume. Room is booked
+/// when work is accepted, so a push needs no memory.
 pub(crate) struct Turns<T> {
-    /// An item that leaves early leaves a hole. The front is never one.
-    items: VecDeque<Option<T>>,
+    /// The items lie in `front..back`. One that leaves early leaves a hole, but never at the front.
+    places: Vec<Option<T>>,
+    front: usize,
+    back: usize,
     holes: usize,
-    /// The front's ticket. The others count up from it.
+    /// The place behind the last item of the current round.
+    round_end: usize,
+    /// The ticket of place 0. The others count up from it.
     first_ticket: u64,
-    /// The ticket behind the last item of the current round.
-    round_end: u64,
-    /// How many items may ever be in the queue at once.
+    /// How many items may ever be in the queue at once, and how many there is room for.
     booked: usize,
+    bookable: usize,
 }
 
 impl<T> Default for Turns<T> {
     fn default() -> Self {
-        Self { items: VecDeque::new(), holes: 0, first_ticket: 0, round_end: 0, booked: 0 }
+        let (front, back, holes, round_end, first_ticket, booked, bookable) = Default::default();
+        Self { places: Vec::new(), front, back, holes, round_end, first_ticket, booked, bookable }
     }
 }
 
-/// The room that `booked` items need. The extra part lets each closing of holes serve many pushes.
-#[inline(always)]
+/// The places that `booked` items need. The extra part lets each move of the items serve many pushes.
 fn with_slack(booked: usize) -> usize {
-    booked + booked / 16
+    booked.saturating_add(booked / 16)
+}
+
+/// Fills a place that is known to be empty, and so spares the check for something to drop.
+#[inline(always)]
+fn fill<T: Ticketed>(place: &mut Option<T>, item: T, ticket: u64) {
+    item.set_ticket(ticket);
+    mem::forget(place.replace(item));
 }
 
 impl<T: Ticketed> Turns<T> {
-    /// Call `grow` first.
+    /// It must have room.
     #[inline(always)]
     pub(crate) fn book(&mut self) {
         self.booked += 1;
@@ -50,22 +62,48 @@ impl<T: Ticketed> Turns<T> {
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.front == self.back
     }
 
     /// The tickets of the items in the queue lie in this range.
     #[inline(always)]
-    pub(crate) fn tickets(&self) -> std::ops::Range<u64> {
-        self.first_ticket..self.first_ticket + self.items.len() as u64
+    pub(crate) fn tickets(&self) -> Range<u64> {
+        self.first_ticket + self.front as u64..self.first_ticket + self.back as u64
     }
 
     #[inline(always)]
     pub(crate) fn push(&mut self, item: T) {
-        if self.items.len() == self.items.capacity() {
-            self.close_holes();
+        let ticket = self.tickets().end;
+        let Some(place) = self.places.get_mut(self.back) else { return self.pack_and_push(item) };
+        fill(place, item, ticket);
+        self.back += 1;
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pack_and_push(&mut self, item: T) {
+        self.pack();
+        assert!(self.back < self.places.len(), "room is booked before a push");
+        self.push(item);
+    }
+
+    /// Moves all of `other`'s items to the back.
+    #[inline]
+    pub(crate) fn take_from<U: Ticketed>(
+        &mut self,
+        other: &mut Turns<U>,
+        convert: impl Fn(U) -> T,
+    ) {
+        if self.back + (other.back - other.front) > self.places.len() {
+            self.pack();
         }
-        item.set_ticket(self.tickets().end);
-        self.items.push_back(Some(item));
+        let (mut back, first_ticket, places) = (self.back, self.first_ticket, &mut self.places[..]);
+        for item in other.places[other.front..other.back].iter_mut().filter_map(Option::take) {
+            fill(&mut places[back], convert(item), first_ticket + back as u64);
+            back += 1;
+        }
+        self.back = back;
+        other.rewind();
     }
 
     /// Pushes items in the order of the tickets that they bring.
@@ -74,17 +112,20 @@ impl<T: Ticketed> Turns<T> {
         if items.peek().is_none() {
             return;
         }
-        self.close_holes();
-        let (start, tickets) = (self.items.len(), self.tickets().end..);
-        items.for_each(|item| self.items.push_back(Some(item)));
-        let added = &mut self.items.make_contiguous()[start..];
+        self.pack();
+        let (start, tickets) = (self.back, self.tickets().end..);
+        for item in items {
+            self.places[self.back] = Some(item);
+            self.back += 1;
+        }
+        let added = &mut self.places[start..self.back];
         added.sort_unstable_by_key(|item| item.as_ref().map(T::ticket));
         added.iter().flatten().zip(tickets).for_each(|(item, ticket)| item.set_ticket(ticket));
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, ticket: u64) -> T {
-        let item = self.items[(ticket - self.first_ticket) as usize].take();
+        let item = self.places[(ticket - self.first_ticket) as usize].take();
         self.holes += 1;
         self.skip_holes();
         item.expect("a ticket names an item in the queue")
@@ -93,26 +134,27 @@ impl<T: Ticketed> Turns<T> {
     /// Makes the items that are there now a round. Later ones wait for the next.
     #[inline(always)]
     pub(crate) fn start_round(&mut self) {
-        self.round_end = self.tickets().end;
+        self.round_end = self.back;
     }
 
     /// The front, if it belongs to the current round.
     #[inline(always)]
     pub(crate) fn next_in_round(&self) -> Option<&T> {
-        if self.first_ticket < self.round_end { self.ahead(0) } else { None }
+        if self.front < self.round_end { self.ahead(0) } else { None }
     }
 
     /// The item that lies `places` behind the front.
     #[inline(always)]
     pub(crate) fn ahead(&self, places: usize) -> Option<&T> {
-        self.items.get(places)?.as_ref()
+        self.places.get(self.front + places)?.as_ref()
     }
 
+    /// It must not be empty.
     #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<T> {
-        let item = self.items.pop_front()?;
-        self.first_ticket += 1;
-        if self.holes > 0 {
+        let item = self.places.get_mut(self.front)?.take();
+        self.front += 1;
+        if self.holes > 0 || self.is_empty() {
             self.skip_holes();
         }
         item
@@ -120,63 +162,81 @@ impl<T: Ticketed> Turns<T> {
 
     /// The items from this ticket on.
     pub(crate) fn iter_from(&self, ticket: u64) -> impl Iterator<Item = &T> {
-        let skipped = ticket.saturating_sub(self.first_ticket).min(self.items.len() as u64);
-        self.items.range(skipped as usize..).flatten()
+        let start = ticket.clamp(self.tickets().start, self.tickets().end) - self.first_ticket;
+        self.places[start as usize..self.back].iter().flatten()
     }
 
-    #[inline]
-    fn skip_holes(&mut self) {
-        while let Some(None) = self.items.front() {
-            self.items.pop_front();
-            (self.first_ticket, self.holes) = (self.first_ticket + 1, self.holes - 1);
-        }
-    }
-
-    #[cold]
-    fn close_holes(&mut self) {
-        if std::mem::take(&mut self.holes) == 0 {
-            return;
-        }
-        self.items.retain(Option::is_some);
-        let old_round_end = std::mem::take(&mut self.round_end);
-        for (item, ticket) in self.items.iter().flatten().zip(self.first_ticket..) {
-            if item.ticket() < old_round_end {
-                self.round_end = ticket + 1;
-            }
-            item.set_ticket(ticket);
-        }
-    }
-
-    /// The capacity to grow to, unless one more item can be booked as it is.
     #[inline(always)]
-    fn wanted(&self) -> Option<usize> {
-        let needed = with_slack(self.booked + 1);
-        (needed > self.items.capacity()).then(|| next_capacity(needed))
+    fn skip_holes(&mut self) {
+        while self.holes > 0 && self.ahead(0).is_none() {
+            (self.front, self.holes) = (self.front + 1, self.holes - 1);
+        }
+        if self.is_empty() {
+            self.rewind();
+        }
+    }
+
+    /// Starts again at place 0, once no item is left.
+    #[inline(always)]
+    fn rewind(&mut self) {
+        self.first_ticket += self.back as u64;
+        (self.front, self.back, self.holes, self.round_end) = (0, 0, 0, 0);
+    }
+
+    /// Moves the items to the first places. They keep their tickets, unless there are holes.
+    #[cold]
+    fn pack(&mut self) {
+        let (len, front) = (self.places.len(), mem::take(&mut self.front));
+        self.places.truncate(self.back);
+        self.places.drain(..front);
+        self.first_ticket += front as u64;
+        self.round_end = self.round_end.saturating_sub(front);
+        if mem::take(&mut self.holes) > 0 {
+            self.round_end = self.places[..self.round_end].iter().flatten().count();
+            self.places.retain(Option::is_some);
+            let items = self.places.iter().flatten();
+            items.zip(self.first_ticket..).for_each(|(item, ticket)| item.set_ticket(ticket));
+        }
+        self.back = self.places.len();
+        self.places.resize_with(len, || None);
+    }
+
+    /// The vector has that capacity.
+    fn set_len(&mut self, len: usize) {
+        self.places.resize_with(len, || None);
+        self.bookable = len - len / 17;
     }
 }
 
-impl<T: Ticketed> Table for Turns<T> {
+impl<T: Ticketed> Container for Turns<T> {
     fn bytes(&self) -> usize {
-        self.items.capacity() * size_of::<Option<T>>()
+        self.places.len() * size_of::<Option<T>>()
     }
 
     #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.booked < self.bookable
+    }
+
     fn growth(&self) -> usize {
-        self.wanted().map_or(0, |capacity| capacity.saturating_mul(size_of::<Option<T>>()))
+        next_capacity(self.places.len()).saturating_mul(size_of::<Option<T>>())
     }
 
     fn grow(&mut self) -> Option<()> {
-        let Some(capacity) = self.wanted() else { return Some(()) };
-        self.items.try_reserve_exact(capacity - self.items.len()).ok()
+        let len = next_capacity(self.places.len());
+        self.places.try_reserve_exact(len - self.places.len()).ok().map(|()| self.set_len(len))
     }
 
     fn shrink(&mut self, how: Shrink) {
-        let (needed, mut smaller) = (with_slack(self.booked), VecDeque::new());
-        let is_wanted = (how == Shrink::Fully || needed == 0) && needed < self.items.capacity();
+        let (needed, mut smaller) = (with_slack(self.booked), Vec::new());
+        let is_wanted = (how == Shrink::Fully || needed == 0) && needed < self.places.len();
         if is_wanted && smaller.try_reserve_exact(needed).is_ok() {
-            self.close_holes();
-            smaller.append(&mut self.items);
-            self.items = smaller;
+            if needed > 0 {
+                self.pack();
+            }
+            smaller.extend(self.places.drain(..self.back));
+            self.places = smaller;
+            self.set_len(needed);
         }
     }
 }
@@ -184,6 +244,7 @@ impl<T: Ticketed> Table for Turns<T> {
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
+    use std::collections::VecDeque;
     use std::rc::Rc;
 
     use super::super::table::check_growth;
@@ -219,6 +280,13 @@ mod tests {
                     oracle.extend(items.clone());
                     match roll {
                         0 => turns.push_sorted(items.into_iter().rev()),
+                        1 => {
+                            let mut other = Turns::default();
+                            other.grow().unwrap();
+                            items.into_iter().for_each(|item| other.push(item));
+                            turns.take_from(&mut other, |item| item);
+                            assert!(other.is_empty());
+                        }
                         _ => items.into_iter().for_each(|item| turns.push(item)),
                     }
                 }

@@ -1,57 +1,48 @@
 //! Items ordered by when they are due: a hierarchical timing wheel.
 //!
-//! Time is cut into ticks of about 4 ms. Level 0 has a bucket for each of 64 ticks, level 1 for each
-//! of 64 such spans, and so on, up to about 18 minutes. An item lies on the lowest level on which
-//! it shares a span with the cursor, and moves down when the cursor enters its bucket. Buckets are
-//! not sorted. What is due is sorted when it is taken, so the order is exact.
+//! An item lies on the lowest level that reaches it, and moves down when the cursor enters its
+//! bucket. Buckets are not sorted. What is due is sorted when it is taken, so the order is exact.
 
 use std::cell::{Cell, RefCell};
-use std::{array, iter};
+use std::cmp::Ordering;
 
-use super::list::{InLine, Linked, List};
-use super::sorter::{Sorted, Sorter};
+use super::levels::{Bucket, FAR_SPAN_BITS, LEVELS, Levels};
+use super::list::{Chain, InLine, Linked, List};
+use super::sorter::Sorter;
 use crate::raw::{EmptyBox, Shared};
 
-const LEVELS: usize = 3;
-const BUCKET_BITS: u32 = 6;
-const BUCKETS: usize = 1 << BUCKET_BITS;
-/// A key has 32 bits below the nanosecond, so a tick is 2²² ns.
-const TICK_BITS: u32 = 32 + 22;
+/// A key is in nanoseconds, so a tick is 2²² ns.
+const TICK_BITS: u32 = 22;
+/// How many due items are sorted in an array, which is several times faster than merging lists.
+const BATCH: usize = 256;
 
-/// Where an item lies: a bucket's number, counting through the levels.
+/// Where an item lies.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Place(u8);
+pub(crate) struct Place(Bucket);
 
 impl Place {
-    pub(crate) const NOWHERE: Self = Self(u8::MAX);
-    /// The list for what lies beyond the levels, and for everything while there are none.
-    const FAR: Self = Self((LEVELS * BUCKETS) as u8);
-
-    /// Its level, and its bit in that level's masks.
-    #[inline(always)]
-    fn level_and_bit(self) -> (usize, u64) {
-        (usize::from(self.0) / BUCKETS, 1 << (usize::from(self.0) % BUCKETS))
-    }
+    pub(crate) const NOWHERE: Self = Self(Bucket(u16::MAX));
+    const FAR: Self = Self(Bucket(u16::MAX - 1));
 }
 
 pub(crate) trait Timed: Linked<InLine> {
     /// When it is due. It must not change while the item is in a wheel.
     fn key(&self) -> u128;
-    /// Orders items by key, and breaks ties.
-    fn comes_before(&self, other: &Self) -> bool;
+    /// Orders two items with the same key.
+    fn break_tie(&self, other: &Self) -> Ordering;
     fn place(&self) -> &Cell<Place>;
 }
 
-type Buckets<T> = [List<T, InLine>; LEVELS * BUCKETS];
+type Batch<T> = Vec<(u64, Shared<T>)>;
 
 pub(crate) struct Wheel<T: Timed> {
     /// A few items do not need these, and a small queue cannot afford them.
-    buckets: RefCell<Option<Box<Buckets<T>>>>,
+    levels: RefCell<Option<Box<Levels<T>>>>,
+    /// Its memory comes and goes with the levels. It is empty between two calls, and never grows.
+    batch: RefCell<Batch<T>>,
+    /// What lies beyond the levels, and everything while there are none.
     far: List<T, InLine>,
-    /// A bit for each bucket that holds anything. The far list counts as a last level.
-    occupied: [Cell<u64>; LEVELS + 1],
-    /// A bit for each bucket whose first item need not be its earliest.
-    shuffled: [Cell<u64>; LEVELS + 1],
+    is_far_shuffled: Cell<bool>,
     /// The tick that the items were placed for.
     cursor: Cell<u64>,
     /// No item is due before this. If `is_exact`, one is due just then.
@@ -60,80 +51,103 @@ pub(crate) struct Wheel<T: Timed> {
     len: Cell<usize>,
 }
 
+/// Keys beyond 584 years share the last tick, where they still sort correctly.
 #[inline(always)]
-fn tick_of(key: u128) -> u64 {
-    u64::try_from(key >> TICK_BITS).unwrap_or(u64::MAX)
+fn short(key: u128) -> u64 {
+    key.try_into().unwrap_or(u64::MAX)
+}
+
+#[inline]
+fn compare<T: Timed>(a: &T, b: &T) -> Ordering {
+    a.key().cmp(&b.key()).then_with(|| a.break_tie(b))
+}
+
+/// Says whether `item` is due before the one in front of it.
+#[inline(always)]
+fn append<T: Timed>(list: &List<T, InLine>, item: &Shared<T>) -> bool {
+    list.push(item);
+    List::<_, InLine>::peek_before(item, |before| item.key() < before.key())
+}
+
+fn earliest_of<T: Timed>(list: &List<T, InLine>, is_shuffled: bool) -> Option<u128> {
+    list.iter().take(if is_shuffled { usize::MAX } else { 1 }).map(|item| item.key()).min()
 }
 
 impl<T: Timed> Wheel<T> {
     /// What the levels take from the allocator.
-    pub(crate) const LEVELS_BYTES: usize = size_of::<Buckets<T>>();
+    pub(crate) const LEVELS_BYTES: usize =
+        size_of::<Levels<T>>() + BATCH * size_of::<(u64, Shared<T>)>();
 
     /// Fewer items than this do without levels.
-    pub(crate) const FEW: usize = BUCKETS;
+    pub(crate) const FEW: usize = 64;
 
     pub(crate) fn new() -> Self {
+        let (levels, batch, far, is_far_shuffled, cursor, is_exact, len) = Default::default();
         Self {
-            buckets: RefCell::new(None),
-            far: List::default(),
-            occupied: Default::default(),
-            shuffled: Default::default(),
-            cursor: Cell::new(0),
+            levels,
+            batch,
+            far,
+            is_far_shuffled,
+            cursor,
             earliest: Cell::new(u128::MAX),
-            is_exact: Cell::new(false),
-            len: Cell::new(0),
+            is_exact,
+            len,
         }
     }
 
     /// Whether it has so many items that looking at each of them would be slow, and no levels.
     #[inline(always)]
     pub(crate) fn wants_levels(&self) -> bool {
-        self.len.get() >= Self::FEW && self.buckets.borrow().is_none()
+        self.levels.borrow().is_none() && self.len.get() >= Self::FEW
     }
 
     /// Gives `None` if the allocator refuses. The wheel works without, only more slowly.
     #[cold]
     pub(crate) fn add_levels(&self) -> Option<()> {
-        if self.buckets.borrow().is_none() {
-            let buckets = EmptyBox::new()?.fill(array::from_fn(|_| List::default()));
-            let items = self.empty_bucket(None, Place::FAR);
-            iter::from_fn(|| items.pop()).for_each(|item| self.place(Some(&buckets), &item));
-            self.buckets.replace(Some(buckets));
+        if self.levels.borrow().is_none() {
+            let levels = EmptyBox::new()?.fill(Levels::new());
+            self.batch.borrow_mut().try_reserve_exact(BATCH).ok()?;
+            self.far.drain().for_each(|item| self.place(Some(&levels), &item));
+            self.levels.replace(Some(levels));
         }
         Some(())
     }
 
-    /// Frees the levels if few items are left, and says whether they are gone.
-    pub(crate) fn remove_levels(&self) -> bool {
-        if self.len.get() < Self::FEW {
-            let Some(buckets) = self.buckets.take() else { return true };
-            for place in (0..Place::FAR.0).map(Place) {
-                let items = self.empty_bucket(Some(&buckets), place);
-                iter::from_fn(|| items.pop()).for_each(|item| self.place(None, &item));
-            }
-        }
-        self.buckets.borrow().is_none()
+    /// Frees the levels if few items are left.
+    pub(crate) fn remove_levels(&self) {
+        let Some(levels) = self.levels.borrow_mut().take_if(|_| self.len.get() < Self::FEW) else {
+            return;
+        };
+        levels.all_lists().iter().flat_map(List::drain).for_each(|item| self.place_far(&item));
+        self.batch.take();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&self, item: &Shared<T>) {
-        self.place(self.buckets.borrow().as_deref(), item);
+        let key = item.key();
+        if key <= self.earliest.get() {
+            self.earliest.set(key);
+            self.is_exact.set(true);
+        }
         self.len.set(self.len.get() + 1);
-        self.note_key(item.key());
+        self.place(self.levels.borrow_mut().as_deref(), item);
     }
 
     /// Does nothing if `item` is not in the wheel.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&self, item: &T) {
         let place = item.place().replace(Place::NOWHERE);
         if place == Place::NOWHERE {
             return;
         }
-        let buckets = self.buckets.borrow();
-        let list = self.list(buckets.as_deref(), place);
-        list.remove(item);
-        if list.is_empty() {
-            self.mark_empty(place);
+        match self.levels.borrow().as_deref().filter(|_| place != Place::FAR) {
+            Some(levels) => {
+                levels.list(place.0).remove(item);
+                if levels.list(place.0).is_empty() {
+                    levels.note_empty(place.0);
+                }
+            }
+            None => self.far.remove(item),
         }
         self.len.set(self.len.get() - 1);
         if item.key() == self.earliest.get() {
@@ -141,16 +155,35 @@ impl<T: Timed> Wheel<T> {
         }
     }
 
-    /// The smallest key. Looks through one bucket at most, and only after the earliest item left.
+    /// The smallest key. It looks through one bucket of a level at most, and only after the earliest
+    /// item has left.
     pub(crate) fn earliest(&self) -> Option<u128> {
         if !self.is_exact.get() {
-            let (level, mask) =
-                self.occupied.iter().map(Cell::get).enumerate().find(|it| it.1 != 0)?;
-            let place = Place((level * BUCKETS) as u8 + mask.trailing_zeros() as u8);
-            let is_shuffled = self.shuffled[level].get() & place.level_and_bit().1 != 0;
-            let items = self.list(self.buckets.borrow().as_deref(), place).iter();
-            let candidates = items.take(if is_shuffled { usize::MAX } else { 1 });
-            self.earliest.set(candidates.map(|item| item.key()).min()?);
+            let (levels, cursor) = (self.levels.borrow(), self.cursor.get());
+            let mut best = None;
+            let mut consider = |first_tick: u64, list, is_shuffled| {
+                if best.is_none_or(|best| short(best) >> TICK_BITS >= first_tick) {
+                    best = best.into_iter().chain(earliest_of(list, is_shuffled)).min();
+                }
+            };
+            for (levels, level) in
+                levels.iter().flat_map(|levels| LEVELS.map(|level| (levels, level)))
+            {
+                if let Some(span) = levels.occupied_spans(level, cursor, u64::MAX).next() {
+                    let bucket = level.bucket(span);
+                    consider(
+                        span << level.span_bits,
+                        levels.list(bucket),
+                        levels.is_shuffled(bucket),
+                    );
+                }
+            }
+            consider(
+                ((cursor >> FAR_SPAN_BITS) + 1) << FAR_SPAN_BITS,
+                &self.far,
+                self.is_far_shuffled.get(),
+            );
+            self.earliest.set(best?);
             self.is_exact.set(true);
         }
         Some(self.earliest.get())
@@ -164,86 +197,77 @@ impl<T: Timed> Wheel<T> {
 
     /// Takes out the items whose keys are at most `horizon`, in order. Needs no memory, and visits
     /// only buckets that hold something, however far the horizon moves.
-    pub(crate) fn take_due(&self, horizon: u128, mut taken: impl FnMut(&T)) -> Sorted<T> {
-        let (buckets, mut due) = (self.buckets.borrow(), Sorter::new(T::comes_before));
-        let buckets = buckets.as_deref();
-        let to = tick_of(horizon).max(self.cursor.get());
-        let moved = self.cursor.replace(to) ^ to;
-        let mut earliest_left = u128::MAX;
-        for level in 0..=LEVELS {
-            let shift = level as u32 * BUCKET_BITS;
-            let reached = match level {
-                LEVELS => u64::from(moved >> shift != 0 || buckets.is_none()),
-                _ if moved >> shift >= BUCKETS as u64 => u64::MAX,
-                _ => u64::MAX >> (BUCKETS as u64 - 1 - (to >> shift) % BUCKETS as u64),
-            };
-            let mut mask = self.occupied[level].get() & reached;
-            while mask != 0 {
-                let place = Place((level * BUCKETS) as u8 + mask.trailing_zeros() as u8);
-                mask &= mask - 1;
-                let items = self.empty_bucket(buckets, place);
-                while let Some(item) = items.pop() {
-                    if item.key() > horizon {
-                        earliest_left = earliest_left.min(item.key());
-                        self.place(buckets, &item);
-                        continue;
-                    }
-                    item.place().set(Place::NOWHERE);
-                    self.len.set(self.len.get() - 1);
-                    taken(&item);
-                    due.push(item);
+    pub(crate) fn take_due(&self, horizon: u128, mut taken: impl FnMut(&T)) -> Chain<T> {
+        let (levels, batch) = (self.levels.borrow(), &mut *self.batch.borrow_mut());
+        let (levels, mut due) =
+            (levels.as_deref(), Sorter::new(|a: &T, b: &T| compare(a, b).is_lt()));
+        let to = (short(horizon) >> TICK_BITS).max(self.cursor.get());
+        let (from, mut earliest_left) = (self.cursor.replace(to), u128::MAX);
+        let mut sift = |items: Chain<T>| {
+            for item in items {
+                if item.key() > horizon {
+                    earliest_left = earliest_left.min(item.key());
+                    self.place(levels, &item);
+                    continue;
+                }
+                item.place().set(Place::NOWHERE);
+                self.len.set(self.len.get() - 1);
+                taken(&item);
+                if batch.len() < batch.capacity() {
+                    batch.push((short(item.key()), item));
+                } else {
+                    Self::sort_batch(batch, &mut due);
+                    due.push_run([item].into_iter());
+                }
+            }
+        };
+        // Lower levels come first, so no item moves to a bucket that has yet to be sifted.
+        if let Some(levels) = levels {
+            for level in LEVELS {
+                for bucket in levels.occupied_spans(level, from, to).map(|span| level.bucket(span))
+                {
+                    levels.note_empty(bucket);
+                    sift(levels.list(bucket).drain());
                 }
             }
         }
-        // The buckets that were not reached hold only later items.
-        self.is_exact.set(earliest_left != u128::MAX);
-        let is_unknown = !self.is_exact.get() && self.len.get() > 0;
-        self.earliest.set(if is_unknown { horizon } else { earliest_left });
+        if levels.is_none() || (from ^ to) >> FAR_SPAN_BITS != 0 {
+            sift(self.far.drain());
+        }
+        // Every item of the cursor's tick has been seen, and without levels every item at all.
+        let is_exact = earliest_left != u128::MAX
+            && (levels.is_none() || short(earliest_left) >> TICK_BITS == to);
+        self.is_exact.set(is_exact);
+        self.earliest.set(if is_exact || self.len.get() == 0 { earliest_left } else { horizon });
+        Self::sort_batch(batch, &mut due);
         due.finish()
     }
 
-    #[inline(always)]
-    fn note_key(&self, key: u128) {
-        if key <= self.earliest.get() {
-            self.earliest.set(key);
-            self.is_exact.set(true);
+    #[inline(never)]
+    fn sort_batch(batch: &mut Batch<T>, into: &mut Sorter<T, impl Fn(&T, &T) -> bool>) {
+        // A comparison of plain numbers lets the sort do without branches.
+        batch.sort_unstable_by_key(|&(key, _)| key);
+        if batch.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            let ties = batch.chunk_by_mut(|a, b| a.0 == b.0);
+            ties.for_each(|tied| tied.sort_unstable_by(|a, b| compare(&*a.1, &*b.1)));
         }
+        into.push_run(batch.drain(..).map(|(_, item)| item));
     }
 
     #[inline(always)]
-    fn list<'a>(&'a self, buckets: Option<&'a Buckets<T>>, place: Place) -> &'a List<T, InLine> {
-        buckets.and_then(|buckets| buckets.get(usize::from(place.0))).unwrap_or(&self.far)
+    fn place(&self, levels: Option<&Levels<T>>, item: &Shared<T>) {
+        let cursor = self.cursor.get();
+        let bucket = Bucket::of((short(item.key()) >> TICK_BITS).max(cursor), cursor);
+        let (Some(levels), Some(bucket)) = (levels, bucket) else { return self.place_far(item) };
+        item.place().set(Place(bucket));
+        levels.note_push(bucket, append(levels.list(bucket), item));
     }
 
-    #[inline(always)]
-    fn place(&self, buckets: Option<&Buckets<T>>, item: &Shared<T>) {
-        let tick = tick_of(item.key()).max(self.cursor.get());
-        let level = ((tick ^ self.cursor.get()) | 1).ilog2() / BUCKET_BITS;
-        let place = if buckets.is_some() && (level as usize) < LEVELS {
-            let bucket = (tick >> (level * BUCKET_BITS)) as usize % BUCKETS;
-            Place((level as usize * BUCKETS + bucket) as u8)
-        } else {
-            Place::FAR
-        };
-        let (list, (level, bit)) = (self.list(buckets, place), place.level_and_bit());
-        let is_shuffled = list.last().is_some_and(|last| item.key() < last.key());
-        self.shuffled[level].set(self.shuffled[level].get() | if is_shuffled { bit } else { 0 });
-        self.occupied[level].set(self.occupied[level].get() | bit);
-        item.place().set(place);
-        list.push(item);
-    }
-
-    #[inline(always)]
-    fn empty_bucket(&self, buckets: Option<&Buckets<T>>, place: Place) -> List<T, InLine> {
-        self.mark_empty(place);
-        self.list(buckets, place).take()
-    }
-
-    #[inline(always)]
-    fn mark_empty(&self, place: Place) {
-        let (level, bit) = place.level_and_bit();
-        self.occupied[level].set(self.occupied[level].get() & !bit);
-        self.shuffled[level].set(self.shuffled[level].get() & !bit);
+    #[inline(never)]
+    fn place_far(&self, item: &Shared<T>) {
+        item.place().set(Place::FAR);
+        let was_shuffled = self.is_far_shuffled.get() && !self.far.is_empty();
+        self.is_far_shuffled.set(append(&self.far, item) || was_shuffled);
     }
 }
 
@@ -267,8 +291,8 @@ mod tests {
             self.0.0
         }
 
-        fn comes_before(&self, other: &Self) -> bool {
-            self.0 < other.0
+        fn break_tie(&self, other: &Self) -> Ordering {
+            self.0.cmp(&other.0)
         }
 
         fn place(&self) -> &Cell<Place> {
@@ -281,12 +305,12 @@ mod tests {
         for seed in 0..120 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (wheel, mut oracle, mut now) = (Wheel::new(), BTreeMap::new(), 0_u128);
-            let most_bits = [56, 62, 68, 74, 80, 125][seed as usize % 6];
+            let most_bits = [24, 32, 38, 44, 48, 93][seed as usize % 6];
             for serial in 0..600 {
-                let span = random.u128(..) >> (128 - random.u32(50..=most_bits));
+                let span = random.u128(..) >> (128 - random.u32(18..=most_bits));
                 match random.u8(..16) {
                     0..8 => {
-                        let key = now.saturating_add(span).saturating_sub(1 << 52);
+                        let key = now.saturating_add(span).saturating_sub(1 << 20) & !0xFFFF;
                         let place = Cell::new(Place::NOWHERE);
                         let item = Shared::new(Item((key, serial), Link::default(), place));
                         wheel.insert(&item);
@@ -305,7 +329,7 @@ mod tests {
                         assert!(wheel.take_due(now, |_| ()).map(|it| it.0).eq(due.into_keys()));
                     }
                     12 => wheel.add_levels().unwrap(),
-                    13 if seed % 5 == 0 => _ = wheel.remove_levels(),
+                    13 if seed % 5 == 0 => wheel.remove_levels(),
                     _ => assert_eq!(wheel.earliest(), oracle.keys().next().map(|key| key.0)),
                 }
             }

@@ -19,7 +19,7 @@
 //! The body is an allocation of its own, so a stale `Task` or waker does not keep a large future.
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::num::NonZeroU32;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -34,9 +34,9 @@ use crate::key::Key;
 use crate::raw::{Owner, Shared, prefetch};
 use crate::tables::{InScope, Link, Linked};
 
-pub(crate) type QueueClock = Clock<Shared<Coroutine>>;
-pub(crate) type ScopeTime = ScopeClock<Shared<Coroutine>>;
-pub(crate) type Timer = Wait<Shared<Coroutine>>;
+pub(crate) type QueueClock = Clock<Coroutine>;
+pub(crate) type ScopeTime = ScopeClock<Coroutine>;
+pub(crate) type Timer = Wait<Coroutine>;
 
 /// Gives the text of an output that is an `Err`.
 pub(crate) type DescribeError = fn(&dyn Any) -> Option<String>;
@@ -46,6 +46,7 @@ pub(crate) type DescribeError = fn(&dyn Any) -> Option<String>;
 pub(crate) struct CoroutineId(pub(crate) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)] // A tag of its own is cheaper to test.
 pub(crate) enum CoroutineState {
     Suspended,
     Ready,
@@ -79,7 +80,6 @@ struct Requests {
 #[repr(C)]
 pub(crate) struct Coroutine {
     state: Cell<CoroutineState>,
-    is_polled: Cell<bool>,
     /// How many `NextFrame`s of `frame` it awaits directly. It joins the frame waiters when it
     /// suspends.
     frame_waits: Cell<u8>,
@@ -90,14 +90,16 @@ pub(crate) struct Coroutine {
     pub(super) ticket: Cell<u64>,
     /// For prefetching. A reference to the body would invalidate the borrows inside its future.
     body_address: Cell<*const u8>,
-    content: Cell<Content>,
+    /// Borrowed for long only while it is polled.
+    content: RefCell<Content>,
     wake: WakeHandle,
     /// `None` while the block is spare.
     time: Option<Rc<ScopeTime>>,
     in_scope: Link<Self>,
     requests: Cell<Option<Box<Requests>>>,
     id: CoroutineId,
-    name_hash: NonZeroU32,
+    /// Set once it can be found by its name.
+    pub(crate) name_hash: Cell<Option<NonZeroU32>>,
     name: Key,
 }
 
@@ -108,42 +110,43 @@ impl Coroutine {
     pub(crate) fn spare(wake: WakeHandle) -> Self {
         Self {
             state: Cell::new(Ended(Ok(()))),
-            is_polled: Cell::new(false),
             frame_waits: Cell::new(0),
             has_task: Cell::new(false),
             frame: Cell::new(0),
             ticket: Cell::new(0),
             body_address: Cell::new(ptr::null()),
-            content: Cell::default(),
+            content: RefCell::default(),
             wake,
             time: None,
             in_scope: Link::default(),
             requests: Cell::new(None),
             id: CoroutineId(0),
-            name_hash: NonZeroU32::MIN,
+            name_hash: Cell::new(None),
             name: Key::EMPTY,
         }
     }
 
     /// Makes a spare block a new coroutine, which still lacks its body.
-    #[inline]
-    pub(crate) fn init(&mut self, id: CoroutineId, name: (Key, NonZeroU32), time: Rc<ScopeTime>) {
-        assert!(self.wake.reuse(id.0), "nothing else has a spare block's waker");
-        (self.id, (self.name, self.name_hash), self.time) = (id, name, Some(time));
+    #[inline(always)]
+    pub(crate) fn init(&mut self, id: CoroutineId, name: &Key, time: Rc<ScopeTime>) {
+        self.wake.set_id(id.0);
+        name.copy_to(&mut self.name);
+        (self.id, self.time) = (id, Some(time));
+        self.name_hash.set(None);
         self.frame_waits.set(0);
         self.has_task.set(true);
         self.change(matches!(self.state(), Ended(_)), Suspended);
     }
 
     /// Makes an ended one spare. False if a clone of its waker is left.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make_spare(&mut self) -> bool {
         (self.name, self.time) = (Key::EMPTY, None);
-        self.requests.set(None);
-        self.wake.reuse(0)
+        *self.requests.get_mut() = None;
+        self.wake.reset()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_body(&self, body: Box<dyn Body>) {
         self.body_address.set(ptr::from_ref(&*body).cast());
         self.fill(Content::Body(Box::into_pin(body)));
@@ -152,7 +155,7 @@ impl Coroutine {
     /// It is known to be empty, which spares the check for something to drop.
     #[inline(always)]
     fn fill(&self, content: Content) {
-        let empty = self.content.replace(content);
+        let empty = mem::replace(&mut *self.content.borrow_mut(), content);
         debug_assert!(matches!(empty, Content::Empty));
         mem::forget(empty);
     }
@@ -165,11 +168,6 @@ impl Coroutine {
     #[inline(always)]
     pub(crate) fn name(&self) -> &Key {
         &self.name
-    }
-
-    #[inline(always)]
-    pub(crate) fn name_hash(&self) -> NonZeroU32 {
-        self.name_hash
     }
 
     #[inline(always)]
@@ -206,7 +204,7 @@ impl Coroutine {
     }
 
     /// Whether a cancel can drop it now.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn awaits_drop(&self) -> bool {
         matches!(self.state(), Cancelled | Abandoned) && !self.is_polled()
     }
@@ -235,7 +233,7 @@ impl Coroutine {
         self.change(matches!(self.state(), Suspended | AwaitsFrame), HeldForFrame);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn mark_cancelled(&self) {
         self.change(self.is_live(), Cancelled);
         self.wake.silence();
@@ -246,15 +244,17 @@ impl Coroutine {
     }
 
     /// Gives its body, to be dropped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mark_ending(&self) -> Pin<Box<dyn Body>> {
-        self.change(self.awaits_drop(), Ending);
-        let Content::Body(body) = self.content.take() else { unreachable!("it ends once") };
+        self.change(matches!(self.state(), Cancelled | Abandoned), Ending);
+        let Content::Body(body) = mem::take(&mut *self.content.borrow_mut()) else {
+            unreachable!("it ends once")
+        };
         body
     }
 
     /// Gives the waker of whoever awaits its task.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mark_ended(&self, result: Result<(), WaitError>) -> Option<Waker> {
         self.change(self.state() == Ending, Ended(result));
         self.with_requests(|requests| requests.waiter.take())
@@ -263,33 +263,22 @@ impl Coroutine {
 
 /// Polling it, and its waits for the next frame.
 impl Coroutine {
-    /// Takes one that has left the ready queue, in its scope's `frame`, and gives what polls it.
+    /// Takes one that has left the ready queue, and polls it in its scope's `frame`.
     #[inline(always)]
     pub(crate) fn poll(&self, frame: u64) -> Poll<Box<dyn Any>> {
-        /// Puts the body back, also if it panics.
-        struct Polling<'a>(&'a Coroutine, Content);
-
-        impl Drop for Polling<'_> {
-            #[inline(always)]
-            fn drop(&mut self) {
-                self.0.fill(mem::take(&mut self.1));
-                self.0.is_polled.set(false);
-            }
-        }
-
         self.change(self.state() == Ready, Suspended);
         if self.frame.replace(frame as u32) != frame as u32 {
             self.frame_waits.set(0);
         }
-        self.is_polled.set(true);
-        let mut polling = Polling(self, self.content.take());
-        let Content::Body(body) = &mut polling.1 else { unreachable!("a live one has its body") };
+        let Content::Body(body) = &mut *self.content.borrow_mut() else {
+            unreachable!("a live one has its body")
+        };
         body.as_mut().resume(&mut Context::from_waker(self.wake.waker()))
     }
 
     #[inline(always)]
     pub(crate) fn is_polled(&self) -> bool {
-        self.is_polled.get()
+        self.content.try_borrow().is_err()
     }
 
     /// Whether `waker` is the one it is being polled with, rather than a combinator's.
@@ -332,7 +321,7 @@ impl Coroutine {
     fn with_requests<R>(&self, action: impl FnOnce(&mut Requests) -> Option<R>) -> Option<R> {
         let mut requests = self.requests.take()?;
         let result = action(&mut requests);
-        self.requests.set(Some(requests));
+        mem::forget(self.requests.replace(Some(requests)));
         result
     }
 
@@ -351,13 +340,13 @@ impl Coroutine {
         self.request(|requests| requests.describe_error.replace(describe)).is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn describe_error(&self) -> Option<DescribeError> {
         self.with_requests(|requests| requests.describe_error)
     }
 
     /// Keeps the output for the task, or gives it back if there is none.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keep_output(&self, output: Box<dyn Any>) -> Option<Box<dyn Any>> {
         if !self.has_task.get() {
             return Some(output);
@@ -376,10 +365,16 @@ impl Coroutine {
     }
 
     /// Drops what only the task needed. The work may outlive the library that the waker came from.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn forget_task(&self) {
+        #[inline(never)]
+        fn drop_leftovers(this: &Coroutine) {
+            drop((this.with_requests(|requests| requests.waiter.take()), this.take_output()));
+        }
         self.has_task.set(false);
-        drop((self.with_requests(|requests| requests.waiter.take()), self.take_output()));
+        if !self.is_live() || self.with_requests(|_| Some(())).is_some() {
+            drop_leftovers(self);
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::quality::FixedState;
+use foldhash::fast::FixedState;
 
 use super::coroutine::Coroutine;
 use crate::key::Key;
@@ -18,6 +18,7 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
+    #[inline]
     pub(crate) fn of_call(call: CallInfo) -> Self {
         Self {
             name: call.name,
@@ -34,6 +35,7 @@ impl Identity {
         self.origin.is_none()
     }
 
+    #[inline]
     pub(crate) fn file_and_line(&self) -> Option<(&'static str, u32)> {
         self.origin?.file_and_line()
     }
@@ -48,11 +50,13 @@ impl Identity {
     }
 
     /// Stands for its name and location, whatever its scope.
+    #[inline]
     pub(crate) fn digest(&self) -> u64 {
-        let (hasher, location) = (FixedState::default(), self.file_and_line());
+        let hasher = FixedState::default();
+        let location = self.file_and_line().map_or(0, |location| hasher.hash_one(location));
         match &self.name {
-            Name::Type(name) => hasher.hash_one((name(), location)),
-            Name::Given(key) => hasher.hash_one((key, location)),
+            Name::Type(name) => hasher.hash_one(name()) ^ location.rotate_left(1),
+            Name::Given(key) => key.digest(location),
         }
     }
 }

@@ -19,6 +19,8 @@ pub(crate) use coroutine::{
 pub(crate) use identity::Identity;
 pub(crate) use ready::Ready;
 pub(crate) use slot::{Slot, SlotState};
-pub(crate) use task_work::TaskWork;
+#[cfg(test)]
+pub(crate) use task_work::no_host;
+pub(crate) use task_work::{TaskHost, TaskWork};
 pub(crate) use turn::{Turn, Work};
 pub(crate) use waits::{FrameWait, Grid, TimeWait};

@@ -8,7 +8,7 @@ use std::iter;
 use super::coroutine::{Coroutine, CoroutineState};
 use super::turn::{Turn, Work};
 use crate::raw::Shared;
-use crate::tables::{AnyTable, Ticketed, Turns};
+use crate::tables::{Table, Ticketed, Turns};
 
 /// How many turns ahead a block is prefetched, and then the body that it points to.
 const FAR: usize = 24;
@@ -36,12 +36,12 @@ impl Ticketed for Shared<Coroutine> {
 
 impl Ready {
     #[inline(always)]
-    pub(crate) fn turns_table(&self) -> AnyTable<'_> {
+    pub(crate) fn turns_table(&self) -> &dyn Table {
         &self.turns
     }
 
     #[inline(always)]
-    pub(crate) fn frame_waiters_table(&self) -> AnyTable<'_> {
+    pub(crate) fn frame_waiters_table(&self) -> &dyn Table {
         &self.frame_waiters
     }
 
@@ -81,25 +81,30 @@ impl Ready {
         self.turns.borrow_mut().start_round();
     }
 
-    /// The position in the lane of the round's next turn.
+    /// The position in the lane of the round's next turn, and whether it is a coroutine's.
     #[inline]
-    pub(crate) fn next_position(&self, lane_start: u64) -> Option<u64> {
-        let distance = self.turns.borrow().next_in_round()?.distance_from(lane_start);
-        Some(lane_start.saturating_add_signed(distance))
+    pub(crate) fn next_turn(&self, lane_start: u64) -> Option<(u64, bool)> {
+        let turns = self.turns.borrow();
+        let next = turns.next_in_round()?;
+        let position = lane_start.saturating_add_signed(next.distance_from(lane_start));
+        Some((position, matches!(next, Turn::Coroutine(..))))
     }
 
-    /// Takes the round's next turn, if it comes before the call at `lane_start`.
+    /// Takes the round's next turn, if it comes before the call at `lane_start`, and is a
+    /// coroutine's exactly if `IS_COROUTINE`.
     #[inline(always)]
-    pub(crate) fn pop_before(&self, lane_start: u64) -> Option<Work> {
+    pub(crate) fn pop_before<const IS_COROUTINE: bool>(&self, lane_start: u64) -> Option<Work> {
         let mut turns = self.turns.borrow_mut();
-        if turns.next_in_round()?.distance_from(lane_start) > 0 {
+        let next = turns.next_in_round()?;
+        if matches!(next, Turn::Coroutine(..)) != IS_COROUTINE || next.distance_from(lane_start) > 0
+        {
             return None;
         }
         if let Some(far) = turns.ahead(FAR) {
             far.prefetch();
-            if let Some(Turn::Coroutine(_, near)) = turns.ahead(NEAR) {
-                near.prefetch_body();
-            }
+        }
+        if let (true, Some(Turn::Coroutine(_, near))) = (IS_COROUTINE, turns.ahead(NEAR)) {
+            near.prefetch_body();
         }
         turns.pop().map(Turn::into_work)
     }
@@ -133,7 +138,7 @@ impl Ready {
     }
 
     /// Does nothing if it has been woken already, or is not live.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake(&self, coroutine: Shared<Coroutine>, position: u64) {
         match coroutine.state() {
             CoroutineState::Suspended | CoroutineState::HeldForFrame => {}
@@ -171,11 +176,10 @@ impl Ready {
     }
 
     pub(crate) fn wake_frame_waiters(&self, position: u64) {
-        let (mut waiters, mut turns) = (self.frame_waiters.borrow_mut(), self.turns.borrow_mut());
-        while let Some(coroutine) = waiters.pop() {
+        self.turns.borrow_mut().take_from(&mut self.frame_waiters.borrow_mut(), |coroutine| {
             coroutine.mark_ready();
-            turns.push(Turn::new(Work::Coroutine(coroutine), position));
-        }
+            Turn::new(Work::Coroutine(coroutine), position)
+        });
     }
 
     /// Takes a live coroutine out of the queue that it is in, for good.

@@ -5,7 +5,32 @@ use std::task::Waker;
 use super::coroutine::{Coroutine, CoroutineState, Timer};
 use crate::clock::WaitState;
 use crate::error::WaitError;
+use crate::failure::Failure;
 use crate::raw::Shared;
+
+/// What a task needs of its queue, whatever the context type is.
+pub(crate) trait TaskHost {
+    fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool;
+    /// Offers the block of work that has ended for reuse.
+    fn take_back(&self, work: &mut TaskWork);
+    fn report(&self, failure: Failure);
+}
+
+/// A queue that is gone.
+#[cfg(test)]
+pub(crate) fn no_host() -> std::rc::Weak<dyn TaskHost> {
+    enum Gone {}
+
+    impl TaskHost for Gone {
+        fn cancel(&self, _: &TaskWork, _: bool) -> bool {
+            match *self {}
+        }
+
+        fn take_back(&self, _: &mut TaskWork) {}
+        fn report(&self, _: Failure) {}
+    }
+    std::rc::Weak::<Gone>::new()
+}
 
 #[derive(Clone)]
 pub(crate) enum TaskWork {
@@ -42,7 +67,9 @@ impl TaskWork {
     pub(crate) fn forget_task(&mut self) -> bool {
         match self {
             Self::Timer(timer) => {
-                timer.waker.set(None);
+                if let Some(waiter) = timer.waker.take() {
+                    drop_waiter(waiter);
+                }
                 timer.get_mut().is_some()
             }
             Self::Coroutine(coroutine) => {
@@ -52,3 +79,6 @@ impl TaskWork {
         }
     }
 }
+
+#[cold]
+fn drop_waiter(_: Waker) {}

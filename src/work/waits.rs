@@ -42,14 +42,27 @@ impl TimeWait {
         }
     }
 
+    #[inline]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        if self.sleep.is_some() && self.is_over() {
+            return self.finish();
+        }
+        self.wait_on(waker)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self) -> Poll<()> {
+        self.end();
+        // It stays over, even if a later scale shortens the slack.
+        self.deadline = Deadline::NextFrame;
+        Poll::Ready(())
+    }
+
+    fn wait_on(&mut self, waker: &Waker) -> Poll<()> {
         // First, as cloning a waker is user code, which might start a frame.
         let other = (!self.coroutine.is_polled_with(waker)).then(|| waker.clone());
         if self.is_over() {
-            self.end();
-            // It stays over, even if a later scale shortens the slack.
-            self.deadline = Deadline::NextFrame;
-            return Poll::Ready(());
+            return self.finish();
         }
         let Self { coroutine, deadline, sleep, .. } = self;
         let sleep = sleep.get_or_insert_with(|| coroutine.time().start_sleep(*deadline));

@@ -11,7 +11,7 @@ pub(super) struct Usage {
     /// Written under the pool's lock.
     pages: Part,
     /// Written by the flushing thread.
-    jobs: Part,
+    blocks: Part,
 }
 
 #[derive(Default)]
@@ -35,21 +35,31 @@ impl Part {
 impl Usage {
     #[inline]
     pub(super) fn in_use(&self) -> usize {
-        self.pages.bytes.load(Relaxed) + self.jobs.bytes.load(Relaxed)
+        self.pages.bytes.load(Relaxed) + self.blocks.bytes.load(Relaxed)
     }
 
     pub(super) fn peak(&self) -> usize {
-        self.pages.peak.load(Relaxed).max(self.jobs.peak.load(Relaxed))
+        self.pages.peak.load(Relaxed).max(self.blocks.peak.load(Relaxed))
     }
 
     #[inline]
-    pub(super) fn set_jobs(&self, bytes: usize) {
-        self.jobs.set(bytes, &self.pages);
+    pub(super) fn add_blocks(&self, bytes: usize) {
+        self.blocks.set(self.blocks() + bytes, &self.pages);
+    }
+
+    #[inline]
+    pub(super) fn remove_blocks(&self, bytes: usize) {
+        self.blocks.bytes.store(self.blocks() - bytes, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn blocks(&self) -> usize {
+        self.blocks.bytes.load(Relaxed)
     }
 
     /// Call it under the pool's lock.
     pub(super) fn add_page(&self, cost: usize) {
-        self.pages.set(self.pages.bytes.load(Relaxed) + cost, &self.jobs);
+        self.pages.set(self.pages.bytes.load(Relaxed) + cost, &self.blocks);
     }
 
     /// Call it under the pool's lock.
