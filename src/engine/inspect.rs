@@ -40,7 +40,7 @@ impl<C: ?Sized> Engine<C> {
 
     pub(super) fn tally_ready(&self) -> Tally {
         let mut tally = self.tally_plain_calls();
-        self.ready.iter_from(0).for_each(|work| self.tally_work(&mut tally, &work));
+        self.ready.iter().for_each(|work| self.tally_work(&mut tally, &work));
         tally
     }
 
@@ -78,7 +78,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline(always)]
     pub(super) fn identify(&self, next: Next) -> Option<(Identity, Option<Work>)> {
         if let Next::Turns { .. } = next {
-            let work = self.ready.iter_from(0).next()?;
+            let work = self.ready.iter().next()?;
             return Some((work.identity()?, matches!(work, Work::Coroutine(_)).then_some(work)));
         }
         Some((Identity::of_call(self.lane.first_call()?), None))

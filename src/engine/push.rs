@@ -29,11 +29,7 @@ impl<C: ?Sized> Engine<C> {
         origin: Origin,
         refuse: impl FnOnce(PushError, F) -> E,
     ) -> Result<(), E> {
-        // A queue that wakes on local work is never quiet, so it always takes the slow path.
-        if self.lane.push::<false, _, _, _>(self.admission(scope), call, origin, refuse)? {
-            self.note_local_work();
-        }
-        Ok(())
+        self.lane.push::<false, _, _, _>(self.admission(scope), call, origin, refuse)
     }
 
     /// Apart from `push`, so that all closure types share one `admit`.
@@ -41,12 +37,14 @@ impl<C: ?Sized> Engine<C> {
     fn admission(
         &self,
         scope: Option<&ScopeState>,
-    ) -> Admission<impl FnOnce(usize) -> Result<(), PushError>> {
+    ) -> Admission<impl FnOnce(usize) -> Result<(), PushError>, impl FnOnce()> {
         Admission {
             owner: scope.map(|scope| scope.owner),
             // A dropped queue leaves no room, so this need not check for one.
             is_open: self.inbox.is_quiet() & scope.is_none_or(|scope| !scope.is_closed()),
             admit: move |size| self.admit_to_lane(scope.unwrap_or(self.root()), size),
+            // A queue that wakes on local work is never quiet, so each push comes this way.
+            notify: || self.note_local_work(),
         }
     }
 
@@ -60,12 +58,7 @@ impl<C: ?Sized> Engine<C> {
         if size_of::<F>() <= LARGEST_FOR_NEXT_FRAME_PAGES {
             let admission = self.next_frame_admission(scope);
             match self.lane.push::<true, _, _, _>(admission, call, origin, |(), call| call) {
-                Ok(took_slow_path) => {
-                    if took_slow_path {
-                        self.note_local_work();
-                    }
-                    return Ok(());
-                }
+                Ok(()) => return Ok(()),
                 Err(refused) => call = refused,
             }
         }
@@ -76,13 +69,14 @@ impl<C: ?Sized> Engine<C> {
     fn next_frame_admission<'a>(
         &'a self,
         scope: Option<&'a ScopeState>,
-    ) -> Admission<impl FnOnce(usize) -> Result<(), ()>> {
-        let Admission { owner, is_open, .. } = self.admission(scope);
+    ) -> Admission<impl FnOnce(usize) -> Result<(), ()>, impl FnOnce()> {
+        let Admission { owner, is_open, notify, .. } = self.admission(scope);
         let state = scope.unwrap_or(self.root());
         Admission {
             owner,
             is_open: is_open & !state.time.is_paused(),
             admit: move |size| self.admit_to_next_frame(state, size).ok_or(()),
+            notify,
         }
     }
 }

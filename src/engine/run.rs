@@ -11,15 +11,15 @@ use crate::failure::Failure;
 use crate::label::WorkLabel;
 use crate::panics::FirstPanic;
 use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
-use crate::work::{Coroutine, CoroutineState, Identity, Slot, Timer, Work};
+use crate::work::{Coroutine, CoroutineState, Identity, Slot, Source, Timer, Work};
 
 /// What comes next in the round.
 #[derive(Clone, Copy)]
 pub(super) enum Next {
     /// The lane's calls before this position.
     Calls { until: u64 },
-    /// The turns of one sort that come before the lane's call at this position.
-    Turns { lane_start: u64, are_coroutines: bool },
+    /// The work from one source that comes before the lane's call at this position.
+    Turns { lane_start: u64, source: Source },
 }
 
 impl<C: ?Sized> Engine<C> {
@@ -33,10 +33,10 @@ impl<C: ?Sized> Engine<C> {
     #[inline(always)]
     pub(super) fn next_in_round(&self) -> Option<Next> {
         let lane_start = self.lane.start();
-        let next_turn = self.ready.next_turn(lane_start);
+        let next_turn = self.ready.next_in_round(lane_start);
         match next_turn.map_or(self.lane.flipped_at(), |(position, _)| position) {
             until if lane_start < until => Some(Next::Calls { until }),
-            _ => next_turn.map(|(_, are_coroutines)| Next::Turns { lane_start, are_coroutines }),
+            _ => next_turn.map(|(_, source)| Next::Turns { lane_start, source }),
         }
     }
 
@@ -46,10 +46,21 @@ impl<C: ?Sized> Engine<C> {
     #[inline(always)]
     pub(super) fn run(&self, next: Next, context: &mut C, budget: usize, may_flip: bool) -> usize {
         match next {
-            Next::Turns { lane_start, are_coroutines: true } => {
-                self.resume_turns(context, lane_start, budget)
+            Next::Turns { source: Source::Released, .. } => {
+                self.resume_all(context, budget, || self.ready.pop_released())
             }
-            Next::Turns { lane_start, .. } => self.call_turns(context, lane_start, budget),
+            Next::Turns { source: Source::CoroutineTurns, lane_start } => {
+                self.resume_all(context, budget, move || {
+                    let Work::Coroutine(coroutine) = self.ready.pop_before::<true>(lane_start)?
+                    else {
+                        return None;
+                    };
+                    Some(coroutine)
+                })
+            }
+            Next::Turns { source: Source::CallTurns, lane_start } => {
+                self.call_turns(context, lane_start, budget)
+            }
             Next::Calls { until } => {
                 let may_flip = may_flip && self.ready.is_empty();
                 if self.failures.catches_panics() {
@@ -174,12 +185,24 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn resume_turns(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
+    fn resume_all(
+        &self,
+        context: &mut C,
+        budget: usize,
+        next: impl Fn() -> Option<Shared<Coroutine>>,
+    ) -> usize {
         let mut left = budget;
         self.context.lend(context, || {
-            while let Some(Work::Coroutine(coroutine)) = self.ready.pop_before::<true>(lane_start) {
+            let (mut owner, mut frame) = (Owner::NOBODY, 0);
+            while let Some(coroutine) = next() {
+                let time = coroutine.time();
+                // No frame starts during a flush, and a scope keeps its index while it runs.
+                if time.owner != owner {
+                    (owner, frame) = (time.owner, time.frame());
+                    self.lane.running.set(owner);
+                }
                 left -= 1;
-                if !self.resume(coroutine) || left == 0 {
+                if !self.resume(coroutine, frame) || left == 0 {
                     break;
                 }
             }
@@ -189,10 +212,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(always)]
-    fn resume(&self, coroutine: Shared<Coroutine>) -> bool {
-        let time = coroutine.time();
-        self.lane.running.set(time.owner);
-        let frame = time.frame();
+    fn resume(&self, coroutine: Shared<Coroutine>, frame: u64) -> bool {
         match panic::catch_unwind(AssertUnwindSafe(|| coroutine.poll(frame))) {
             Ok(Poll::Pending) => {}
             Ok(Poll::Ready(output)) => return self.finish(coroutine, Ok(Some(output))),
@@ -200,7 +220,7 @@ impl<C: ?Sized> Engine<C> {
         }
         if coroutine.state() == CoroutineState::Suspended {
             if coroutine.has_frame_waits() {
-                let is_paused = time.is_paused();
+                let is_paused = coroutine.time().is_paused();
                 self.ready.await_frame(coroutine, is_paused);
             }
         } else if !coroutine.is_live() {

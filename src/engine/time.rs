@@ -42,17 +42,19 @@ impl<C: ?Sized> Engine<C> {
 
     #[inline(never)]
     fn line_up(&self, due: Chain<Timer>, panic: &mut FirstPanic) {
+        let mut position = self.next_position();
         // A waker is user code, and may cancel the waits behind its own.
         for wait in due.filter(|wait| wait.state.get() == WaitState::Due) {
             if wait.is_timer() {
                 wait.state.set(WaitState::Ready);
-                self.ready.push(Work::Timer(wait), self.next_position());
+                self.ready.push(Work::Timer(wait), position);
             } else if let Some(coroutine) = wait.sleeper().take() {
-                self.ready.wake(coroutine, self.next_position());
+                self.ready.wake(coroutine, position);
             } else if let Some(waker) = wait.waker.take() {
                 panic.catch(|| waker.wake());
                 // It may lead to one of our coroutines, which must keep its place in the order.
                 self.collect();
+                position = self.next_position();
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop, offset_of};
+use std::mem::{self, ManuallyDrop, MaybeUninit, offset_of};
 
 use crate::key::Key;
 
@@ -60,23 +60,43 @@ pub(crate) struct GivenName<T> {
     call: PhantomData<fn(T) -> T>,
 }
 
+/// The name that an `F` was given, if its type has one, as plain bytes. A `Name` would cost every
+/// other call a check for something to drop.
+pub(super) struct RawName<C: ?Sized, F>(MaybeUninit<Key>, PhantomData<fn(F, &mut C)>);
+
+impl<C: ?Sized, F: Call<C>> RawName<C, F> {
+    /// # Safety
+    /// An `F` that has not been taken lies at `at`, aligned or not.
+    #[inline(always)]
+    pub(super) unsafe fn at(at: *const u8) -> Self {
+        let Some(GivenName { offset, .. }) = F::GIVEN_NAME else {
+            return Self(MaybeUninit::uninit(), PhantomData);
+        };
+        // SAFETY: a key lies there.
+        Self(unsafe { at.add(offset).cast::<MaybeUninit<Key>>().read_unaligned() }, PhantomData)
+    }
+
+    /// # Safety
+    /// The result is dropped only if the `F` is called rather than dropped, and only once. It is
+    /// used only while that drop has not happened.
+    #[inline(always)]
+    pub(super) unsafe fn take(&self) -> Name {
+        // SAFETY: such a key is initialised, and `Named::call` forgets its own copy.
+        if const { F::GIVEN_NAME.is_some() } {
+            Name::Given(unsafe { self.0.assume_init_read() })
+        } else {
+            Name::Type(F::name)
+        }
+    }
+}
+
 /// Runs no user code, and allocates nothing.
 ///
 /// # Safety
-/// An `F` that has not been taken lies at `at`, aligned or not.
-#[inline(always)]
+/// As for [`RawName::at`].
 pub(super) unsafe fn name_at<C: ?Sized, F: Call<C>>(at: *const u8) -> Name {
     // SAFETY: the name is only cloned, and is never dropped.
-    Name::clone(&ManuallyDrop::new(unsafe { take_name_at::<C, F>(at) }))
-}
-
-/// # Safety
-/// As for `name_at`. The name now belongs to the caller, so the `F` may be called but not dropped.
-#[inline(always)]
-pub(super) unsafe fn take_name_at<C: ?Sized, F: Call<C>>(at: *const u8) -> Name {
-    let Some(GivenName { offset, .. }) = F::GIVEN_NAME else { return Name::Type(F::name) };
-    // SAFETY: a live key lies there, and `Named::call` forgets its own copy.
-    Name::Given(unsafe { at.add(offset).cast::<Key>().read_unaligned() })
+    Name::clone(&ManuallyDrop::new(unsafe { RawName::<C, F>::at(at).take() }))
 }
 
 /// What a piece of work is called.

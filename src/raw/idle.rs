@@ -7,7 +7,7 @@ use super::page::{PAGE_BYTES, Page, PageList};
 use super::slab::{Shape, Slab, SlabSource};
 
 /// Idle pages are listed by cost. The last of those lists takes all the bigger ones.
-const COSTS: usize = 23;
+const COSTS: usize = 15;
 /// One more list holds the pages of the headroom, of any cost.
 const HEADROOM: usize = COSTS;
 
@@ -86,7 +86,7 @@ impl IdlePages {
         find(list_for_cost(cost)).or_else(|| find(may_use_headroom.then_some(HEADROOM)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, cost: usize, may_use_headroom: bool) -> Option<Page> {
         let page = self.find(cost, may_use_headroom)?;
         // SAFETY: the page is in this list.

@@ -6,11 +6,11 @@
 //! cancelled call  [ null | size        ][ stale bytes..    ]
 //! ```
 
-use std::mem::ManuallyDrop;
+use std::mem;
 use std::num::NonZeroU32;
 use std::ptr::{self, NonNull};
 
-use super::call::{Call, Name, Origin, Owner, name_at, take_name_at};
+use super::call::{Call, Name, Origin, Owner, RawName, name_at};
 use super::cursors::{Cursors, PanickedCall};
 use super::page::look_ahead;
 
@@ -182,22 +182,25 @@ impl<C: ?Sized> Kind<C> {
     }
 }
 
-/// Leaves a note in the cursors if it is dropped, which happens only if the call panics. So knowing
-/// what panicked costs nothing until then.
-struct NoteOnPanic<'a>(&'a Cursors, ManuallyDrop<PanickedCall>);
-
-impl Drop for NoteOnPanic<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        // SAFETY: this is the last use of the field.
-        leave_note(self.0, unsafe { ManuallyDrop::take(&mut self.1) });
-    }
+/// Leaves a note in the cursors if it is dropped, which happens only if the call panics. It holds no
+/// more than must be stored for each call: a type's name is known from `F`.
+struct NoteOnPanic<'a, C: ?Sized, F: Call<C>> {
+    cursors: &'a Cursors,
+    origin: Origin,
+    calls: usize,
+    name: RawName<C, F>,
 }
 
-#[cold]
-#[inline(never)]
-fn leave_note(cursors: &Cursors, note: PanickedCall) {
-    cursors.panicked.set(Some(note));
+impl<C: ?Sized, F: Call<C>> Drop for NoteOnPanic<'_, C, F> {
+    fn drop(&mut self) {
+        // SAFETY: the `F` was called, and a note that is dropped has kept its name.
+        let name = unsafe { self.name.take() };
+        self.cursors.panicked.set(Some(PanickedCall {
+            name,
+            origin: self.origin,
+            calls: self.calls,
+        }));
+    }
 }
 
 /// Runs the record at `at`, which is call number `calls` of its run. Gives the place behind it.
@@ -211,22 +214,21 @@ unsafe fn run_one<C: ?Sized, F: Call<C>>(
     calls: usize,
     context: &mut C,
 ) -> *mut u8 {
-    // SAFETY: the record holds an `F` (rule 3), and the cursor passes it at once (rule 4). Nothing can
-    // panic before it is called.
+    // SAFETY: the record holds an `F` (rule 3), and the cursor passes it at once (rule 4).
     let (name, origin, call) = unsafe {
         let closure = at.add(HEADER_SIZE);
-        (take_name_at::<C, F>(closure), origin_at(at), closure.cast::<F>().read_unaligned())
+        (RawName::<C, F>::at(closure), origin_at(at), closure.cast::<F>().read_unaligned())
     };
     // This wraps, as the call may free the page.
     let behind = at.wrapping_add(record_size::<F>());
     cursors.read.set(behind);
     look_ahead(behind);
-    let note = NoteOnPanic(cursors, ManuallyDrop::new(PanickedCall { name, origin, calls }));
+    let note = NoteOnPanic { cursors, origin, calls, name };
     let _leftover = call.call(context);
-    let mut note = ManuallyDrop::new(note);
+    let note = mem::ManuallyDrop::new(note);
     if const { F::GIVEN_NAME.is_some() } {
-        // SAFETY: the note itself is never dropped.
-        unsafe { ManuallyDrop::drop(&mut note.1) };
+        // SAFETY: the `F` was called, and the note is never dropped.
+        drop(unsafe { note.name.take() });
     }
     behind
 }

@@ -23,7 +23,7 @@ pub(crate) struct Coroutines<C: ?Sized + 'static> {
     /// The last count that was asked for is kept up to date, so that asking in a loop is cheap.
     last_count: RefCell<Option<Count>>,
     /// How many coroutines have come or gone, for names grouped by their hash.
-    changes: [Cell<u32>; 16],
+    changes: [Cell<u32>; 8],
 }
 
 struct Count {
@@ -177,7 +177,7 @@ impl<C: ?Sized> Coroutines<C> {
 
     #[inline(always)]
     fn change_counter(&self, hash: NonZeroU32) -> &Cell<u32> {
-        &self.changes[(hash.get() >> 28) as usize]
+        &self.changes[(hash.get() >> 29) as usize]
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `Suspended` | In no queue: it is new, waits for a wake, or is being polled | the next four |
 //! | `Ready` | In the ready queue | `Suspended`, `Held` |
-//! | `AwaitsFrame` | Among the frame waiters | `Ready`, `HeldForFrame` |
+//! | `AwaitsFrame` | Among the frame waiters, or released with them | the other four |
 //! | `Held` | It would be `Ready`, but its scope is paused | `Ready` |
 //! | `HeldForFrame` | It would be `AwaitsFrame`, but its scope is paused | `AwaitsFrame`, `Held` |
 //! | `Cancelled` | It never runs again, and has yet to be dropped | `Abandoned`, `Ending` |
@@ -226,7 +226,7 @@ impl Coroutine {
     }
 
     pub(super) fn mark_held(&self) {
-        self.change(matches!(self.state(), Suspended | Ready | HeldForFrame), Held);
+        self.change(matches!(self.state(), Suspended | Ready | AwaitsFrame | HeldForFrame), Held);
     }
 
     pub(super) fn mark_held_for_frame(&self) {
@@ -266,7 +266,7 @@ impl Coroutine {
     /// Takes one that has left the ready queue, and polls it in its scope's `frame`.
     #[inline(always)]
     pub(crate) fn poll(&self, frame: u64) -> Poll<Box<dyn Any>> {
-        self.change(self.state() == Ready, Suspended);
+        self.change(matches!(self.state(), Ready | AwaitsFrame), Suspended);
         if self.frame.replace(frame as u32) != frame as u32 {
             self.frame_waits.set(0);
         }

@@ -17,7 +17,7 @@ pub(crate) use coroutine::{
     Coroutine, CoroutineId, CoroutineState, DescribeError, QueueClock, ScopeTime, Timer,
 };
 pub(crate) use identity::Identity;
-pub(crate) use ready::Ready;
+pub(crate) use ready::{Ready, Source};
 pub(crate) use slot::{Slot, SlotState};
 #[cfg(test)]
 pub(crate) use task_work::no_host;

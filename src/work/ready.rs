@@ -1,6 +1,10 @@
 //! What runs now, and the coroutines that run in the next frame.
 //!
 //! Room is booked when work is accepted, so becoming ready needs no memory.
+//!
+//! A new frame usually finds no turns. Its waiters are then *released* as a whole: their array
+//! becomes the head of the ready work, and no coroutine is touched until it runs. They stay in the
+//! state `AwaitsFrame`, and only their tickets show that they are ready.
 
 use std::cell::{Cell, RefCell};
 use std::iter;
@@ -14,10 +18,21 @@ use crate::tables::{Table, Ticketed, Turns};
 const FAR: usize = 24;
 const NEAR: usize = 8;
 
+/// Where the next piece of work outside the pages comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    Released,
+    CoroutineTurns,
+    CallTurns,
+}
+
 #[derive(Default)]
 pub(crate) struct Ready {
     turns: RefCell<Turns<Turn>>,
     frame_waiters: RefCell<Turns<Shared<Coroutine>>>,
+    /// They come before all turns, and before the lane's call at `released_at`.
+    released: RefCell<Turns<Shared<Coroutine>>>,
+    released_at: Cell<u64>,
     /// Held work is in no queue. It keeps its order by taking a rank from here.
     next_rank: Cell<u64>,
 }
@@ -41,8 +56,8 @@ impl Ready {
     }
 
     #[inline(always)]
-    pub(crate) fn frame_waiters_table(&self) -> &dyn Table {
-        &self.frame_waiters
+    pub(crate) fn frame_tables(&self) -> [&dyn Table; 2] {
+        [&self.frame_waiters, &self.released]
     }
 
     #[inline(always)]
@@ -50,6 +65,7 @@ impl Ready {
         self.turns.borrow_mut().book();
         if is_coroutine {
             self.frame_waiters.borrow_mut().book();
+            self.released.borrow_mut().book();
         }
     }
 
@@ -58,12 +74,13 @@ impl Ready {
         self.turns.borrow_mut().unbook();
         if is_coroutine {
             self.frame_waiters.borrow_mut().unbook();
+            self.released.borrow_mut().unbook();
         }
     }
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.turns.borrow().is_empty()
+        self.turns.borrow().is_empty() && self.released.borrow().is_empty()
     }
 
     #[inline(always)]
@@ -81,13 +98,29 @@ impl Ready {
         self.turns.borrow_mut().start_round();
     }
 
-    /// The position in the lane of the round's next turn, and whether it is a coroutine's.
-    #[inline]
-    pub(crate) fn next_turn(&self, lane_start: u64) -> Option<(u64, bool)> {
+    /// The position in the lane of the round's next piece of work, and where that is.
+    #[inline(always)]
+    pub(crate) fn next_in_round(&self, lane_start: u64) -> Option<(u64, Source)> {
+        if !self.released.borrow().is_empty() {
+            return Some((self.released_at.get(), Source::Released));
+        }
         let turns = self.turns.borrow();
         let next = turns.next_in_round()?;
-        let position = lane_start.saturating_add_signed(next.distance_from(lane_start));
-        Some((position, matches!(next, Turn::Coroutine(..))))
+        let source =
+            if let Turn::Coroutine(..) = next { Source::CoroutineTurns } else { Source::CallTurns };
+        Some((lane_start.saturating_add_signed(next.distance_from(lane_start)), source))
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_released(&self) -> Option<Shared<Coroutine>> {
+        let mut released = self.released.borrow_mut();
+        if let Some(far) = released.ahead(FAR) {
+            far.prefetch(2);
+        }
+        if let Some(near) = released.ahead(NEAR) {
+            near.prefetch_body();
+        }
+        released.pop()
     }
 
     /// Takes the round's next turn, if it comes before the call at `lane_start`, and is a
@@ -96,8 +129,7 @@ impl Ready {
     pub(crate) fn pop_before<const IS_COROUTINE: bool>(&self, lane_start: u64) -> Option<Work> {
         let mut turns = self.turns.borrow_mut();
         let next = turns.next_in_round()?;
-        if matches!(next, Turn::Coroutine(..)) != IS_COROUTINE || next.distance_from(lane_start) > 0
-        {
+        if matches!(next, Turn::Coroutine(..)) != IS_COROUTINE || !next.is_before(lane_start) {
             return None;
         }
         if let Some(far) = turns.ahead(FAR) {
@@ -114,7 +146,18 @@ impl Ready {
         self.turns.borrow().tickets().end
     }
 
-    /// The ready work from this ticket on. Nothing is borrowed between two items.
+    /// All the ready work, in order. Nothing is borrowed between two items.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Work> {
+        let mut ticket = 0;
+        let released = iter::from_fn(move || {
+            let coroutine = self.released.borrow().iter_from(ticket).next()?.clone();
+            ticket = coroutine.ticket() + 1;
+            Some(Work::Coroutine(coroutine))
+        });
+        released.chain(self.iter_from(0))
+    }
+
+    /// The turns from this ticket on. Nothing is borrowed between two items.
     pub(crate) fn iter_from(&self, mut ticket: u64) -> impl Iterator<Item = Work> {
         iter::from_fn(move || {
             let turns = self.turns.borrow();
@@ -142,7 +185,9 @@ impl Ready {
     pub(crate) fn wake(&self, coroutine: Shared<Coroutine>, position: u64) {
         match coroutine.state() {
             CoroutineState::Suspended | CoroutineState::HeldForFrame => {}
-            CoroutineState::AwaitsFrame => self.remove_frame_waiter(&coroutine),
+            CoroutineState::AwaitsFrame if !self.is_released(&coroutine) => {
+                self.remove_frame_waiter(&coroutine)
+            }
             _ => return,
         }
         if coroutine.time().is_paused() {
@@ -154,9 +199,15 @@ impl Ready {
         }
     }
 
+    /// It is in the state `AwaitsFrame`.
+    fn is_released(&self, coroutine: &Coroutine) -> bool {
+        coroutine.ticket.get() < self.frame_waiters.borrow().tickets().start
+    }
+
     #[inline(never)]
     fn remove_frame_waiter(&self, coroutine: &Coroutine) {
-        self.frame_waiters.borrow_mut().remove(coroutine.ticket.get());
+        let queue = if self.is_released(coroutine) { &self.released } else { &self.frame_waiters };
+        queue.borrow_mut().remove(coroutine.ticket.get());
     }
 
     #[inline(always)]
@@ -176,6 +227,10 @@ impl Ready {
     }
 
     pub(crate) fn wake_frame_waiters(&self, position: u64) {
+        if self.is_empty() {
+            self.released_at.set(position);
+            return self.released.borrow_mut().trade_with(&mut self.frame_waiters.borrow_mut());
+        }
         self.turns.borrow_mut().take_from(&mut self.frame_waiters.borrow_mut(), |coroutine| {
             coroutine.mark_ready();
             Turn::new(Work::Coroutine(coroutine), position)
@@ -193,28 +248,40 @@ impl Ready {
         coroutine.mark_cancelled();
     }
 
-    /// Takes coroutines out of both queues, and ranks them in the order that they had there.
+    /// Takes coroutines out of the queues, and ranks them in the order that they had there.
     pub(crate) fn hold(&self, coroutines: impl Iterator<Item = Shared<Coroutine>>) {
-        let (mut waiters, mut turns) = (self.frame_waiters.borrow_mut(), self.turns.borrow_mut());
-        let (waiting, ready) = (waiters.tickets(), turns.tickets());
-        let ranks = (waiting.end - waiting.start).max(ready.end - ready.start);
-        let first_rank = self.next_rank.replace(self.next_rank.get() + ranks);
+        // Each queue gets a block of ranks. Taking an item out changes no other item's ticket.
+        let tickets = [
+            self.released.borrow().tickets(),
+            self.turns.borrow().tickets(),
+            self.frame_waiters.borrow().tickets(),
+        ];
+        let [released, turns, waiters] = tickets.map(|tickets| {
+            let first_rank =
+                self.next_rank.replace(self.next_rank.get() + (tickets.end - tickets.start));
+            move |ticket| first_rank + (ticket - tickets.start)
+        });
         for coroutine in coroutines {
             let ticket = coroutine.ticket.get();
-            let first_ticket = match coroutine.state() {
+            let rank = match coroutine.state() {
                 CoroutineState::Ready => {
-                    turns.remove(ticket);
+                    self.remove(ticket);
                     coroutine.mark_held();
-                    ready.start
+                    turns(ticket)
+                }
+                CoroutineState::AwaitsFrame if self.is_released(&coroutine) => {
+                    self.remove_frame_waiter(&coroutine);
+                    coroutine.mark_held();
+                    released(ticket)
                 }
                 CoroutineState::AwaitsFrame => {
-                    waiters.remove(ticket);
+                    self.remove_frame_waiter(&coroutine);
                     coroutine.mark_held_for_frame();
-                    waiting.start
+                    waiters(ticket)
                 }
                 _ => continue,
             };
-            coroutine.ticket.set(first_rank + (ticket - first_ticket));
+            coroutine.ticket.set(rank);
         }
     }
 

@@ -16,11 +16,18 @@ pub(crate) enum Work {
 
 /// The low 48 bits of a position in the lane, which lets a turn fit two words. The lane is never
 /// that many bytes from a turn that is still waiting.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C, packed(2))]
 pub(crate) struct ShortPosition {
     high: u16,
     low: u32,
+}
+
+impl ShortPosition {
+    #[inline(always)]
+    fn new(position: u64) -> Self {
+        Self { high: (position >> 32) as u16, low: position as u32 }
+    }
 }
 
 /// Work that is ready, and runs just before the call that lies at its position in the lane.
@@ -35,7 +42,7 @@ const _: () = assert!(size_of::<Option<Turn>>() <= 16);
 impl Turn {
     #[inline(always)]
     pub(super) fn new(work: Work, position: u64) -> Self {
-        let position = ShortPosition { high: (position >> 32) as u16, low: position as u32 };
+        let position = ShortPosition::new(position);
         match work {
             Work::Coroutine(coroutine) => Self::Coroutine(position, coroutine),
             Work::Slot(slot) => Self::Slot(position, slot),
@@ -50,6 +57,14 @@ impl Turn {
         let (Self::Coroutine(at, _) | Self::Slot(at, _) | Self::Timer(at, _)) = self;
         let position = u64::from(at.high) << 32 | u64::from(at.low);
         (position.wrapping_sub(lane_start) << 16) as i64 >> 16
+    }
+
+    /// Whether it comes before the call at `lane_start`.
+    #[inline(always)]
+    pub(super) fn is_before(&self, lane_start: u64) -> bool {
+        let (Self::Coroutine(at, _) | Self::Slot(at, _) | Self::Timer(at, _)) = self;
+        // It is nearly always just there, which is quicker to see.
+        *at == ShortPosition::new(lane_start) || self.distance_from(lane_start) < 0
     }
 
     #[inline(always)]

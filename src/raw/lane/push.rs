@@ -10,12 +10,14 @@ use crate::raw::send_buffer::SendBuffer;
 /// Decides whether a push is accepted.
 ///
 /// Its answers are plain values, so no code can run between finding room and filling it.
-pub(crate) struct Admission<A> {
+pub(crate) struct Admission<A, N> {
     pub(crate) owner: Option<Owner>,
     /// Whether the call may be written at once, if there is room.
     pub(crate) is_open: bool,
     /// Otherwise this accepts the call, and makes room for an entry of the given size.
     pub(crate) admit: A,
+    /// Runs once a call that `admit` accepted is in the lane. It may be user code.
+    pub(crate) notify: N,
 }
 
 impl<C: ?Sized> Lane<C> {
@@ -24,18 +26,21 @@ impl<C: ?Sized> Lane<C> {
         if next_frame { &self.next_frame } else { &self.buffer }
     }
 
-    /// Adds a call, or passes it to `refuse`. Says whether it had to ask `admit`.
+    /// Adds a call, or passes it to `refuse`.
     ///
     /// # Panics
     /// If its owner was never added, or `admit` made no room.
     #[inline(always)]
     pub(crate) fn push<const NEXT_FRAME: bool, F: Call<C>, Reason, E>(
         &self,
-        Admission { owner, is_open, admit }: Admission<impl FnOnce(usize) -> Result<(), Reason>>,
+        Admission { owner, is_open, admit, notify }: Admission<
+            impl FnOnce(usize) -> Result<(), Reason>,
+            impl FnOnce(),
+        >,
         call: F,
         origin: Origin,
         refuse: impl FnOnce(Reason, F) -> E,
-    ) -> Result<bool, E> {
+    ) -> Result<(), E> {
         let (buffer, size) = (self.buffer_for(NEXT_FRAME), const { record_size::<F>() });
         // Read before any branch, so that a loop of pushes keeps the cursor in a register.
         let (vacancy, fits) = (buffer.vacancy(), buffer.has_room(size));
@@ -52,9 +57,28 @@ impl<C: ?Sized> Lane<C> {
                 },
             };
             look_ahead(at);
-            buffer.commit(record::write(at, call, origin));
-            Ok(asked)
+            let end = record::write(at, call, origin);
+            // Both ways end by storing the cursor, which lets a loop keep it in a register.
+            buffer.commit(if asked { Self::commit_and_notify(buffer, end, notify) } else { end });
         }
+        Ok(())
+    }
+
+    /// Gives the vacancy as `notify` has left it. Committing up to there adds nothing.
+    ///
+    /// # Safety
+    /// As for `Buffer::commit`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn commit_and_notify(
+        buffer: &Buffer<C>,
+        end: *mut u8,
+        notify: impl FnOnce(),
+    ) -> *mut u8 {
+        // SAFETY: the caller's promises are the same.
+        unsafe { buffer.commit(end) };
+        notify();
+        buffer.vacancy()
     }
 
     /// Gives the place for a record, once it is accepted.
