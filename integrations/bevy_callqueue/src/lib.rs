@@ -1,0 +1,33 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations, unreachable_pub, unnameable_types)]
+
+mod calls;
+mod clock;
+mod entity_calls;
+mod entity_time;
+mod errors;
+mod owner;
+mod plugin;
+mod queues;
+mod requests;
+mod work;
+
+pub use callqueue;
+pub use calls::{Calls, CallsExt};
+pub use clock::Clock;
+pub use entity_calls::{EntityCalls, EntityCallsExt};
+pub use entity_time::{CallSpeed, CallsPaused};
+pub use plugin::{CallQueuePlugin, FixedFlushCalls, FlushCalls};
+pub use queues::CallQueues;
+
+/// A coroutine's handle, which reaches the world and waits for time. See [`callqueue::Co`].
+///
+/// It derefs to a [`Deferrer`](callqueue::Deferrer) with the coroutine's owner and clock, so
+/// `co.spawn(..)` starts a second coroutine that ends with the same entity.
+pub type Co = callqueue::Co<bevy_ecs::world::World>;
+
+/// What most systems need: `use bevy_callqueue::prelude::*;`.
+pub mod prelude {
+    pub use crate::{CallQueuePlugin, CallSpeed, CallsExt, CallsPaused, Clock, Co, EntityCallsExt};
+}
