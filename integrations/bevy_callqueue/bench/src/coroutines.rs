@@ -1,0 +1,102 @@
+//! Coroutines beside bevy_defer's, with the settings that its README starts with.
+
+use bevy::ecs::system::Commands as PeerCommands;
+use bevy_app::{Startup, Update};
+use bevy_callqueue::prelude::*;
+use bevy_defer::{AsyncCommandsExtension, AsyncPlugin, AsyncWorld};
+use bevy_ecs::prelude::*;
+use fastrand::Rng;
+
+use crate::harness::{FRAME, Frames, Race, count, ours, random_delay};
+
+pub fn races() -> Vec<Race> {
+    let race = |work, apps| Race { work, peer_name: "bevy_defer", apps };
+    vec![
+        race("1,000 coroutines that resume in each frame", || each_frame(1000)),
+        race("10,000 coroutines that sleep 16 ms to 2 s", || sleepers(10_000)),
+        race("1,000 coroutines a frame that end at once", || short_lived(1000)),
+    ]
+}
+
+fn peer(set_up: impl FnOnce(&mut bevy::app::App)) -> Frames {
+    let mut app = bevy::app::App::new();
+    app.add_plugins((bevy::time::TimePlugin, bevy::diagnostic::FrameCountPlugin))
+        .add_plugins(AsyncPlugin::default_settings())
+        .insert_resource(bevy::time::TimeUpdateStrategy::ManualDuration(FRAME));
+    set_up(&mut app);
+    Box::new(move || app.update())
+}
+
+fn each_frame(coroutines: u64) -> [Frames; 2] {
+    let with_defer = move |mut commands: PeerCommands| {
+        for _ in 0..coroutines {
+            commands.spawn_task(async || {
+                loop {
+                    AsyncWorld.yield_now().await;
+                    AsyncWorld.run(count);
+                }
+            });
+        }
+    };
+    let with_calls = move |mut commands: Commands| {
+        for _ in 0..coroutines {
+            commands.spawn_empty().calls().spawn("walk", async |co, _| {
+                loop {
+                    co.next_frame().await;
+                    co.with(count);
+                }
+            });
+        }
+    };
+    [
+        peer(|app| _ = app.add_systems(bevy::app::Startup, with_defer)),
+        ours(|app| _ = app.add_systems(Startup, with_calls)),
+    ]
+}
+
+fn sleepers(coroutines: u64) -> [Frames; 2] {
+    let with_defer = move |mut commands: PeerCommands| {
+        for mut random in (0..coroutines).map(Rng::with_seed) {
+            commands.spawn_task(move || async move {
+                loop {
+                    AsyncWorld.sleep(random_delay(&mut random)).await;
+                    AsyncWorld.run(count);
+                }
+            });
+        }
+    };
+    let with_calls = move |mut commands: Commands| {
+        for mut random in (0..coroutines).map(Rng::with_seed) {
+            commands.spawn_empty().calls().spawn("think", async move |co, _| {
+                loop {
+                    co.sleep(random_delay(&mut random)).await;
+                    co.with(count);
+                }
+            });
+        }
+    };
+    [
+        peer(|app| _ = app.add_systems(bevy::app::Startup, with_defer)),
+        ours(|app| _ = app.add_systems(Startup, with_calls)),
+    ]
+}
+
+fn short_lived(per_frame: u64) -> [Frames; 2] {
+    let with_defer = move |mut commands: PeerCommands| {
+        for _ in 0..per_frame {
+            commands.spawn_task(async || {
+                AsyncWorld.run(count);
+                Ok(())
+            });
+        }
+    };
+    let with_calls = move |mut commands: Commands| {
+        for _ in 0..per_frame {
+            commands.calls().spawn("blink", async |co| co.with(count));
+        }
+    };
+    [
+        peer(|app| _ = app.add_systems(bevy::app::PreUpdate, with_defer)),
+        ours(|app| _ = app.add_systems(Update, with_calls)),
+    ]
+}
