@@ -3,16 +3,21 @@
 //! `cargo run --manifest-path examples/hot_reload/Cargo.toml`
 //!
 //! With `-- --mismatched`, it builds the plugin with another feature of callqueue, and refuses it.
+//! With `--features tracing -- --traced`, it prints what its subscriber gets when the plugin flushes.
 
 mod plugin;
+#[cfg(feature = "tracing")]
+mod traced;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use callqueue::{CallQueue, Config, PushError, Sender};
-use plugin::{Plugin, Result};
+use callqueue::{CallQueue, Config, Key, PushError, Sender};
+use plugin::{EntryPoints, Plugin, Result};
 use world::World;
+
+const TRACING: bool = cfg!(feature = "tracing");
 
 /// Pushes until told to stop, so that the plugin meets a contended lock. Counts its calls.
 fn contend(sender: &Sender<World>, stop: &AtomicBool) -> usize {
@@ -26,9 +31,8 @@ fn contend(sender: &Sender<World>, stop: &AtomicBool) -> usize {
 
 /// Runs one version, and unloads it with work pending. Gives a `Sender` of its closed scope.
 fn run(version: usize, queue: &mut CallQueue<World>, world: &mut World) -> Result<Sender<World>> {
-    let features = if version == 2 { "second-version" } else { "" };
-    let plugin = Plugin::build_and_load(version, features)?;
-    let (queue_work, work_in_background) = plugin.entry_points()?;
+    let plugin = Plugin::build_and_load(version, TRACING)?;
+    let EntryPoints { queue_work, work_in_background, fail_to_load, .. } = plugin.entry_points()?;
     let script = queue.scope(("script", version));
     let (host_sender, script_sender, stop) =
         (queue.sender(), script.sender(), AtomicBool::new(false));
@@ -45,6 +49,9 @@ fn run(version: usize, queue: &mut CallQueue<World>, world: &mut World) -> Resul
             }
         }
         assert_eq!(background.join().unwrap(), version);
+        queue.set_profiling(true);
+        fail_to_load(queue, &script, world);
+        queue.set_profiling(false);
         queue_work(&script);
         stop.store(true, Relaxed);
         contender.join().unwrap()
@@ -62,6 +69,7 @@ fn run(version: usize, queue: &mut CallQueue<World>, world: &mut World) -> Resul
         !cancelled.still_running && cancelled.calls > 40_000 && cancelled.coroutines.len() == 6
     );
     plugin.unload()?;
+    assert!(world.failures.is_empty());
 
     // Any pointer into the plugin that the queue had kept would crash one of these.
     let stale_wakers = world.listeners.clone();
@@ -76,14 +84,36 @@ fn run(version: usize, queue: &mut CallQueue<World>, world: &mut World) -> Resul
     println!(
         "  a stale wake, a report and a flush work, and {host_calls} host calls were not lost"
     );
+    show_failure_and_profile(version, queue, world);
     Ok(script_sender)
+}
+
+/// Both name a plugin that is gone. They can, because the queue copied the text out of it.
+fn show_failure_and_profile(version: usize, queue: &mut CallQueue<World>, world: &mut World) {
+    let failure = world.failures.pop().expect("the flush after the unload delivers the failure");
+    println!("  its failure arrives after it is gone: {failure}");
+    assert_eq!(failure.work.name, "load_level");
+    assert_eq!(failure.work.scope, Key::from(("script", version)).to_string());
+    assert_eq!(failure.message, format!("version {version} has no such level"));
+    assert!(world.failures.is_empty());
+
+    let profile = queue.take_profile();
+    println!("  and the profile still names its work:\n{profile}");
+    let row = |name| profile.rows.iter().find(|row| row.name == name).expect(name);
+    assert_eq!((row("load_level").runs, row("autosave").runs), (1, 1));
+    assert!(row("plugin::count").location.as_ref().is_some_and(|at| at.starts_with("plugin")));
 }
 
 fn main() -> Result<()> {
     if std::env::args().any(|argument| argument == "--mismatched") {
-        return Plugin::build_and_load(1, "mismatched")?.unload();
+        return Plugin::build_and_load(1, !TRACING)?.unload();
+    }
+    #[cfg(feature = "tracing")]
+    if std::env::args().any(|argument| argument == "--traced") {
+        return traced::run();
     }
     let mut queue = CallQueue::with_config(Config::new().max_bytes(256 << 20));
+    queue.on_failure(|world: &mut World, failure| world.failures.push(failure));
     let mut world = World::default();
     let old_sender = run(1, &mut queue, &mut world)?;
     run(2, &mut queue, &mut world)?;

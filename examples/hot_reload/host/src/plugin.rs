@@ -6,9 +6,18 @@ use std::process::Command;
 use std::{env, fs};
 
 use libloading::Library;
-use world::{Fingerprint, QueueWork, WorkInBackground};
+use world::{Fingerprint, Flush, QueueWork, WorkInBackground};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The plugin's functions. They must not be called after `unload`.
+pub struct EntryPoints {
+    pub queue_work: QueueWork,
+    pub work_in_background: WorkInBackground,
+    pub fail_to_load: Flush,
+    #[cfg(feature = "tracing")]
+    pub run_away: Flush,
+}
 
 pub struct Plugin {
     library: Library,
@@ -21,16 +30,17 @@ fn is_mapped(path: &std::path::Path) -> Option<bool> {
 }
 
 impl Plugin {
-    /// Builds it with the host's compiler, profile and lock file, and with `features`. It is refused
-    /// unless that gives it the host's callqueue.
-    pub fn build_and_load(version: usize, features: &str) -> Result<Self> {
+    /// Builds it with the host's compiler, profile and lock file, and with or without `tracing`.
+    /// It is refused unless that gives it the host's callqueue.
+    pub fn build_and_load(version: usize, tracing: bool) -> Result<Self> {
         let directory = env::current_exe()?.parent().ok_or("the host has no directory")?.to_owned();
         let status = Command::new(env!("CARGO"))
             .current_dir(env!("CARGO_MANIFEST_DIR"))
             .args(["build", "--quiet", "--package=plugin", "--target-dir"])
             .arg(directory.parent().ok_or("the host is not in a target directory")?)
             .args((!cfg!(debug_assertions)).then_some("--release"))
-            .args(["--features", features])
+            .args((version == 2).then_some("--features=second-version"))
+            .args(tracing.then_some("--features=tracing"))
             .status()?;
         if !status.success() {
             return Err("the plugin did not build".into());
@@ -51,10 +61,17 @@ impl Plugin {
         Ok(Self { library, path })
     }
 
-    /// They must not be called after `unload`.
-    pub fn entry_points(&self) -> Result<(QueueWork, WorkInBackground)> {
+    pub fn entry_points(&self) -> Result<EntryPoints> {
         // SAFETY: the plugin asserts that its functions have these types.
-        unsafe { Ok((*self.library.get("queue_work")?, *self.library.get("work_in_background")?)) }
+        unsafe {
+            Ok(EntryPoints {
+                queue_work: *self.library.get("queue_work")?,
+                work_in_background: *self.library.get("work_in_background")?,
+                fail_to_load: *self.library.get("fail_to_load")?,
+                #[cfg(feature = "tracing")]
+                run_away: *self.library.get("run_away")?,
+            })
+        }
     }
 
     pub fn unload(self) -> Result<()> {

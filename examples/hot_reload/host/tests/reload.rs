@@ -5,6 +5,8 @@ fn the_queue_survives_unloading_two_versions_of_a_plugin() {
         (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "{}\n{stdout}{stderr}", output.status);
     assert!(stdout.ends_with("the queue is dropped\n"));
+    assert_eq!(stdout.matches("has no such level").count(), 2);
+    assert_eq!(stdout.matches("`autosave`").count(), 2);
     if cfg!(target_os = "linux") {
         assert_eq!(stdout.matches("is unmapped").count(), 2);
     }

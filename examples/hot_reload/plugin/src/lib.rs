@@ -2,11 +2,12 @@
 //!
 //! It starts no thread and uses no thread-local, since either would keep it mapped.
 
+use std::fmt;
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use callqueue::{Co, Deferrer, Sender, WaitError};
+use callqueue::{CallQueue, Co, Deferrer, Sender, WaitError};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use world::World;
@@ -36,6 +37,15 @@ async fn listen(co: Co<World>) {
 /// Its sleeps hold wakers whose code is in this library.
 async fn sleep_in_parallel(co: Co<World>) {
     FuturesUnordered::from_iter([co.sleep(HOUR), co.sleep(HOUR * 2)]).count().await;
+}
+
+/// The code that prints it is in this library.
+struct NoSuchLevel;
+
+impl fmt::Display for NoSuchLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "version {VERSION} has no such level")
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -73,5 +83,29 @@ pub fn work_in_background(script: &Sender<World>) -> usize {
     script.call(|_| VERSION).unwrap().wait().unwrap()
 }
 
+/// Leaves a failure pending: an error that is reported after its flush waits for the next one.
+#[unsafe(no_mangle)]
+pub fn fail_to_load(queue: &mut CallQueue<World>, script: &Deferrer<World>, world: &mut World) {
+    script.push(count).unwrap();
+    script.push_named("autosave", count).unwrap();
+    let load = script.spawn("load_level", async |_| Err::<(), _>(NoSuchLevel)).unwrap();
+    queue.flush_once(world);
+    assert!(load.report_error().is_finished());
+}
+
+/// Flushes a coroutine that never rests, and then stops it. Both make an event for `tracing`.
+#[unsafe(no_mangle)]
+pub fn run_away(queue: &mut CallQueue<World>, script: &Deferrer<World>, world: &mut World) {
+    let spin = async |co: Co<World>| {
+        loop {
+            co.yield_now().await;
+        }
+    };
+    script.spawn("spin", spin).unwrap();
+    queue.flush(world).unwrap_err();
+    assert_eq!(script.stop("spin"), 1);
+}
+
 const _: world::Fingerprint = callqueue_fingerprint;
 const _: (world::QueueWork, world::WorkInBackground) = (queue_work, work_in_background);
+const _: [world::Flush; 2] = [fail_to_load, run_away];

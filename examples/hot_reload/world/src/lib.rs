@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use callqueue::{Deferrer, Scope, Sender};
+use callqueue::{CallQueue, Deferrer, Failure, Scope, Sender};
 
 #[derive(Default)]
 pub struct World {
@@ -13,6 +13,8 @@ pub struct World {
     pub listeners: Vec<Waker>,
     /// Entities that the plugin made. They outlive it.
     pub entities: Vec<Scope<World>>,
+    /// What the host's failure handler has received.
+    pub failures: Vec<Failure>,
 }
 
 /// The plugin's `callqueue_fingerprint`. It has the C ABI, so it is safe to call however the plugin
@@ -22,3 +24,5 @@ pub type Fingerprint = extern "C" fn() -> u64;
 pub type QueueWork = fn(&Deferrer<World>);
 /// The plugin's `work_in_background`. It runs on one of the host's other threads.
 pub type WorkInBackground = fn(&Sender<World>) -> usize;
+/// The plugin's `fail_to_load` and `run_away`, which flush. They take the queue and the script's scope.
+pub type Flush = fn(&mut CallQueue<World>, &Deferrer<World>, &mut World);
