@@ -7,7 +7,6 @@ use std::thread;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Config, OomCause, PushError};
-use linked_list_allocator::LockedHeap;
 
 use crate::allocator::measure;
 use crate::pressure_allocator::Pages;
@@ -166,14 +165,12 @@ fn push_timeout_gives_up_on_an_allocator_without_spinning() {
 }
 
 #[test]
-fn a_fixed_heap_from_crates_io_serves_it() {
-    let mut arena = vec![0_u8; 64 * PAGE];
-    // SAFETY: nothing else uses the arena, and it is dropped after the heap and the queue.
-    let heap = Arc::new(unsafe { LockedHeap::new(arena.as_mut_ptr(), arena.len()) });
+fn a_heap_of_a_fixed_size_serves_it() {
+    let heap = Pages::refusing(|request| request.total > 64 * PAGE);
     let mut queue = queue_in(&heap);
     let pushed = fill(&queue);
     assert_eq!(out_of_memory(queue.push(log(0))).cause, OomCause::Allocator);
-    assert!(heap.lock().free() < PAGE);
+    assert!(heap.held() > 63 * PAGE);
     assert_eq!(flushed(&mut queue), Log::from_iter(0..pushed));
 
     // This is ten times what the heap holds.
@@ -187,5 +184,5 @@ fn a_fixed_heap_from_crates_io_serves_it() {
     }
     worker.join().unwrap();
     drop(queue);
-    assert_eq!((ran, heap.lock().used()), (Log::from_iter(0..320), 0));
+    assert_eq!((ran, heap.held()), (Log::from_iter(0..320), 0));
 }
