@@ -66,3 +66,7 @@ pub use time::{Interval, NextFrame, Sleep, YieldNow};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/guide.md")]
 struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/equivalents.md")]
+struct Equivalents;
