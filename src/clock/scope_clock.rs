@@ -116,8 +116,10 @@ impl<S> ScopeClock<S> {
 
     /// How far the last `advance` moved `now`.
     pub(crate) fn delta(&self) -> Nanos {
+        // Stopping the clock counts as a frame, but is no `advance`.
+        let last_advance = self.clock.frame() - u64::from(self.clock.is_stopped());
         match self.anchor.get() {
-            anchor if anchor.base_frame == self.clock.frame() => anchor.delta,
+            anchor if anchor.base_frame >= last_advance => anchor.delta,
             _ => self.now() - self.time_at(self.clock.previous()),
         }
     }

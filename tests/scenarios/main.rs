@@ -9,6 +9,7 @@ mod cancelling;
 mod closures;
 mod coroutines;
 mod diagnostics;
+mod found_by_the_model;
 mod frames;
 mod godot;
 mod keys;
