@@ -1,5 +1,6 @@
 //! Runs round after round, until no work is left or a limit is reached.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use super::run::Next;
@@ -234,9 +235,11 @@ impl<'a, C: ?Sized> Flush<'a, C> {
             let Some(current) = engine.next_in_round() else { return 0 };
             next = current;
         }
-        let calls = engine.run(next, self.context, 1, false);
+        // Work that panics has taken its time too, also when there is no handler to catch it.
+        let run = AssertUnwindSafe(|| engine.run(next, self.context, 1, false));
+        let calls = panic::catch_unwind(run);
         profiler.record(&identity, clock.since(began));
-        calls
+        calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Faults that the random programs of `tests/model` found, each cut down to its cause.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use callqueue::CallQueue;
@@ -12,4 +13,14 @@ fn dropping_the_queue_leaves_each_delta_as_it_was() {
     queue.advance(2 * second);
     drop(queue);
     assert_eq!((root.delta(), slowed.delta()), (2 * second, second));
+}
+
+#[test]
+fn a_profile_counts_work_whose_panic_unwinds_from_the_flush() {
+    let mut queue = CallQueue::<()>::new();
+    queue.set_profiling(true);
+    queue.push_named("faulty", |()| resume_unwind(Box::new(()))).unwrap();
+    assert!(catch_unwind(AssertUnwindSafe(|| queue.flush(&mut ()))).is_err());
+    let rows = queue.take_profile().rows;
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| (&*row.name, row.runs))), [("faulty", 1)]);
 }
