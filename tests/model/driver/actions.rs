@@ -1,11 +1,12 @@
 //! Actions that any code may take: the main loop, a call, a coroutine or a destructor.
 
 use std::rc::Rc;
+use std::task::Waker;
 
 use callqueue::{Cancelled, WaitError};
 
-use super::model::{self, ROOT, ScopeId, State, Work, WorkId};
-use super::{attempt, byte, pick, pushes, with};
+use super::model::{ROOT, ScopeId, State, Work, WorkId};
+use super::{attempt, byte, one_of, pick, pushes, tasks, time, with};
 
 const MAX_DEPTH: usize = 4;
 const MAX_SCOPES: usize = 24;
@@ -13,36 +14,34 @@ const MAX_SCOPES: usize = 24;
 pub fn do_some() {
     if with(|driver| driver.depth) < MAX_DEPTH {
         with(|driver| driver.depth += 1);
-        (0..[0, 0, 0, 1, 1, 1, 2, 3][usize::from(byte() % 8)]).for_each(|_| do_one());
+        (0..one_of([0, 0, 0, 1, 1, 1, 2, 3])).for_each(|_| do_one());
         with(|driver| driver.depth -= 1);
     }
 }
 
 pub fn do_one() {
     let scope = usize::from(byte()) % with(|driver| driver.handles.len());
-    match byte() % 32 {
-        0..18 => pushes::push_something(scope),
-        18 | 19 => add_scope(scope),
-        20 | 21 => cancel_scope(scope),
-        22 => stop(scope),
-        23 => cancel_task(),
-        24 | 25 => pushes::end_batch(),
-        26 => check_reply(),
-        27..30 => wake(),
+    match byte() % 64 {
+        0..30 => pushes::push_something(scope),
+        30 | 31 => add_scope(scope),
+        32 | 33 => cancel_scope(scope),
+        34 => stop(scope),
+        35..41 => tasks::use_one(),
+        41..44 => pushes::end_batch(),
+        44 => check_reply(),
+        45..50 => wake_one(),
+        50..61 => time::change_scope(scope),
         _ => inspect(scope),
     }
 }
 
-fn add_scope(parent: ScopeId) {
+pub fn add_scope(parent: ScopeId) {
     with(|driver| {
         if driver.handles.len() < MAX_SCOPES {
             let scope = driver.handles[parent].0.scope(driver.handles.len());
             driver.handles.push((scope.deferrer(), scope.sender()));
             driver.owners.push(Some(Rc::new(scope)));
-            driver
-                .model
-                .scopes
-                .push(model::Scope { parent, closed: driver.model.scopes[parent].closed });
+            driver.model.scopes.add(parent);
         }
     });
 }
@@ -65,10 +64,10 @@ fn cancel_scope(scope: ScopeId) {
 pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelled>) {
     let (victims, mut names, still_running) = with(|driver| {
         let model = &mut driver.model;
-        for scope in 0..model.scopes.len() {
-            model.scopes[scope].closed |= closes && model.is_within(scope, top);
+        if closes {
+            model.scopes.close(top);
         }
-        let inside = |work: &Work| model.is_within(work.scope, top);
+        let inside = |work: &Work| model.scopes.is_within(work.scope, top);
         let victims = model.select(|work| inside(work) && work.can_be_cancelled());
         let on_stack = model
             .select(|work| inside(work) && matches!(work.state, State::Running | State::Dropping));
@@ -95,13 +94,13 @@ fn named(top: ScopeId, name: u8, wanted: fn(&Work) -> bool) -> Vec<WorkId> {
         model.select(|work| {
             work.is_coroutine
                 && work.key == Some(name)
-                && model.is_within(work.scope, top)
+                && model.scopes.is_within(work.scope, top)
                 && wanted(work)
         })
     })
 }
 
-fn cancel_these(victims: &[WorkId], real: impl FnOnce() -> usize) {
+pub fn cancel_these(victims: &[WorkId], real: impl FnOnce() -> usize) {
     with(|driver| driver.model.doom(victims));
     attempt(real).inspect(|&count| assert_eq!(count, victims.len()));
     with(|driver| driver.model.check_gone(victims));
@@ -112,21 +111,11 @@ fn stop(scope: ScopeId) {
     cancel_these(&named(scope, name, Work::can_be_cancelled), || local.stop(name));
 }
 
-fn cancel_task() {
-    let Some((id, task)) = pick(|driver| &mut driver.tasks) else { return };
-    let work = with(|driver| {
-        driver.tasks.push((id, task.clone()));
-        driver.model.works[id].clone()
-    });
-    assert_eq!(task.is_finished(), work.state == State::Dropped);
-    cancel_these(work.can_be_cancelled().then_some(id).as_slice(), || task.cancel().into());
-}
-
 fn check_reply() {
     let Some((id, mut reply)) = pick(|driver| &mut driver.replies) else { return };
     let expected = match with(|driver| driver.model.works[id].clone()) {
-        Work { state: State::Dropped, returned: true, .. } => Ok(id),
         Work { state: State::Dropped, panicked: true, .. } => Err(WaitError::Panicked),
+        Work { state: State::Dropped, returned: true, .. } => Ok(id),
         Work { state: State::Dropped, .. } => Err(WaitError::Cancelled),
         _ => Err(WaitError::WouldDeadlock),
     };
@@ -136,18 +125,24 @@ fn check_reply() {
     }
 }
 
-fn wake() {
+fn wake_one() {
     if let Some((id, waker)) = pick(|driver| &mut driver.wakers) {
-        // Waking one that is about to run may or may not cause a second poll.
-        if with(|driver| driver.model.wake(id) || !driver.handles[ROOT].0.is_flushing()) {
-            waker.wake();
-        }
+        wake(id, &waker);
+    }
+}
+
+pub fn wake(id: WorkId, waker: &Waker) {
+    // Waking one that is about to run may or may not cause a second poll.
+    if with(|driver| driver.model.wake(id) || !driver.handles[ROOT].0.is_flushing()) {
+        waker.wake_by_ref();
     }
 }
 
 pub fn inspect(scope: ScopeId) {
     let (name, local) = (byte() % 4, with(|driver| driver.handles[scope].0.clone()));
     assert_eq!(local.running(name), named(scope, name, Work::is_pending).len());
+    let call_name = pushes::call_name(name);
+    time::check_clock(scope, &local);
     let (memory, report) = (local.memory(), local.report());
     assert!(memory.in_use <= memory.reserved && memory.reserved <= memory.limit);
     assert!(memory.in_use <= memory.peak);
@@ -165,7 +160,16 @@ pub fn inspect(scope: ScopeId) {
                 report.coroutines.iter().map(|group| group.count).sum::<usize>(),
                 pending(true)
             );
-            assert_eq!(local.is_empty(), model.ready() == 0);
+            let shown = report.sites.iter().filter(|site| site.name == call_name);
+            let named =
+                model.select(|work| work.is_pending() && work.name.as_ref() == Some(&call_name));
+            assert_eq!(shown.map(|site| site.calls).sum::<usize>(), named.len());
+            // A failure may count from the panic or the error, or only from when its work is dropped.
+            // Whether one outlasts the queue is not promised.
+            let is_failing = !model.select(|work| work.panicked || work.returned_error).is_empty();
+            if !(is_failing || model.scopes[ROOT].closed && model.failures.any_pending()) {
+                assert_eq!(local.is_empty(), !model.has_work());
+            }
         }
     });
 }

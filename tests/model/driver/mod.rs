@@ -5,28 +5,39 @@
 //! the `model` test share this module.
 
 mod actions;
+mod failures;
+mod main_loop;
 mod model;
 mod pushes;
+mod script;
+mod tasks;
+mod time;
+mod waits;
 mod work;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Once;
-use std::task::Waker;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use callqueue::{Batch, CallQueue, Config, Deferrer, Reply, Scope, Sender, Task};
-use model::{Model, ROOT, ScopeId, WorkId};
+use callqueue::{Batch, CallQueue, Co, Config, Deferrer, Reply, Scope, Sender};
+use model::{Model, Nanos, ROOT, ScopeId, WorkId};
+
+const MIB: usize = 1 << 20;
 
 /// The payload of a panic that a program asked for.
-struct Planned;
+struct Planned(WorkId);
 
 #[derive(Default)]
 struct Driver {
     program: std::vec::IntoIter<u8>,
     model: Model,
     depth: usize,
+    is_advancing: bool,
+    /// Delays and steps of time are multiples of this.
+    time_unit: Nanos,
     /// The push in progress, until it is known to be accepted or refused.
     offered: Option<WorkId>,
     /// What each accepted push in progress replaces.
@@ -34,13 +45,22 @@ struct Driver {
     restarts: Vec<(ScopeId, u8)>,
     handles: Vec<(Deferrer, Sender)>,
     owners: Vec<Option<Rc<Scope>>>,
-    tasks: Vec<(WorkId, Rc<Task>)>,
+    tasks: Vec<(WorkId, Rc<tasks::Handle>)>,
+    ties: Vec<tasks::Tie>,
+    /// Kept so that one coroutine can wait in the time of another, even after that has ended.
+    cos: Vec<(ScopeId, Co)>,
     replies: Vec<(WorkId, Reply<WorkId>)>,
     batches: Vec<(ScopeId, Batch, Vec<WorkId>)>,
+    /// A batch that is never submitted, and only takes up memory.
+    ballast: Option<Batch>,
     wakers: Vec<(WorkId, Waker)>,
 }
 
 impl Driver {
+    fn holds_memory(&self) -> bool {
+        !self.model.alive.is_empty() || self.ballast.is_some()
+    }
+
     fn accept_offer(&mut self) {
         if let Some(id) = self.offered.take() {
             let replaced = self.model.accept(id);
@@ -67,6 +87,10 @@ fn byte() -> u8 {
     with(|driver| driver.program.next().unwrap_or(0))
 }
 
+fn one_of<T: Copy, const N: usize>(choices: [T; N]) -> T {
+    choices[usize::from(byte()) % N]
+}
+
 /// Takes an item out of one of the driver's lists, more likely a recent one.
 fn pick<T>(list: impl FnOnce(&mut Driver) -> &mut Vec<T>) -> Option<T> {
     let age = usize::from(byte() % 16);
@@ -74,6 +98,10 @@ fn pick<T>(list: impl FnOnce(&mut Driver) -> &mut Vec<T>) -> Option<T> {
         let list = list(driver);
         (!list.is_empty()).then(|| list.remove(list.len() - 1 - age % list.len()))
     })
+}
+
+fn poll_once<F: Future>(future: F) -> Poll<F::Output> {
+    std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop()))
 }
 
 /// `None` after a planned panic.
@@ -84,12 +112,15 @@ fn attempt<R>(action: impl FnOnce() -> R) -> Option<R> {
 }
 
 /// The queue holds panics back and drops all but the first, so a failed check must not rely on
-/// unwinding. Planned panics skip the hook.
+/// unwinding. Planned panics skip the hook, and it ignores the queue's panic for a reported error.
 fn exit_on_failure() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |info| {
+            if failures::unhandled_error(info.payload()).is_some() {
+                return;
+            }
             report(info);
             // Straight to stderr, past the test harness's capture.
             let _ =
@@ -103,99 +134,49 @@ fn exit_on_failure() {
 pub fn run(program: &[u8]) -> usize {
     exit_on_failure();
     DRIVER.set(Driver { program: Vec::from(program).into_iter(), ..Driver::default() });
-    let max_bytes = [1 << 24, 4096, 8192, 16_384, 20_000, 65_536, 200_000][usize::from(byte() % 7)];
-    let runaway_limit = [1 << 21, 0, 1, 5, 600][usize::from(byte() % 5)];
-    let config = Config::new().max_bytes(max_bytes).runaway_limit(runaway_limit);
+    // Next-frame calls lie in pages only under the limits of 1 MiB and more.
+    let max_bytes =
+        one_of([1 << 24, 4096, 8192, 16_384, 20_000, 65_536, 200_000, MIB, MIB, 2 * MIB]);
+    let runaway_limit = one_of([1 << 21, 0, 1, 5, 600]);
+    // From a millisecond to a minute, so that deadlines fall on several levels of a timer wheel.
+    let time_unit = one_of([1 << 20, 1 << 24, 1 << 30, 1 << 36]);
+    let slack = one_of([0, 0, 0, 1024, time_unit / 2, time_unit]);
+    let config = Config::new()
+        .max_bytes(max_bytes)
+        .runaway_limit(runaway_limit)
+        .timer_slack(Duration::from_nanos(slack))
+        .wall_clock(failures::wall_clock);
     let mut queue = CallQueue::with_config(config);
     with(|driver| {
         driver.handles.push((queue.deferrer(), queue.sender()));
         driver.owners.push(None);
-        driver.model.scopes.push(model::Scope { parent: ROOT, closed: false });
+        (driver.time_unit, driver.model.slack) = (time_unit, slack);
     });
+    if one_of([false, true]) {
+        failures::set_handler(&mut queue);
+    }
+    failures::set_profiling(&mut queue);
+    // A tree from the start, so that short programs have scopes to pause too.
+    (1..=one_of([0, 2, 5])).for_each(|count| actions::add_scope(usize::from(byte()) % count));
 
     // The last bytes are left for destructors, and for handles that outlive the queue.
     while with(|driver| driver.program.len()) > program.len() / 16 {
-        step(&mut queue, runaway_limit);
+        main_loop::step(&mut queue, runaway_limit);
     }
-    actions::cancel(ROOT, true, || {
-        drop(queue);
-        None
+    failures::check_profile(&mut queue);
+    waits::check_that_all_end(|| {
+        actions::cancel(ROOT, true, || {
+            drop(queue);
+            None
+        });
     });
     while with(|driver| driver.program.len()) > 0 {
         actions::do_one();
     }
 
-    drop(with(|driver| std::mem::take(&mut driver.batches)));
+    drop(with(|driver| (std::mem::take(&mut driver.batches), driver.ballast.take())));
     let Driver { model, handles, .. } = DRIVER.take();
     assert_eq!(model.alive, []);
     assert_eq!(handles[ROOT].0.memory().reserved, 0);
     model.ran_in_all
-}
-
-/// One action of the main loop.
-fn step(queue: &mut CallQueue, runaway_limit: usize) {
-    match byte() % 64 {
-        0..48 => actions::do_one(),
-        48..55 => flush(queue, runaway_limit),
-        55..60 => {
-            let dt = u64::from(byte() % 3);
-            queue.advance(Duration::from_secs(dt));
-            with(|driver| driver.model.advance(dt));
-        }
-        60 => actions::cancel(ROOT, false, || Some(queue.clear())),
-        61 => _ = queue.reserve(usize::from(byte()) * 256),
-        62 => actions::inspect(ROOT),
-        _ => {
-            queue.shrink_to(0);
-            let memory = queue.memory();
-            assert!(memory.in_use > 0 || memory.reserved == 0, "kept idle memory: {memory:?}");
-        }
-    }
-    with(|driver| {
-        let model = &driver.model;
-        // A woken coroutine renews its wait for the next frame only when it runs.
-        if !model.has_resumes() {
-            assert_eq!(queue.next_deadline(), model.next_deadline().map(Duration::from_secs));
-        }
-        assert_eq!(queue.memory().in_use == 0, model.alive.is_empty());
-    });
-}
-
-fn flush(queue: &mut CallQueue, runaway_limit: usize) {
-    with(|driver| driver.model.begin_flush());
-    let (kind, most) = (byte() % 4, usize::from(byte() % 8) + 1);
-    let mut asked = 0;
-    let result = attempt(|| match kind {
-        0 => Ok(queue.flush_once(&mut ())),
-        1 => queue.flush_while(&mut (), |()| {
-            asked += 1;
-            asked < most
-        }),
-        _ => queue.flush(&mut ()),
-    });
-    assert!(!queue.is_flushing());
-    with(|driver| {
-        let model = &driver.model;
-        let ran = model.ran_early + model.ran_late;
-        assert!(model.ran_late <= runaway_limit);
-        match result {
-            None => {}
-            Some(Err(runaway)) => {
-                assert_eq!((runaway.calls, model.ran_late), (ran, runaway_limit));
-                assert!(model.ready() > 0 && !model.has_early_work());
-                let calls = runaway.report.sites.iter().map(|site| site.calls);
-                let coroutines = runaway.report.coroutines.iter().map(|group| group.count);
-                assert_eq!(calls.chain(coroutines).sum::<usize>(), model.ready());
-            }
-            Some(Ok(flushed)) => {
-                assert_eq!((flushed.calls, flushed.remaining), (ran, model.ready() > 0));
-                assert!(flushed.rounds <= ran && (flushed.rounds > 0) == (ran > 0));
-                match kind {
-                    0 => assert!(model.ran_late == 0 && !model.has_early_work()),
-                    1 => assert!(asked == ran && (ran == most || !flushed.remaining)),
-                    _ => assert!(!flushed.remaining),
-                }
-            }
-        }
-    });
 }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use callqueue::PushError;
 
-use super::model::{ScopeId, State, When, Work, WorkId};
-use super::work::{Align64, Align4096, Script, Token};
-use super::{attempt, byte, pick, with};
+use super::model::{ROOT, ScopeId, State, When, Work, WorkId};
+use super::script::Script;
+use super::tasks::{Handle, keep};
+use super::work::{Align64, Align4096, Token};
+use super::{attempt, byte, pick, time, with};
 
 pub fn push_something(scope: ScopeId) {
     match byte() % 16 {
@@ -20,6 +22,11 @@ pub fn push_something(scope: ScopeId) {
         14 => push::<9000, u8>(scope),
         _ => push::<1, Align4096>(scope),
     }
+}
+
+/// The names of odd keys are too long to be stored inline.
+pub fn call_name(key: u8) -> String {
+    format!("call {key:0width$}", width = usize::from(key % 2) * 40)
 }
 
 fn add(work: Work) -> WorkId {
@@ -40,13 +47,13 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
     };
     let script = |id| {
         let token = token(id);
-        move |co| Script { wait: None, co, token }
+        move |co| Script::new(scope, co, token)
     };
-    let keep_task = |id, task| with(|driver| driver.tasks.push((id, std::rc::Rc::new(task))));
     let (plain, key) = (Work::call(scope), byte() % 4);
     let keyed = Work { key: Some(key), ..plain.clone() };
-    let named = Work { is_coroutine: true, ..keyed.clone() };
-    match byte() % 16 {
+    let coroutine = Work { is_coroutine: true, name: Some(key.to_string()), ..keyed.clone() };
+    let named = Work { name: Some(call_name(key)), ..plain.clone() };
+    match byte() % 32 {
         0..3 => offer(plain, |id| local.push(call(id))),
         3 => offer(plain, |id| Ok(local.push_or_return(call(id))?)),
         4 | 5 => offer(plain, |id| sender.push(call(id))),
@@ -57,16 +64,29 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
             with(|driver| driver.replies.push((id, reply)));
             Ok(())
         }),
-        8 => offer(Work { when: When::NextFrame, ..plain }, |id| local.push_next_frame(call(id))),
-        9 => {
-            let when = When::At(local.now().as_secs() + u64::from(key));
+        8 => offer(named, |id| local.push_named(call_name(key), call(id))),
+        9 => offer(named, |id| sender.push_named(call_name(key), call(id))),
+        10 => offer(plain, |id| {
+            let token = token(id);
+            sender.push_with_deferrer(move |(), given| {
+                time::check_clock(scope, given);
+                // Later actions go through it, which shows whether it is of the right scope.
+                with(|driver| driver.handles[scope].0 = given.clone());
+                token.run();
+            })
+        }),
+        11..14 => {
+            offer(Work { when: When::NextFrame, ..plain }, |id| local.push_next_frame(call(id)))
+        }
+        14..19 => {
+            let delay = time::span();
+            let when = When::At(with(|driver| driver.model.scopes[scope].now) + delay);
             offer(Work { when, ..plain }, |id| {
-                local
-                    .push_after(Duration::from_secs(key.into()), call(id))
-                    .map(|task| keep_task(id, task))
+                let task = local.push_after(Duration::from_nanos(delay), call(id));
+                task.map(|task| keep(id, Handle::Timer(task)))
             });
         }
-        10 => {
+        19 | 20 => {
             let rivals = with(|driver| driver.model.rivals(&keyed));
             if with(|driver| rivals.iter().any(|&id| !driver.model.works[id].doomed)) {
                 assert_eq!(local.push_once(key, call(add(keyed))), Ok(false));
@@ -74,15 +94,17 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
                 offer(keyed, |id| local.push_once(key, call(id)).map(|pushed| assert!(pushed)));
             }
         }
-        11 => offer(Work { replaces: true, ..keyed }, |id| local.push_latest(key, call(id))),
+        21 | 22 => offer(Work { replaces: true, ..keyed }, |id| local.push_latest(key, call(id))),
         // Whether a restart in progress also stops this one is not promised.
-        12 if with(|driver| !driver.restarts.contains(&(scope, key))) => {
-            offer(named, |id| local.spawn(key, script(id)).map(|task| keep_task(id, task)));
+        23..28 if with(|driver| !driver.restarts.contains(&(scope, key))) => {
+            offer(coroutine, |id| {
+                local.spawn(key, script(id)).map(|task| keep(id, Handle::Coroutine(task)))
+            });
         }
-        12 | 13 => {
+        23..30 => {
             with(|driver| driver.restarts.push((scope, key)));
-            offer(Work { replaces: true, ..named }, |id| {
-                local.restart(key, script(id)).map(|task| keep_task(id, task))
+            offer(Work { replaces: true, ..coroutine }, |id| {
+                local.restart(key, script(id)).map(|task| keep(id, Handle::Coroutine(task)))
             });
             with(|driver| driver.restarts.pop());
         }
@@ -120,9 +142,10 @@ fn check_refusal(id: WorkId, error: PushError) {
         assert_eq!(work.state, State::Dropped);
         assert_eq!(error == PushError::Closed, driver.model.scopes[work.scope].closed);
         if let PushError::OutOfMemory(refusal) = error {
-            let busy = !driver.model.alive.is_empty();
+            // A failure handler may run while the page of the call that panicked is still taken.
+            let is_busy = driver.holds_memory() || driver.handles[ROOT].0.is_flushing();
             assert!(
-                busy || refusal.requested > refusal.limit / 2,
+                is_busy || refusal.requested > refusal.limit / 2,
                 "an idle queue refused: {refusal}"
             );
         }

@@ -1,0 +1,109 @@
+//! The actions that need the `CallQueue` itself.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use callqueue::CallQueue;
+
+use super::model::ROOT;
+use super::{MIB, Planned, actions, byte, failures, one_of, time, with};
+
+pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
+    match byte() % 64 {
+        0..42 => actions::do_one(),
+        42..51 => flush(queue, runaway_limit),
+        51..58 => time::advance(queue),
+        58 | 59 => time::change_queue(queue),
+        60 => actions::inspect(ROOT),
+        _ => rare_step(queue),
+    }
+    time::check_next_deadline(queue);
+    with(|driver| {
+        assert_eq!(queue.is_empty(), !driver.model.has_work());
+        assert_eq!(queue.memory().in_use > 0, driver.holds_memory());
+    });
+}
+
+fn rare_step(queue: &mut CallQueue) {
+    match byte() % 16 {
+        0 | 1 => actions::cancel(ROOT, false, || Some(queue.clear())),
+        2 | 3 => _ = queue.reserve(usize::from(byte()) * 256),
+        4..7 => {
+            queue.shrink_to(0);
+            let memory = queue.memory();
+            assert!(memory.in_use > 0 || memory.reserved == 0, "kept idle memory: {memory:?}");
+        }
+        7..11 => toggle_ballast(queue),
+        11 => assert_eq!(queue.wait(Duration::ZERO), with(|driver| driver.model.has_work())),
+        12 => failures::set_handler(queue),
+        13 => failures::set_profiling(queue),
+        _ => failures::check_profile(queue),
+    }
+}
+
+/// Takes or frees over half of a limit of 1 MiB. Next-frame calls lie in pages only while half is
+/// free, so this mixes the two ways to store them.
+fn toggle_ballast(queue: &CallQueue) {
+    if with(|driver| driver.ballast.take()).is_none() && queue.memory().limit == MIB {
+        let (mut batch, load) = (queue.sender().batch(), [0_u8; MIB / 64]);
+        let taken = (0..32)
+            .filter(|_| batch.push(move |()| _ = std::hint::black_box(load)).is_ok())
+            .count();
+        with(|driver| driver.ballast = (taken > 0).then_some(batch));
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Once,
+    While,
+    For,
+    Full,
+}
+
+fn flush(queue: &mut CallQueue, runaway_limit: usize) {
+    with(|driver| driver.model.begin_flush());
+    let kind = one_of([Kind::Once, Kind::While, Kind::For, Kind::Full, Kind::Full]);
+    let (most, mut asked) = (usize::from(byte() % 8) + 1, 0);
+    let result = catch_unwind(AssertUnwindSafe(|| match kind {
+        Kind::Once => Ok(queue.flush_once(&mut ())),
+        Kind::While => queue.flush_while(&mut (), |()| {
+            asked += 1;
+            asked < most
+        }),
+        Kind::For => queue.flush_for(&mut (), failures::RUN_TIME * most as u32),
+        Kind::Full => queue.flush(&mut ()),
+    }));
+    assert!(!queue.is_flushing());
+    let payload = result.as_ref().err();
+    let error = payload.and_then(|payload| failures::unhandled_error(&**payload));
+    assert!(error.is_some() || payload.is_none_or(|payload| payload.is::<Planned>()));
+    with(|driver| {
+        driver.model.failures.end_flush(result.is_err(), error);
+        let (model, line) = (&driver.model, &driver.model.line);
+        let ran = model.ran_early + model.ran_late;
+        assert!(model.ran_late <= runaway_limit);
+        match result {
+            Err(_) => {}
+            Ok(Err(runaway)) => {
+                assert_eq!((runaway.calls, model.ran_late), (ran, runaway_limit));
+                assert!(model.has_work() && !line.has_early_work());
+                let calls = runaway.report.sites.iter().map(|site| site.calls);
+                let coroutines = runaway.report.coroutines.iter().map(|group| group.count);
+                assert_eq!(calls.chain(coroutines).sum::<usize>(), line.count_ready());
+                assert!(!runaway.culprits.is_empty());
+            }
+            Ok(Ok(flushed)) => {
+                assert_eq!((flushed.calls, flushed.remaining), (ran, model.has_work()));
+                assert!(flushed.rounds <= ran && (flushed.rounds > 0) == (ran > 0));
+                let is_done = line.count_ready() == 0;
+                match kind {
+                    Kind::Once => assert!(model.ran_late == 0 && !line.has_early_work()),
+                    Kind::While => assert!(asked == ran && (ran == most || is_done)),
+                    Kind::For => assert!(ran == most || (ran < most && is_done)),
+                    Kind::Full => assert!(is_done),
+                }
+            }
+        }
+    });
+}

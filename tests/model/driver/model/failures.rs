@@ -1,0 +1,86 @@
+//! The failures that the queue has yet to deliver.
+
+use super::{Model, State, WorkId};
+
+#[derive(Default)]
+pub struct Failures {
+    pub has_handler: bool,
+    /// Work whose panic the handler must get before more work runs. If the handler panics on an
+    /// earlier failure, this one waits for the next flush.
+    panicked: Option<WorkId>,
+    /// Reported errors, and whether the current flush must deliver each.
+    errors: Vec<(WorkId, bool)>,
+    /// Whether the current flush has a reason to unwind.
+    unwinds: bool,
+}
+
+impl Failures {
+    pub fn any_pending(&self) -> bool {
+        self.panicked.is_some() || !self.errors.is_empty()
+    }
+
+    pub fn begin_flush(&mut self) {
+        self.errors.iter_mut().for_each(|(_, is_due)| *is_due = true);
+    }
+
+    pub fn check_that_work_may_run(&self) {
+        assert!(self.panicked.is_none() && !self.unwinds, "work ran before a panic was delivered");
+    }
+
+    pub fn handler_panics(&mut self) {
+        self.unwinds = true;
+    }
+
+    /// `error` is the work whose reported error the flush unwound with.
+    pub fn end_flush(&mut self, unwound: bool, error: Option<WorkId>) {
+        if let Some(id) = error {
+            assert!(!self.has_handler, "an error went past the handler");
+            self.take_error(id);
+        }
+        assert!(unwound || self.panicked.is_none(), "the handler missed a panic");
+        assert_eq!(unwound && error.is_none(), std::mem::take(&mut self.unwinds));
+        assert!(unwound || self.errors.iter().all(|&(_, is_due)| !is_due), "an error is late");
+    }
+
+    fn take_error(&mut self, id: WorkId) {
+        let place = self.errors.iter().position(|&(other, _)| other == id);
+        self.errors.remove(place.expect("no such error is pending"));
+    }
+}
+
+impl Model {
+    /// Notes a panic of running work, or of dropping work that ended in the flush.
+    pub fn panic(&mut self, id: WorkId) {
+        self.works[id].panicked = true;
+        if self.failures.has_handler {
+            self.failures.panicked = Some(id);
+        } else {
+            self.failures.unwinds = true;
+        }
+    }
+
+    pub fn return_error(&mut self, id: WorkId) {
+        self.works[id].returned_error = true;
+        if self.works[id].reports_error {
+            self.failures.errors.push((id, true));
+        }
+    }
+
+    pub fn report_error(&mut self, id: WorkId) {
+        let work = &mut self.works[id];
+        work.reports_error = true;
+        if work.returned_error {
+            self.failures.errors.push((id, work.state != State::Dropped));
+        }
+    }
+
+    /// Checks that the handler may get this failure now.
+    pub fn handle(&mut self, id: WorkId, is_panic: bool) {
+        assert_eq!(self.works[id].state, State::Dropped);
+        if is_panic {
+            assert_eq!(self.failures.panicked.take(), Some(id));
+        } else {
+            self.failures.take_error(id);
+        }
+    }
+}

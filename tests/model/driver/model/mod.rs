@@ -1,0 +1,146 @@
+//! A plain, safe model of the promises. It is told of every event, and checks that it is allowed.
+
+mod failures;
+mod line;
+mod scopes;
+mod waits;
+mod work;
+
+use std::collections::BTreeMap;
+
+use failures::Failures;
+use line::{Cause, Line};
+pub use scopes::Scope;
+use scopes::Scopes;
+use waits::Wait;
+pub use work::{State, When, Work};
+
+pub type WorkId = usize;
+pub type ScopeId = usize;
+pub type Nanos = u64;
+pub const ROOT: ScopeId = 0;
+
+#[derive(Default)]
+pub struct Model {
+    pub works: Vec<Work>,
+    /// The work that has not been dropped.
+    pub alive: Vec<WorkId>,
+    pub scopes: Scopes,
+    pub line: Line,
+    /// In the order of their pushes and first polls.
+    waits: Vec<Wait>,
+    pub slack: Nanos,
+    advances: usize,
+    pub failures: Failures,
+    pub is_profiling: bool,
+    /// The runs that the next profile must show, by `Work::name`.
+    pub profile: BTreeMap<Option<String>, usize>,
+    /// What the current flush has run of the work that waited at its start, and of later work.
+    pub ran_early: usize,
+    pub ran_late: usize,
+    pub ran_in_all: usize,
+}
+
+impl Model {
+    /// Looks only at work that has not been dropped.
+    pub fn select(&self, wanted: impl Fn(&Work) -> bool) -> Vec<WorkId> {
+        self.alive.iter().copied().filter(|&id| wanted(&self.works[id])).collect()
+    }
+
+    /// The work of its scope, kind and key that a cancel would find.
+    pub fn rivals(&self, of: &Work) -> Vec<WorkId> {
+        let place = |work: &Work| (work.scope, work.is_coroutine, work.key);
+        self.select(|work| place(work) == place(of) && work.can_be_cancelled())
+    }
+
+    /// Gives the work that it replaces.
+    pub fn accept(&mut self, id: WorkId) -> Vec<WorkId> {
+        let work = self.works[id].clone();
+        assert_eq!(work.state, State::Offered);
+        assert!(!self.scopes[work.scope].closed, "a closed scope accepted work");
+        let mut replaced = if work.replaces { self.rivals(&work) } else { Vec::new() };
+        replaced.retain(|&old| work.is_coroutine || !self.works[old].doomed);
+        self.doom(&replaced);
+        self.works[id].state = State::Waiting;
+        match work.when {
+            When::Now => _ = self.line_up(id, Cause::Push),
+            When::NextFrame => self.begin_wait(id, work.scope, None),
+            When::At(deadline) => self.begin_wait(id, work.scope, Some(deadline)),
+        }
+        replaced
+    }
+
+    /// False if it is lined up already.
+    fn line_up(&mut self, id: WorkId, cause: Cause) -> bool {
+        let (work, is_first) = (&self.works[id], !self.line.contains(id));
+        if is_first && work.is_pending() {
+            let is_held = work.is_coroutine && self.scopes.is_paused(work.scope);
+            self.line.push(id, cause, work.started, is_held);
+        }
+        is_first
+    }
+
+    /// False if it was woken already.
+    pub fn wake(&mut self, id: WorkId) -> bool {
+        self.line_up(id, Cause::Waker)
+    }
+
+    pub fn doom(&mut self, victims: &[WorkId]) {
+        for &id in victims {
+            let work = &mut self.works[id];
+            work.doomed = true;
+            work.doomed_while_running |= work.state == State::Running;
+        }
+        self.line.remove(victims);
+        self.waits.retain(|wait| !self.works[wait.id].doomed);
+    }
+
+    /// Cancelling is eager, except for a coroutine that is being polled.
+    pub fn check_gone(&self, victims: &[WorkId]) {
+        for &id in victims {
+            let work = &self.works[id];
+            assert!(matches!(work.state, State::Dropped | State::Running), "left over: {work:?}");
+        }
+    }
+
+    /// Whether a flush would have anything to do.
+    pub fn has_work(&self) -> bool {
+        self.line.count_ready() > 0 || self.failures.any_pending()
+    }
+
+    pub fn begin_flush(&mut self) {
+        self.line.begin_flush();
+        self.failures.begin_flush();
+        (self.ran_early, self.ran_late) = (0, 0);
+    }
+
+    pub fn run(&mut self, id: WorkId) {
+        self.failures.check_that_work_may_run();
+        let work = &mut self.works[id];
+        assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
+        (work.state, work.started) = (State::Running, true);
+        *if self.line.take(id) { &mut self.ran_early } else { &mut self.ran_late } += 1;
+        self.ran_in_all += 1;
+        if self.is_profiling {
+            *self.profile.entry(work.name.clone()).or_default() += 1;
+        }
+    }
+
+    pub fn end_drop(&mut self, id: WorkId) {
+        self.works[id].state = State::Dropped;
+        self.alive.retain(|&other| other != id);
+    }
+
+    pub fn begin_drop(&mut self, id: WorkId) {
+        let work = &mut self.works[id];
+        let allowed = match work.state {
+            State::Offered => true,
+            State::Waiting => work.doomed,
+            State::Running => work.returned || work.panicked,
+            State::Dropping | State::Dropped => false,
+        };
+        assert!(allowed, "must not be dropped: {work:?}");
+        work.state = State::Dropping;
+        self.doom(&[id]);
+    }
+}

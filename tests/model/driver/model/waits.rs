@@ -1,0 +1,101 @@
+//! What waits for a frame or a deadline, and the order in which `advance` lines it up.
+
+use std::ops::RangeInclusive;
+
+use super::line::Cause;
+use super::scopes::scaled;
+use super::{Model, Nanos, ScopeId, WorkId};
+
+/// A delayed call, or the future that a coroutine has polled.
+#[derive(Clone, Copy, Debug)]
+pub struct Wait {
+    pub id: WorkId,
+    /// The scope whose time it is in. For a coroutine, that need not be its own.
+    pub scope: ScopeId,
+    /// `None` waits for the next frame.
+    pub deadline: Option<Nanos>,
+    /// A next-frame call that was queued during a pause which has not ended.
+    pub is_held: bool,
+}
+
+impl Model {
+    pub fn is_waiting(&self, id: WorkId) -> bool {
+        self.waits.iter().any(|wait| wait.id == id)
+    }
+
+    pub fn begin_wait(&mut self, id: WorkId, scope: ScopeId, deadline: Option<Nanos>) {
+        let work = &self.works[id];
+        let is_held = !work.is_coroutine && deadline.is_none() && self.scopes.is_paused(scope);
+        if !work.doomed {
+            self.waits.push(Wait { id, scope, deadline, is_held });
+        }
+    }
+
+    pub fn end_wait(&mut self, id: WorkId) {
+        self.waits.retain(|wait| wait.id != id);
+    }
+
+    /// Call it after a pause or an inheritance has changed.
+    pub fn apply_pauses(&mut self) {
+        let Self { works, scopes, line, waits, .. } = self;
+        line.hold(|id| works[id].is_coroutine && scopes.is_paused(works[id].scope));
+        // Next-frame calls count as pushed when their pause ends.
+        waits.sort_by_key(|wait| wait.is_held && !scopes.is_paused(wait.scope));
+        waits.iter_mut().for_each(|wait| wait.is_held &= scopes.is_paused(wait.scope));
+    }
+
+    /// How much of `advance`'s time is left until its deadline, without slack. `None` if it would
+    /// never end at the present settings.
+    fn distance(&self, wait: &Wait) -> Option<Nanos> {
+        if wait.deadline.is_none() && !self.works[wait.id].is_coroutine {
+            return (!wait.is_held).then_some(0);
+        }
+        let left = wait.deadline.unwrap_or(0).saturating_sub(self.scopes[wait.scope].now);
+        match self.scopes.rate(wait.scope) {
+            _ if self.scopes.is_paused(wait.scope) => None,
+            _ if left == 0 => Some(0),
+            0.0 => None,
+            rate => Some(scaled(left, rate.recip())),
+        }
+    }
+
+    pub fn advance(&mut self, dt: Nanos) {
+        self.advances += 1;
+        let (advance, mut due) = (self.advances, Vec::new());
+        for wait in std::mem::take(&mut self.waits) {
+            let Some(distance) = self.distance(&wait).filter(|&it| it <= dt + self.slack) else {
+                self.waits.push(wait);
+                continue;
+            };
+            let (rank, cause) = match wait.deadline {
+                None if !self.works[wait.id].is_coroutine => ((0, 0), Cause::Push),
+                None => ((1, 0), Cause::Frame { advance }),
+                Some(at) if distance == 0 => {
+                    ((2, at), Cause::Overdue { advance, scope: wait.scope })
+                }
+                Some(_) => ((3, distance), Cause::Deadline),
+            };
+            due.push((rank, wait.id, cause));
+        }
+        // The sort is stable, so ties go by the push or the first poll.
+        due.sort_by_key(|&(rank, ..)| rank);
+        due.into_iter().for_each(|(_, id, cause)| _ = self.line_up(id, cause));
+        self.scopes.advance(dt);
+    }
+
+    /// What `next_deadline` may give, if `counts` picks the waits. It may take the slack off or not.
+    pub fn next_deadline(&self, counts: impl Fn(&Wait) -> bool) -> Option<RangeInclusive<Nanos>> {
+        let waits = self.waits.iter().filter(|wait| counts(wait));
+        let nearest = waits.filter_map(|wait| self.distance(wait)).min()?;
+        Some(nearest.saturating_sub(self.slack)..=nearest)
+    }
+
+    /// The latest deadline in this scope that is within the slack. If the settings have changed since
+    /// its last frame, either the old or the new may apply, so this is a range.
+    pub fn horizon(&self, scope: ScopeId) -> RangeInclusive<Nanos> {
+        let rate = if self.scopes.is_paused(scope) { 0.0 } else { self.scopes.rate(scope) };
+        let scope = &self.scopes[scope];
+        let [old, new] = [scope.last_rate, rate].map(|rate| scope.now + scaled(self.slack, rate));
+        old.min(new)..=old.max(new)
+    }
+}

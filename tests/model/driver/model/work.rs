@@ -1,0 +1,74 @@
+//! What the model knows of one call or coroutine.
+
+use super::{Nanos, ScopeId};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    /// Not accepted, or not yet.
+    Offered,
+    Waiting,
+    Running,
+    Dropping,
+    Dropped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum When {
+    Now,
+    NextFrame,
+    /// A deadline in its scope's time.
+    At(Nanos),
+}
+
+#[derive(Clone, Debug)]
+pub struct Work {
+    pub scope: ScopeId,
+    pub when: When,
+    pub key: Option<u8>,
+    /// What labels and profiles call it. `None` stands for its closure's type name.
+    pub name: Option<String>,
+    pub is_coroutine: bool,
+    /// Whether it cancels the others with its key.
+    pub replaces: bool,
+    pub state: State,
+    pub doomed: bool,
+    /// A coroutine that was cancelled during its own poll, and so is left for the flush to drop.
+    pub doomed_while_running: bool,
+    pub started: bool,
+    pub returned: bool,
+    pub returned_error: bool,
+    /// Whether `report_error` was called on its task.
+    pub reports_error: bool,
+    pub panicked: bool,
+}
+
+impl Work {
+    pub fn call(scope: ScopeId) -> Self {
+        Self {
+            scope,
+            when: When::Now,
+            key: None,
+            name: None,
+            is_coroutine: false,
+            replaces: false,
+            state: State::Offered,
+            doomed: false,
+            doomed_while_running: false,
+            started: false,
+            returned: false,
+            returned_error: false,
+            reports_error: false,
+            panicked: false,
+        }
+    }
+
+    /// Whether a cancel would count it.
+    pub fn can_be_cancelled(&self) -> bool {
+        self.state == State::Waiting
+            || (self.state == State::Running && self.is_coroutine && !self.doomed)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.can_be_cancelled() && !self.doomed
+    }
+}

@@ -1,0 +1,79 @@
+//! The coroutine that programs spawn. It waits for something else after each poll.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use callqueue::Co;
+
+use super::failures::PlannedError;
+use super::model::{ScopeId, State, WorkId};
+use super::waits::Waiter;
+use super::work::Token;
+use super::{byte, one_of, pick, with};
+
+pub type Output = Result<WorkId, PlannedError>;
+
+pub struct Script<const N: usize, A> {
+    waiter: Waiter,
+    scope: ScopeId,
+    co: Co,
+    token: Token<N, A>,
+}
+
+impl<const N: usize, A> Script<N, A> {
+    pub fn new(scope: ScopeId, co: Co, token: Token<N, A>) -> Self {
+        with(|driver| driver.cos.push((scope, co.clone())));
+        Self { waiter: Waiter::default(), scope, co, token }
+    }
+
+    /// Mostly its own handle, and sometimes that of another coroutine.
+    fn choose_co(&self) -> (ScopeId, Co) {
+        let other = if byte() % 4 == 3 { pick(|driver| &mut driver.cos) } else { None };
+        with(|driver| driver.cos.extend(other.clone()));
+        other.unwrap_or_else(|| (self.scope, self.co.clone()))
+    }
+}
+
+fn finish(id: WorkId) -> Output {
+    let fails = one_of([false, true]);
+    with(|driver| {
+        let work = &mut driver.model.works[id];
+        work.returned = true;
+        // Whether the error of a coroutine that has cancelled itself is a failure is not promised.
+        if !fails || work.doomed {
+            return Ok(id);
+        }
+        driver.model.return_error(id);
+        Err(PlannedError(id))
+    })
+}
+
+impl<const N: usize, A: Unpin> Future for Script<N, A> {
+    type Output = Output;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Output> {
+        assert_eq!(self.co.try_with(|()| self.co.try_with(|()| ())), Some(None));
+        let id = self.token.act();
+        with(|driver| driver.wakers.push((id, context.waker().clone())));
+        self.waiter.poll(id, context.waker());
+        match byte() % 16 {
+            0 | 1 => return Poll::Ready(finish(id)),
+            2..13 => {
+                let (scope, co) = self.choose_co();
+                self.waiter.begin(id, scope, &co);
+                // Or else its first poll comes with the next resume, perhaps frames later.
+                if byte() % 8 < 7 {
+                    self.waiter.poll(id, context.waker());
+                }
+            }
+            13 => {
+                assert!(Pin::new(&mut self.co.yield_now()).poll(context).is_pending());
+                with(|driver| driver.model.wake(id));
+            }
+            // Goes on with the wait it has, or with none.
+            _ => {}
+        }
+        with(|driver| driver.model.works[id].state = State::Waiting);
+        Poll::Pending
+    }
+}

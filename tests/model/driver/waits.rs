@@ -1,0 +1,182 @@
+//! Makes a coroutine's frame waits, sleeps and ticks, and checks each poll of them.
+
+use std::cell::RefCell;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use callqueue::{Co, Interval};
+
+use super::model::{Model, Nanos, ScopeId, WorkId};
+use super::{actions, byte, poll_once, time, with};
+
+/// When a wait is over, in the time and frames of `scope`.
+#[derive(Clone, Copy, Debug)]
+struct End {
+    scope: ScopeId,
+    /// It cannot end in this frame.
+    frame: usize,
+    deadline: Option<Nanos>,
+}
+
+/// A tick gives its count.
+type AnyWait = Pin<Box<dyn Future<Output = Option<u32>>>>;
+
+fn boxed(future: impl Future<Output = ()> + 'static) -> AnyWait {
+    Box::pin(async {
+        future.await;
+        None
+    })
+}
+
+struct Wait {
+    future: AnyWait,
+    end: End,
+    was_polled: bool,
+    /// A zero period has no grid, so its tick is like a sleep of no time.
+    is_from_first_poll: bool,
+}
+
+struct Grid {
+    interval: Rc<RefCell<Interval>>,
+    period: Nanos,
+    next: End,
+}
+
+/// A coroutine's one wait, and its interval, which outlasts the waits for its ticks.
+#[derive(Default)]
+pub struct Waiter {
+    wait: Option<Wait>,
+    grid: Option<Grid>,
+}
+
+/// Stands for a combinator that polls with a waker of its own.
+struct Relay {
+    id: WorkId,
+    scope: ScopeId,
+    waker: Waker,
+}
+
+impl Wake for Relay {
+    fn wake(self: Arc<Self>) {
+        if with(|driver| driver.is_advancing) {
+            return self.waker.wake_by_ref();
+        }
+        // A close keeps no waker that came through its scope, so it wakes the waits that escaped.
+        assert!(with(|driver| driver.model.scopes[self.scope].closed), "woken for no reason");
+        actions::wake(self.id, &self.waker);
+    }
+}
+
+impl Grid {
+    #[expect(clippy::await_holding_refcell_ref, reason = "there is one tick at a time")]
+    fn tick(&self) -> Wait {
+        let interval = self.interval.clone();
+        let future = Box::pin(async move { Some(interval.borrow_mut().tick().await) });
+        Wait { future, end: self.next, was_polled: false, is_from_first_poll: self.period == 0 }
+    }
+
+    fn check_tick(&mut self, count: u32, model: &Model) {
+        let End { scope, deadline: Some(point), .. } = self.next else { unreachable!() };
+        let passed = |time: Nanos| time.saturating_sub(point).checked_div(self.period).unwrap_or(0);
+        let (count, horizon) = (Nanos::from(count), model.horizon(scope));
+        let allowed = 1 + passed(*horizon.start())..=1 + passed(*horizon.end());
+        assert!(allowed.contains(&count), "counted {count} periods, not {allowed:?}");
+        self.next.frame = model.scopes[scope].frame;
+        self.next.deadline = Some(point + count * self.period);
+    }
+}
+
+impl Waiter {
+    /// Replaces the wait with one in the time of `co`, or with the interval's next tick.
+    pub fn begin(&mut self, id: WorkId, scope: ScopeId, co: &Co) {
+        self.wait = None;
+        let (now, frame) = with(|driver| {
+            driver.model.end_wait(id);
+            (driver.model.scopes[scope].now, driver.model.scopes[scope].frame)
+        });
+        let end = |deadline| End { scope, frame, deadline };
+        let wait = |deadline, future| Wait {
+            future,
+            end: end(deadline),
+            was_polled: false,
+            is_from_first_poll: false,
+        };
+        let span = time::span();
+        self.wait = Some(match (byte() % 8, &self.grid) {
+            (0 | 1, _) => wait(None, boxed(co.next_frame())),
+            (2 | 3, _) => {
+                let sleep = co.sleep(Duration::from_nanos(span));
+                wait(Some(now + span), boxed(sleep))
+            }
+            (4, _) => {
+                let time = (now + span).saturating_sub(time::span());
+                let sleep = co.sleep_until(Duration::from_nanos(time));
+                wait(Some(time), boxed(sleep))
+            }
+            (5 | 6, Some(grid)) => grid.tick(),
+            _ => {
+                let interval = Rc::new(RefCell::new(co.interval(Duration::from_nanos(span))));
+                self.grid
+                    .insert(Grid { interval, period: span, next: end(Some(now + span)) })
+                    .tick()
+            }
+        });
+    }
+
+    pub fn poll(&mut self, id: WorkId, waker: &Waker) {
+        let Some(wait) = &mut self.wait else { return };
+        if wait.is_from_first_poll && !wait.was_polled {
+            wait.end.deadline = Some(with(|driver| driver.model.scopes[wait.end.scope].now));
+        }
+        let (scope, mut waker) = (wait.end.scope, waker.clone());
+        // Only a relay can tell the model of the wake from closing another scope.
+        if byte() % 4 == 3 || with(|driver| driver.model.works[id].scope != scope) {
+            waker = Arc::new(Relay { id, scope, waker }).into();
+        }
+        let poll = wait.future.as_mut().poll(&mut Context::from_waker(&waker));
+        let was_polled = std::mem::replace(&mut wait.was_polled, true);
+        let end = wait.end;
+        with(|driver| {
+            let model = &mut driver.model;
+            if model.works[id].doomed {
+                return;
+            }
+            let is_woken = was_polled && !model.is_waiting(id);
+            let is_later_frame = model.scopes[end.scope].frame > end.frame;
+            let is_over_at = |&time| is_woken || (is_later_frame && end.deadline <= Some(time));
+            let horizon = model.horizon(end.scope);
+            let allowed = [horizon.start(), horizon.end()].map(is_over_at);
+            // New settings can bring a wait that has begun within the slack. It may then go on until
+            // the next frame.
+            let goes_on = poll.is_pending() && was_polled && !is_woken;
+            assert!(
+                goes_on || allowed.contains(&poll.is_ready()),
+                "{poll:?} for {end:?} at {horizon:?}"
+            );
+            match poll {
+                Poll::Pending if was_polled => {}
+                Poll::Pending => model.begin_wait(id, end.scope, end.deadline),
+                Poll::Ready(_) => model.end_wait(id),
+            }
+            if let (Poll::Ready(Some(count)), Some(grid)) = (poll, &mut self.grid) {
+                grid.check_tick(count, model);
+            }
+        });
+        if poll.is_ready() {
+            self.wait = None;
+        }
+    }
+}
+
+/// Checks that dropping the queue ends sleeps that are kept outside it, paused or not.
+pub fn check_that_all_end(drop_queue: impl FnOnce()) {
+    let cos = with(|driver| driver.cos.clone());
+    let mut sleeps: Vec<_> = cos.iter().map(|(_, co)| co.sleep(Duration::MAX)).collect();
+    // Half of them have their first poll only afterwards.
+    assert!(sleeps.iter_mut().step_by(2).all(|sleep| poll_once(sleep).is_pending()));
+    drop_queue();
+    assert!(sleeps.into_iter().all(|sleep| poll_once(sleep).is_ready()));
+}
