@@ -2,17 +2,26 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
-use callqueue_loom::Task;
+use callqueue_loom::{Deferrer, Task};
 use loom::thread;
 
 use crate::*;
 
 /// A suspended coroutine that logs each resume, and its waker.
 pub fn parked(queue: &mut CallQueue<Log>, drops: &Drops) -> (Task, Waker) {
+    parked_in(&queue.deferrer(), queue, drops)
+}
+
+pub fn parked_in(
+    scope: &Deferrer<Log>,
+    queue: &mut CallQueue<Log>,
+    drops: &Drops,
+) -> (Task, Waker) {
     let (waker, counted) = (Rc::new(Cell::new(None)), Counted(drops.clone()));
     let out = waker.clone();
-    let task = queue.spawn("parked", move |co| {
+    let task = scope.spawn("parked", move |co| {
         poll_fn(move |context| {
             let _counted = &counted;
             co.with(log(1));
@@ -52,6 +61,42 @@ fn scoped_push_against_close() {
             (cancelled, dropped_by_close, flushed(&mut queue)),
             (accepted, accepted, vec![])
         );
+    });
+}
+
+#[test]
+fn push_with_deferrer_against_a_flush_and_a_close() {
+    model(|| {
+        let (mut queue, drops) = (queue(64), Drops::default());
+        let scope = queue.scope("owner");
+        let (sender, call) = (scope.sender(), drops.call(2));
+        let worker = thread::spawn(move || {
+            sender.push_with_deferrer(|log, defer| {
+                log.push(1);
+                defer.push_next_frame(call).unwrap();
+            })
+        });
+        // Whether or not the first call has run, the close finds one call of the scope.
+        let (ran, cancelled) = (flushed(&mut queue), scope.close().calls);
+        let _successor = queue.scope("owner");
+        let accepted = usize::from(worker.join().unwrap().is_ok());
+        assert!(ran.len() <= accepted);
+        queue.advance(Duration::ZERO);
+        assert_eq!((cancelled, drops.get(), flushed(&mut queue)), (accepted, 1, vec![]));
+    });
+}
+
+/// The worker may be the last to hold the link to the queue, which only the flushing thread may drop.
+#[test]
+fn push_with_deferrer_against_shutdown() {
+    model(|| {
+        let (queue, drops) = (queue(2), Drops::default());
+        let (sender, call) = (queue.sender(), drops.call(1));
+        let worker = thread::spawn(move || sender.push_with_deferrer(|log, _| call(log)));
+        drop(queue);
+        let dropped_by_now = drops.get();
+        assert!(worker.join().unwrap().is_err() || dropped_by_now == 1);
+        assert_eq!(drops.get(), 1);
     });
 }
 

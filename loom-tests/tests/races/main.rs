@@ -3,6 +3,8 @@
 
 mod cancels;
 mod lanes;
+mod local_work;
+mod pauses;
 mod pressure;
 mod waiters;
 
@@ -10,6 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use callqueue_loom::{CallQueue, Config};
+use loom::sync::{Condvar, Mutex};
 
 const PAGE: usize = 512;
 
@@ -45,6 +48,31 @@ fn flushed(queue: &mut CallQueue<Log>) -> Log {
     let mut log = Log::new();
     queue.flush(&mut log).unwrap();
     log
+}
+
+/// What an event loop sleeps on, and the wake hook raises.
+#[derive(Default)]
+struct Event(Arc<(Mutex<bool>, Condvar)>);
+
+impl Event {
+    fn config(&self) -> Config {
+        let event = self.0.clone();
+        Config::new().on_wake(move || {
+            *event.0.lock().unwrap() = true;
+            event.1.notify_one();
+        })
+    }
+
+    fn clear(&self) {
+        *self.0.0.lock().unwrap() = false;
+    }
+
+    fn wait(&self) {
+        let mut raised = self.0.0.lock().unwrap();
+        while !std::mem::take(&mut *raised) {
+            raised = self.0.1.wait(raised).unwrap();
+        }
+    }
 }
 
 /// Counts drops. Hidden from loom, so that it adds no ordering.

@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use callqueue_loom::{PushError, WaitError};
-use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
 use crate::cancels::parked;
@@ -11,12 +10,8 @@ const NEVER: Duration = Duration::MAX;
 
 /// An event loop that flushes only when the hook tells it to.
 fn no_wake_is_lost(flush: fn(&mut CallQueue<Log>, &mut Log) -> bool) {
-    let event = Arc::new((Mutex::new(false), Condvar::new()));
-    let raised = event.clone();
-    let mut queue = CallQueue::with_config(Config::new().on_wake(move || {
-        *raised.0.lock().unwrap() = true;
-        raised.1.notify_one();
-    }));
+    let event = Event::default();
+    let mut queue = CallQueue::with_config(event.config());
     let ((_task, waker), sender) = (parked(&mut queue, &Drops::default()), queue.sender());
     let worker = thread::spawn(move || {
         sender.push(log(2)).unwrap();
@@ -25,11 +20,7 @@ fn no_wake_is_lost(flush: fn(&mut CallQueue<Log>, &mut Log) -> bool) {
     });
     let mut ran = Log::new();
     while ran.len() < 3 {
-        let mut raised = event.0.lock().unwrap();
-        while !std::mem::take(&mut *raised) {
-            raised = event.1.wait(raised).unwrap();
-        }
-        drop(raised);
+        event.wait();
         while flush(&mut queue, &mut ran) {}
     }
     worker.join().unwrap();
