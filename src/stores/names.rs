@@ -230,3 +230,93 @@ impl Names {
         })
     }
 }
+
+#[cfg(all(test, not(callqueue_loom)))]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::rc::Rc;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::config::Config;
+    use crate::inbox::{Inbox, Wakers};
+    use crate::tables::Shrink;
+    use crate::work::{QueueClock, Ready, ScopeTime};
+
+    const SCOPES: u32 = 5;
+
+    /// Two names that have the same hash, and two others.
+    fn some_names() -> [Key; 4] {
+        let mut seen = BTreeMap::new();
+        let mut random = fastrand::Rng::with_seed(1);
+        loop {
+            let name = random.u64(..);
+            if let Some(twin) = seen.insert(hash_name(&name.into()), name) {
+                return [name.into(), twin.into(), "walk".into(), "attack".into()];
+            }
+        }
+    }
+
+    /// `filed` is oldest first.
+    fn check(names: &Names, filed: &[Shared<Coroutine>], name: Hashed<'_>) {
+        // For each scope, the ids from the newest on, and how many are live.
+        let mut expected = BTreeMap::<u32, (Vec<CoroutineId>, u32)>::new();
+        for coroutine in filed.iter().rev().filter(|it| it.name() == name.0) {
+            let (ids, live) = expected.entry(coroutine.owner().0).or_default();
+            ids.push(coroutine.id());
+            *live += u32::from(coroutine.is_live());
+        }
+        let describe = |group| (Vec::from_iter(names.members(group).map(|it| it.id())), group.live);
+        for owner in 0..SCOPES {
+            let group = names.group(Owner(owner), name);
+            assert_eq!(group.map(describe).as_ref(), expected.get(&owner));
+        }
+        let mut all = Vec::from_iter(names.groups(name).map(|(owner, it)| (owner.0, describe(it))));
+        all.sort_by_key(|&(owner, _)| owner);
+        assert_eq!(all, Vec::from_iter(expected));
+    }
+
+    #[test]
+    fn it_agrees_with_a_list_even_if_names_collide() {
+        let wakers = Wakers::new(&Inbox::<()>::new(&Config::new()));
+        let (clock, keys) = (Rc::new(QueueClock::new(Duration::ZERO)), some_names());
+        let (mut random, names) = (fastrand::Rng::with_seed(1), Names::default());
+        // The oracle: all coroutines, oldest first, and how many of them are filed.
+        let (mut all, mut filed) = (Vec::<Shared<Coroutine>>::new(), 0);
+        for step in 0..6000 {
+            // It fills and empties by turns, so that groups and heads come and go.
+            let additions = if step / 100 % 2 == 0 { 6 } else { 2 };
+            if random.u8(..10) < additions {
+                assert!(names.tables().iter().all(|it| it.has_room() || it.grow().is_some()));
+                let time = ScopeTime::new(clock.clone(), Owner(random.u32(..SCOPES)));
+                let mut coroutine = Coroutine::spare(wakers.make());
+                coroutine.init(names.next_id(), random.choice(&keys).unwrap(), Rc::new(time));
+                let coroutine = Shared::new(coroutine);
+                names.insert(coroutine.clone());
+                all.push(coroutine);
+            } else if let Some(place) = random.choice(0..all.len()) {
+                if all[place].is_live() && random.u8(..3) == 0 {
+                    Ready::default().cancel(&all[place]);
+                    if place < filed {
+                        names.note_cancelled(&all[place], hash_name(all[place].name()));
+                    }
+                } else {
+                    let coroutine = all.remove(place);
+                    filed -= usize::from(place < filed);
+                    names.remove(&coroutine, coroutine.is_live());
+                    assert!(names.get(coroutine.id()).is_none());
+                }
+            }
+            while filed < all.len() && random.u8(..3) == 0 {
+                assert!(names.file_oldest().0.is(&all[filed]));
+                filed += 1;
+            }
+            if step % 7 == 0 {
+                names.tables().iter().for_each(|table| table.shrink(Shrink::Fully));
+            }
+            assert_eq!(names.unfiled(), all.len() - filed);
+            assert!(all.iter().all(|it| names.get(it.id()).is_some_and(|found| found.is(it))));
+            keys.iter().for_each(|name| check(&names, &all[..filed], (name, hash_name(name))));
+        }
+    }
+}
