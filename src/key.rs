@@ -138,6 +138,7 @@ impl Key {
     }
 
     /// A hash for the queue's own tables.
+    #[expect(clippy::manual_hash_one, reason = "that is not inlined, and takes four times as long")]
     #[inline(always)]
     pub(crate) fn digest(&self, salt: u64) -> u64 {
         let mut hasher = FixedState::with_seed(salt).build_hasher();
