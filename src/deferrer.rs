@@ -181,7 +181,9 @@ impl<C: ?Sized> Deferrer<C> {
         delay: Duration,
         call: impl FnOnce(&mut C) + 'static,
     ) -> Result<Task<()>, PushError> {
-        self.engine.push_after(self.state(), delay, call, Origin::caller()).map(Task::new)
+        self.engine
+            .push_after(self.state(), delay, &mut Some(call), Origin::caller())
+            .map(Task::new)
     }
 
     /// Like [`push`](Self::push), unless a call with this key already waits in this scope. Then it
@@ -203,7 +205,7 @@ impl<C: ?Sized> Deferrer<C> {
         key: impl Into<Key>,
         call: impl FnOnce(&mut C) + 'static,
     ) -> Result<bool, PushError> {
-        self.engine.push_once(self.state(), &key.into(), call, Origin::caller())
+        self.engine.push_once(self.state(), &key.into(), &mut Some(call), Origin::caller())
     }
 
     /// Like [`push`](Self::push), and drops the call that waited under this key in this scope.
@@ -226,7 +228,7 @@ impl<C: ?Sized> Deferrer<C> {
         key: impl Into<Key>,
         call: impl FnOnce(&mut C) + 'static,
     ) -> Result<(), PushError> {
-        self.engine.push_latest(self.state(), &key.into(), call, Origin::caller())
+        self.engine.push_latest(self.state(), &key.into(), &mut Some(call), Origin::caller())
     }
 }
 
@@ -256,7 +258,7 @@ impl<C: ?Sized> Deferrer<C> {
         start: impl FnOnce(Co<C>) -> Fut + 'static,
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Co { deferrer: self.clone(), coroutine };
-        self.engine.spawn(self.state(), &name.into(), false, co, start).map(Task::new)
+        self.engine.spawn(self.state(), &name.into(), false, co, &mut Some(start)).map(Task::new)
     }
 
     /// Like [`spawn`](Self::spawn), and stops the other coroutines of that name in this very scope.
@@ -280,7 +282,7 @@ impl<C: ?Sized> Deferrer<C> {
         start: impl FnOnce(Co<C>) -> Fut + 'static,
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Co { deferrer: self.clone(), coroutine };
-        self.engine.spawn(self.state(), &name.into(), true, co, start).map(Task::new)
+        self.engine.spawn(self.state(), &name.into(), true, co, &mut Some(start)).map(Task::new)
     }
 
     /// Cancels the coroutines of that name in this scope and its descendants, and counts them.

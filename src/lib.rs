@@ -35,6 +35,7 @@ mod inbox;
 mod panics;
 mod raw;
 mod spill;
+mod steps;
 mod stores;
 mod sync;
 mod tables;

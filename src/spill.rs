@@ -34,6 +34,7 @@ impl<T> SpillVec<T> {
         fn find<T>(spilled: &BTreeMap<usize, T>, index: usize) -> Option<&T> {
             spilled.get(&index)
         }
+        crate::steps::count();
         self.dense.get(index).or_else(|| find(&self.spilled, index))
     }
 
@@ -44,6 +45,7 @@ impl<T> SpillVec<T> {
         fn find<T>(spilled: &mut BTreeMap<usize, T>, index: usize) -> Option<&mut T> {
             spilled.get_mut(&index)
         }
+        crate::steps::count();
         self.dense.get_mut(index).or_else(|| find(&mut self.spilled, index))
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::engine::TaskHandle;
 use crate::error::WaitError;
+use crate::work::Output;
 
 /// A handle to a coroutine or a delayed call. Await it for the result, or cancel it.
 ///
@@ -40,7 +41,7 @@ impl<T: 'static> Task<T> {
     #[inline(always)]
     pub(crate) fn new(handle: TaskHandle) -> Self {
         let unbox =
-            |output: Box<dyn Any>| *output.downcast().expect("a task's work gives its type");
+            |output: Box<dyn Any>| output.downcast::<Output<T>>().expect("it is the work's").0;
         Self { handle, unbox, invariant: PhantomData }
     }
 }

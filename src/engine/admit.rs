@@ -103,10 +103,14 @@ impl<C: ?Sized> Engine<C> {
     }
 
     fn try_make_room(&self, kind: Option<Kind>, heap_bytes: usize) -> Result<(), OutOfMemory> {
-        let mut growth = 0_usize;
-        self.each_full_table(kind, |table| growth = growth.saturating_add(table.growth()));
+        // The tables grow one after the other, so only one at a time holds its old memory too.
+        let (mut added, mut largest) = (0_usize, 0);
+        self.each_full_table(kind, |table| {
+            added = added.saturating_add(table.grown_bytes().saturating_sub(table.bytes()));
+            largest = largest.max(table.bytes());
+        });
+        let growth = added.saturating_add(largest);
         self.budget.charge(growth.saturating_add(heap_bytes))?;
-        // A table that has grown gives its old memory back, so it keeps less than it asked for.
         let (mut kept, mut is_refused) = (0, false);
         self.each_full_table(kind, |table| {
             let before = table.bytes();

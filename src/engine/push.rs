@@ -1,7 +1,8 @@
 //! Adds each kind of work.
 //!
 //! What depends on the closure's type is kept short, as it is compiled once for each. The rest is
-//! shared by all types.
+//! shared by all types. A closure is handed down as an `&mut Option`, since a debug build would give
+//! every move of a large one its own room on the stack.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use crate::key::Key;
 use crate::panics::FirstPanic;
 use crate::raw::{Admission, Call, CallMemory, Origin, Shared, StoredCall};
 use crate::stores::{ScopeState, Slots};
-use crate::work::{BodyMemory, Coroutine, Slot, TaskWork, Work};
+use crate::work::{BodyMemory, BoxRoom, Coroutine, Room, Slot, TaskWork, Work};
 
 /// A larger next-frame closure would waste too much of a page.
 const LARGEST_FOR_NEXT_FRAME_PAGES: usize = 512;
@@ -62,7 +63,7 @@ impl<C: ?Sized> Engine<C> {
                 Err(refused) => call = refused,
             }
         }
-        self.push_next_frame_in_slot(scope.unwrap_or(self.root()), call, origin)
+        self.push_next_frame_in_slot(scope.unwrap_or(self.root()), &mut Some(call), origin)
     }
 
     #[inline(always)]
@@ -84,16 +85,16 @@ impl<C: ?Sized> Engine<C> {
 /// Calls that have a block.
 impl<C: ?Sized> Engine<C> {
     #[inline(always)]
-    fn admit_call<F: FnOnce(&mut C) + 'static>(
+    fn admit_call<'a, F: FnOnce(&mut C) + 'static>(
         &self,
         scope: &ScopeState,
         (kind, key_bytes): (Option<Kind>, usize),
-        call: F,
+        call: &'a mut Option<F>,
         origin: Origin,
-    ) -> Result<impl FnOnce() -> StoredCall<C> + use<C, F>, PushError> {
+    ) -> Result<impl FnOnce() -> StoredCall<C> + use<'a, C, F>, PushError> {
         let heap_bytes = CallMemory::<F>::HEAP_BYTES + key_bytes;
         let memory = self.admit(scope, kind, heap_bytes, CallMemory::new)?;
-        Ok(move || memory.fill(call, origin))
+        Ok(move || memory.fill(call.take().expect("a call is handed down once"), origin))
     }
 
     #[cold]
@@ -101,7 +102,7 @@ impl<C: ?Sized> Engine<C> {
     fn push_next_frame_in_slot(
         &self,
         scope: &ScopeState,
-        call: impl FnOnce(&mut C) + 'static,
+        call: &mut Option<impl FnOnce(&mut C) + 'static>,
         origin: Origin,
     ) -> Result<(), PushError> {
         let call = self.admit_call(scope, (Some(Kind::NextFrame), 0), call, origin)?;
@@ -115,14 +116,13 @@ impl<C: ?Sized> Engine<C> {
         &self,
         scope: &Shared<ScopeState>,
         delay: Duration,
-        call: impl FnOnce(&mut C) + 'static,
+        call: &mut Option<impl FnOnce(&mut C) + 'static>,
         origin: Origin,
     ) -> Result<TaskHandle, PushError> {
         let call = self.admit_call(scope, (Some(Kind::Timer), 0), call, origin)?;
         let timer = self.timers.add(scope, delay, call);
-        let task = TaskHandle::new(scope, TaskWork::Timer(timer));
         self.note_local_work();
-        Ok(task)
+        Ok(TaskHandle::new(scope, TaskWork::Timer(timer)))
     }
 
     /// The hash of `key`, and the call that waits under it in this very scope.
@@ -138,7 +138,7 @@ impl<C: ?Sized> Engine<C> {
         &self,
         scope: &ScopeState,
         key: &Key,
-        call: impl FnOnce(&mut C) + 'static,
+        call: &mut Option<impl FnOnce(&mut C) + 'static>,
         origin: Origin,
     ) -> Result<bool, PushError> {
         let (hash, None) = self.look_up(scope, key) else { return Ok(false) };
@@ -150,7 +150,7 @@ impl<C: ?Sized> Engine<C> {
         &self,
         scope: &ScopeState,
         key: &Key,
-        call: impl FnOnce(&mut C) + 'static,
+        call: &mut Option<impl FnOnce(&mut C) + 'static>,
         origin: Origin,
     ) -> Result<(), PushError> {
         match self.look_up(scope, key) {
@@ -171,7 +171,7 @@ impl<C: ?Sized> Engine<C> {
         scope: &ScopeState,
         key: &Key,
         hash: NonZeroU32,
-        call: impl FnOnce(&mut C) + 'static,
+        call: &mut Option<impl FnOnce(&mut C) + 'static>,
         origin: Origin,
     ) -> Result<(), PushError> {
         let call = self.admit_call(scope, (Some(Kind::Keyed), key.heap_bytes()), call, origin)?;
@@ -199,38 +199,69 @@ impl<C: ?Sized> Engine<C> {
     }
 }
 
+/// Tells a coroutine that it has no task, if a panic keeps `spawn` from returning one.
+struct Unclaimed<'a>(&'a Coroutine);
+
+impl Drop for Unclaimed<'_> {
+    fn drop(&mut self) {
+        self.0.forget_task();
+    }
+}
+
 /// Coroutines.
 impl<C: ?Sized> Engine<C> {
     /// The coroutine begins by calling `start` with what `argument` has made of it. If it
     /// `replaces`, the others of its name in this very scope are stopped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn spawn<A: 'static, S, Fut>(
         &self,
         scope: &Shared<ScopeState>,
         name: &Key,
         replaces: bool,
         argument: impl FnOnce(Shared<Coroutine>) -> A,
-        start: S,
+        start: &mut Option<S>,
     ) -> Result<TaskHandle, PushError>
     where
         S: FnOnce(A) -> Fut + 'static,
         Fut: Future + 'static,
     {
-        let heap_bytes = name.heap_bytes() + BodyMemory::<A, S, Fut>::HEAP_BYTES;
-        let memory = self.admit(scope, Some(Kind::Coroutine), heap_bytes, BodyMemory::new)?;
-        let coroutine = self.add_coroutine(scope, name);
-        coroutine.set_body(memory.fill(start, argument(coroutine.clone())));
-        let survivor = replaces.then(|| coroutine.clone());
-        let task = TaskHandle::new(scope, TaskWork::Coroutine(coroutine));
-        if let Some(survivor) = survivor {
-            self.stop_namesakes(&survivor, scope);
+        let coroutine = if const { size_of::<Fut::Output>() == 0 } {
+            self.admit_coroutine::<_, _, _, ()>(scope, name, argument, start)?
+        } else {
+            self.admit_coroutine::<_, _, _, BoxRoom<_>>(scope, name, argument, start)?
+        };
+        // The task comes last, as holding it across these steps stalls the processor.
+        let unclaimed = Unclaimed(&coroutine);
+        if replaces {
+            self.stop_namesakes(&coroutine, scope);
         }
         self.note_local_work();
-        Ok(task)
+        std::mem::forget(unclaimed);
+        Ok(TaskHandle::new(scope, TaskWork::Coroutine(coroutine)))
+    }
+
+    #[inline(always)]
+    fn admit_coroutine<A: 'static, S, Fut, R: Room<Fut::Output>>(
+        &self,
+        scope: &ScopeState,
+        name: &Key,
+        argument: impl FnOnce(Shared<Coroutine>) -> A,
+        start: &mut Option<S>,
+    ) -> Result<Shared<Coroutine>, PushError>
+    where
+        S: FnOnce(A) -> Fut + 'static,
+        Fut: Future + 'static,
+    {
+        let heap_bytes = name.heap_bytes() + BodyMemory::<A, S, Fut, R>::HEAP_BYTES;
+        let memory =
+            self.admit(scope, Some(Kind::Coroutine), heap_bytes, BodyMemory::<A, S, Fut, R>::new)?;
+        let coroutine = self.add_coroutine(scope, name);
+        coroutine.set_body(memory.fill(start, argument(coroutine.clone())));
+        Ok(coroutine)
     }
 
     /// No user code runs before the caller has given it its body.
-    #[inline(always)]
+    #[inline]
     fn add_coroutine(&self, scope: &ScopeState, name: &Key) -> Shared<Coroutine> {
         let coroutine = self.coroutines.add(scope, name, &self.scopes);
         self.ready.wake(coroutine.clone(), self.next_position());

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::label::WorkLabel;
 use crate::panics::FirstPanic;
 use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
-use crate::work::{Coroutine, CoroutineState, Identity, Slot, Source, Timer, Work};
+use crate::work::{BoxedBody, Coroutine, CoroutineState, Identity, Slot, Source, Timer, Work};
 
 /// What comes next in the round.
 #[derive(Clone, Copy)]
@@ -134,7 +134,7 @@ impl<C: ?Sized> Engine<C> {
     fn run_slot(&self, slot: Shared<Slot>, context: &mut C) -> bool {
         let owner = slot.owner;
         self.slots.free_key(&slot);
-        let call = self.take_slot(slot, &self.scopes.get(owner));
+        let call = &mut self.take_slot(slot, &self.scopes.get(owner));
         self.run_call(call, owner, None, context)
     }
 
@@ -142,14 +142,14 @@ impl<C: ?Sized> Engine<C> {
     fn run_timer(&self, mut timer: Shared<Timer>, context: &mut C) -> bool {
         let owner = timer.owner;
         let has_task = self.remove_timer(&mut timer, &self.scopes.get(owner));
-        self.run_call(self.timers.take_call(&timer), owner, has_task.then_some(timer), context)
+        self.run_call(&mut self.timers.take_call(&timer), owner, has_task.then_some(timer), context)
     }
 
     /// `timer` is the call's, if it has a task.
     #[inline(always)]
     fn run_call(
         &self,
-        call: StoredCall<C>,
+        call: &mut StoredCall<C>,
         owner: Owner,
         timer: Option<Shared<Timer>>,
         context: &mut C,
@@ -213,7 +213,7 @@ impl<C: ?Sized> Engine<C> {
 
     #[inline(always)]
     fn resume(&self, coroutine: Shared<Coroutine>, frame: u64) -> bool {
-        match panic::catch_unwind(AssertUnwindSafe(|| coroutine.poll(frame))) {
+        match coroutine.poll(frame) {
             Ok(Poll::Pending) => {}
             Ok(Poll::Ready(output)) => return self.finish(coroutine, Ok(Some(output))),
             Err(payload) => return self.finish(coroutine, Err(payload)),
@@ -234,7 +234,7 @@ impl<C: ?Sized> Engine<C> {
     fn finish(
         &self,
         coroutine: Shared<Coroutine>,
-        output: thread::Result<Option<Box<dyn Any>>>,
+        output: thread::Result<Option<BoxedBody>>,
     ) -> bool {
         let (scope, mut panic) = (self.scopes.get(coroutine.owner()), FirstPanic::default());
         let body = self.take_body(&coroutine, &scope);
@@ -251,7 +251,7 @@ impl<C: ?Sized> Engine<C> {
                         let report =
                             |message| self.failures.push(Failure::of_error(label(), message));
                         note(panic::catch_unwind(AssertUnwindSafe(|| {
-                            _ = describe(&*output).map(report)
+                            _ = output.as_output().and_then(describe).map(report)
                         })));
                     }
                     (Ok(()), coroutine.keep_output(output))

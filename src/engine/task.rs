@@ -12,7 +12,7 @@ use crate::error::WaitError;
 use crate::failure::Failure;
 use crate::raw::Shared;
 use crate::stores::ScopeState;
-use crate::work::{DescribeError, Identity, TaskHost, TaskWork};
+use crate::work::{DescribeError, Identity, Output, TaskHost, TaskWork};
 
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn new(config: &Config) -> Rc<Self> {
@@ -77,11 +77,16 @@ impl TaskHandle {
         }
         // Look again: cloning or dropping a waker is user code, which might have ended the work.
         let Some(result) = self.work.result() else { return Poll::Pending };
-        Poll::Ready(result.and_then(|()| match &self.work {
-            TaskWork::Coroutine(coroutine) => coroutine.take_output().ok_or(WaitError::Cancelled),
-            TaskWork::Timer(timer) => {
-                timer.state.set(WaitState::Ended(Err(WaitError::Cancelled)));
-                Ok(Box::new(()))
+        Poll::Ready(result.and_then(|()| {
+            match &self.work {
+                TaskWork::Coroutine(coroutine) => coroutine
+                    .take_output()
+                    .and_then(|output| output.into_output())
+                    .ok_or(WaitError::Cancelled),
+                TaskWork::Timer(timer) => {
+                    timer.state.set(WaitState::Ended(Err(WaitError::Cancelled)));
+                    Ok(Box::new(Output(())))
+                }
             }
         }))
     }
@@ -93,7 +98,7 @@ impl TaskHandle {
             return;
         }
         let Some(output) = coroutine.take_output() else { return };
-        let message = describe(&*output);
+        let message = output.as_output().and_then(describe);
         coroutine.keep_output(output);
         if let (Some(message), Some(engine)) = (message, self.scope.host.upgrade()) {
             let work = Identity::of_coroutine(coroutine).label(&self.scope.name);

@@ -96,10 +96,11 @@ impl<C: ?Sized> Engine<C> {
             return false;
         }
         self.collect();
-        let (mut any_paused, mut any_resumed) = (false, false);
+        let (mut any_paused, mut any_resumed, mut any_sleeps) = (false, false, false);
         for scope in self.scopes.subtree(top) {
             let was_paused = scope.time.is_paused();
             self.scopes.update_pace(&scope);
+            any_sleeps |= !scope.time.sleeps.is_empty();
             any_paused |= scope.time.is_paused() && !was_paused;
             any_resumed |= !scope.time.is_paused() && was_paused;
         }
@@ -114,7 +115,8 @@ impl<C: ?Sized> Engine<C> {
             self.slots
                 .release(scopes(false).flat_map(|it| it.slots.iter()), self.lane.next_frame_end());
         }
-        if self.clock.wheel.wants_levels() {
+        // Sleeps that began at a standstill may have crowded the wheel. Timers see to that as they come.
+        if any_sleeps && self.clock.wheel.wants_levels() {
             self.clock.wheel.add_levels();
         }
         true

@@ -81,8 +81,8 @@ impl<C: ?Sized, F: Call<C>> RawName<C, F> {
     /// used only while that drop has not happened.
     #[inline(always)]
     pub(super) unsafe fn take(&self) -> Name {
-        // SAFETY: such a key is initialised, and `Named::call` forgets its own copy.
         if const { F::GIVEN_NAME.is_some() } {
+            // SAFETY: such a key is initialised, and `Named::call` forgets its own copy.
             Name::Given(unsafe { self.0.assume_init_read() })
         } else {
             Name::Type(F::name)

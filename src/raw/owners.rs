@@ -101,6 +101,7 @@ impl Owners {
 /// `tag` is in a chain, and nothing else refers to it during `'a`.
 #[inline]
 unsafe fn links_of<'a>(tag: NonNull<Tag>) -> (NonZeroU32, &'a mut Option<NonNull<Tag>>) {
+    crate::steps::count();
     // SAFETY: a chain holds only live tags, and none dangles (rule 7).
     unsafe {
         match &mut (*tag.as_ptr()).state {

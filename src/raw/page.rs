@@ -5,7 +5,7 @@ use std::iter;
 use std::num::NonZeroU32;
 use std::ptr::NonNull;
 
-use super::prefetch;
+use super::prefetch::prefetch;
 use super::slab::Slab;
 
 /// What a page costs, and the step in which large pages grow. Tiny under loom, to reach boundaries.
@@ -125,9 +125,10 @@ impl Page {
         self.header().dead.set(0);
     }
 
-    /// Tells loom that the page's bytes are being used.
+    /// Tells loom and the count of steps that the page's bytes are being used.
     #[inline]
     pub(super) fn touch(self) {
+        crate::steps::count();
         #[cfg(callqueue_loom)]
         self.header().bytes.with_mut(|_| ());
     }

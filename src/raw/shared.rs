@@ -101,6 +101,7 @@ impl<T> Deref for Shared<T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
+        crate::steps::count();
         &self.block().value
     }
 }

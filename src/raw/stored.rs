@@ -1,7 +1,7 @@
 //! A call held by value, for work that waits outside the pages.
 //!
 //! `bytes` holds the `F` that `kind` was made for, until `call` or `drop` copies it out. Only one of
-//! those runs, because `call` forgets `self`.
+//! those does, because the first sets `is_taken`.
 //!
 //! A [`CallCell`] hides the context type, so that the engine's lists need not know it. Each cell
 //! keeps the mark of the [`CallCells`] that made it, and no other can put a call in or take it out.
@@ -9,7 +9,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::{ptr, thread};
@@ -22,6 +22,7 @@ type Bytes = MaybeUninit<[u64; 6]>;
 pub(crate) struct StoredCall<C: ?Sized + 'static> {
     bytes: Bytes,
     kind: &'static Kind<C>,
+    is_taken: bool,
     origin: Origin,
     /// The closure need not be `Send` or `Sync`.
     local: PhantomData<*mut ()>,
@@ -83,15 +84,18 @@ impl<C: ?Sized> StoredCall<C> {
             let heap_bytes = CallMemory::<F>::HEAP_BYTES;
             &Kind { take: take::<C, Held>, name: std::any::type_name::<F>, heap_bytes }
         };
-        Self { kind, origin, bytes, local: PhantomData }
+        Self { kind, is_taken: false, origin, bytes, local: PhantomData }
     }
 
-    /// Catches its panic here, as moving it into a closure for that would copy it once more.
+    /// It is not moved for this, as the copies stalled the processor for a tenth of a timer's time.
+    ///
+    /// # Panics
+    /// The second time.
     #[inline(always)]
-    pub(crate) fn call(self, context: &mut C) -> thread::Result<()> {
-        let this = ManuallyDrop::new(self);
-        // SAFETY: the kind matches the bytes, and `drop` will not run.
-        catch_unwind(AssertUnwindSafe(|| unsafe { (this.kind.take)(&this.bytes, Some(context)) }))
+    pub(crate) fn call(&mut self, context: &mut C) -> thread::Result<()> {
+        assert!(!mem::replace(&mut self.is_taken, true), "a call runs once");
+        // SAFETY: the kind matches the bytes, and nothing else takes them.
+        catch_unwind(AssertUnwindSafe(|| unsafe { (self.kind.take)(&self.bytes, Some(context)) }))
     }
 
     /// The size of its box, if it has one.
@@ -107,9 +111,12 @@ impl<C: ?Sized> StoredCall<C> {
 }
 
 impl<C: ?Sized> Drop for StoredCall<C> {
+    #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the kind matches the bytes, and `call` has not run.
-        unsafe { (self.kind.take)(&self.bytes, None) }
+        if !self.is_taken {
+            // SAFETY: the kind matches the bytes, and `call` has not run.
+            unsafe { (self.kind.take)(&self.bytes, None) }
+        }
     }
 }
 
@@ -158,11 +165,12 @@ impl<C: ?Sized + 'static> CallCells<C> {
     /// `cell` is empty. The call is made last, so that it is written straight into its place.
     ///
     /// # Panics
-    /// If `cell` is another queue's.
+    /// If `cell` is another queue's, or the call has run.
     #[inline(always)]
     pub(crate) fn put(&self, cell: &CallCell, call: impl FnOnce() -> StoredCall<C>) {
         assert!(Rc::ptr_eq(&cell.mark, &self.mark), "a cell stays with its queue");
         let call = ManuallyDrop::new(call());
+        assert!(!call.is_taken, "a call that has run is not stored");
         // SAFETY: the two kinds differ only in the signature of a function that a cell never calls.
         let kind = unsafe { &*ptr::from_ref(call.kind).cast::<Kind<()>>() };
         cell.bytes.set(call.bytes);
@@ -177,7 +185,7 @@ impl<C: ?Sized + 'static> CallCells<C> {
         let (kind, origin) = cell.head.take().expect("a call is taken once");
         // SAFETY: the marks match, so `put` of this very `CallCells<C>` stored it with these bytes.
         let kind = unsafe { &*ptr::from_ref(kind).cast::<Kind<C>>() };
-        StoredCall { bytes: cell.bytes.get(), kind, origin, local: PhantomData }
+        StoredCall { bytes: cell.bytes.get(), kind, is_taken: false, origin, local: PhantomData }
     }
 }
 

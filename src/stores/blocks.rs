@@ -37,7 +37,7 @@ impl<T: Linked<InScope>> Table for Blocks<T> {
         self.spares.len() > 0
     }
 
-    fn growth(&self) -> usize {
+    fn grown_bytes(&self) -> usize {
         self.bytes_each
     }
 

@@ -56,7 +56,7 @@ impl<C: ?Sized> Table for WokenRoom<C> {
         self.booked.get() < self.capacity.get()
     }
 
-    fn growth(&self) -> usize {
+    fn grown_bytes(&self) -> usize {
         next_capacity(self.booked.get()) * size_of::<CoroutineId>()
     }
 

@@ -36,7 +36,7 @@ impl Table for Levels {
         self.is_charged.get() || self.timers.get() < self.needed_from
     }
 
-    fn growth(&self) -> usize {
+    fn grown_bytes(&self) -> usize {
         Wheel::<Timer>::LEVELS_BYTES
     }
 

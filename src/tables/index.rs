@@ -51,6 +51,7 @@ impl<V> Index<V> {
 
     #[inline(always)]
     fn after(&self, slot: usize) -> usize {
+        crate::steps::count();
         (slot + 1) & (self.slots.len() - 1)
     }
 
@@ -127,7 +128,7 @@ impl<V> Container for Index<V> {
         self.len + self.booked < self.capacity
     }
 
-    fn growth(&self) -> usize {
+    fn grown_bytes(&self) -> usize {
         slots_for(self.len + self.booked + 1).saturating_mul(size_of::<Entry<V>>())
     }
 

@@ -144,8 +144,9 @@ impl<T> Container for Slab<T> {
         self.first_free != NONE
     }
 
-    fn growth(&self) -> usize {
-        self.next_len().saturating_mul(size_of::<Entry<T>>())
+    fn grown_bytes(&self) -> usize {
+        let added = self.next_len().saturating_sub(self.entries.capacity());
+        added.saturating_mul(size_of::<Entry<T>>()).saturating_add(self.bytes())
     }
 
     fn grow(&mut self) -> Option<()> {

@@ -18,8 +18,8 @@ pub(crate) trait Table {
     fn bytes(&self) -> usize;
     /// Whether one more item fits as it is.
     fn has_room(&self) -> bool;
-    /// What `grow` would allocate. Ask only if it has no room.
-    fn growth(&self) -> usize;
+    /// What it would hold after `grow`. Ask only if it has no room.
+    fn grown_bytes(&self) -> usize;
     /// Makes room in a table that has none, or gives `None` if the allocator refuses.
     fn grow(&self) -> Option<()>;
     /// Never fails: if the allocator refuses a smaller block, it keeps the one it has.
@@ -30,7 +30,7 @@ pub(crate) trait Table {
 pub(crate) trait Container {
     fn bytes(&self) -> usize;
     fn has_room(&self) -> bool;
-    fn growth(&self) -> usize;
+    fn grown_bytes(&self) -> usize;
     fn grow(&mut self) -> Option<()>;
     fn shrink(&mut self, how: Shrink);
 }
@@ -46,8 +46,8 @@ impl<T: Container> Table for RefCell<T> {
         self.borrow_mut().has_room()
     }
 
-    fn growth(&self) -> usize {
-        self.borrow().growth()
+    fn grown_bytes(&self) -> usize {
+        self.borrow().grown_bytes()
     }
 
     fn grow(&self) -> Option<()> {
@@ -62,15 +62,15 @@ impl<T: Container> Table for RefCell<T> {
 /// The capacity for a list that must hold `needed` items. The step is small, as the limit must
 /// hold both blocks while a list grows.
 pub(crate) fn next_capacity(needed: usize) -> usize {
-    needed.saturating_add(needed / 5 + 3)
+    needed.saturating_add(needed / 5 + 4)
 }
 
 /// Grows `table`, and checks that it takes no more than it said.
 #[cfg(test)]
 pub(super) fn check_growth(table: &mut impl Container) {
     if !table.has_room() {
-        let (before, growth) = (table.bytes(), table.growth());
+        let grown = table.grown_bytes();
         table.grow().unwrap();
-        assert!(table.has_room() && (before..=before + growth).contains(&table.bytes()));
+        assert!(table.has_room() && table.bytes() <= grown);
     }
 }

@@ -226,7 +226,7 @@ impl<T: Ticketed> Container for Turns<T> {
         self.booked < self.bookable
     }
 
-    fn growth(&self) -> usize {
+    fn grown_bytes(&self) -> usize {
         next_capacity(self.places.len()).saturating_mul(size_of::<Option<T>>())
     }
 

@@ -9,8 +9,8 @@
 //! | `HeldForFrame` | It would be `AwaitsFrame`, but its scope is paused | `AwaitsFrame`, `Held` |
 //! | `Cancelled` | It never runs again, and has yet to be dropped | `Abandoned`, `Ending` |
 //! | `Abandoned` | The same, and `restart` no longer tries to drop it | `Ending` |
-//! | `Ending` | It has left the stores, and its body is being dropped | `Ended` |
-//! | `Ended` | Only a `Task`, a `Co` or a wait still needs it | |
+//! | `Ending` | It has left the stores, and its body is being dropped | the last three |
+//! | `EndedWell`, `EndedCancelled`, `EndedInPanic` | Only a `Task`, a `Co` or a wait still needs it | |
 //!
 //! The first five are *live*, and each can also become `Cancelled`. One that returns or panics is
 //! cancelled on its way out. Being polled is no state, as a poll may wake, pause or cancel its own
@@ -19,19 +19,19 @@
 //! The body is an allocation of its own, so a stale `Task` or waker does not keep a large future.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::num::NonZeroU32;
-use std::pin::Pin;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
-use std::{mem, ptr};
+use std::{mem, thread};
 
-use super::body::Body;
+use super::body::{Body, BoxedBody};
 use crate::clock::{Clock, ScopeClock, Wait};
 use crate::error::WaitError;
 use crate::inbox::WakeHandle;
 use crate::key::Key;
-use crate::raw::{Owner, Shared, prefetch};
+use crate::raw::{Owner, Shared, prefetch_boxed};
 use crate::tables::{InScope, Link, Linked};
 
 pub(crate) type QueueClock = Clock<Coroutine>;
@@ -46,7 +46,6 @@ pub(crate) type DescribeError = fn(&dyn Any) -> Option<String>;
 pub(crate) struct CoroutineId(pub(crate) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)] // A tag of its own is cheaper to test.
 pub(crate) enum CoroutineState {
     Suspended,
     Ready,
@@ -56,18 +55,12 @@ pub(crate) enum CoroutineState {
     Cancelled,
     Abandoned,
     Ending,
-    Ended(Result<(), WaitError>),
+    EndedWell,
+    EndedCancelled,
+    EndedInPanic,
 }
 
 use CoroutineState::*;
-
-#[derive(Default)]
-enum Content {
-    #[default]
-    Empty,
-    Body(Pin<Box<dyn Body>>),
-    Output(Box<dyn Any>),
-}
 
 /// What its `Task` has asked for. Most ask for nothing, so this is boxed.
 #[derive(Default)]
@@ -84,14 +77,13 @@ pub(crate) struct Coroutine {
     /// suspends.
     frame_waits: Cell<u8>,
     has_task: Cell<bool>,
+    is_polled: Cell<bool>,
     /// The low bits of its scope's frame, as of its last resume.
     frame: Cell<u32>,
     /// Its place in the queue that it is in, or its rank among the held.
     pub(super) ticket: Cell<u64>,
-    /// For prefetching. A reference to the body would invalidate the borrows inside its future.
-    body_address: Cell<*const u8>,
-    /// Borrowed for long only while it is polled.
-    content: RefCell<Content>,
+    /// Empty while it is polled.
+    body: Cell<Option<BoxedBody>>,
     wake: WakeHandle,
     /// `None` while the block is spare.
     time: Option<Rc<ScopeTime>>,
@@ -109,13 +101,13 @@ impl Coroutine {
 
     pub(crate) fn spare(wake: WakeHandle) -> Self {
         Self {
-            state: Cell::new(Ended(Ok(()))),
+            state: Cell::new(EndedWell),
             frame_waits: Cell::new(0),
             has_task: Cell::new(false),
+            is_polled: Cell::new(false),
             frame: Cell::new(0),
             ticket: Cell::new(0),
-            body_address: Cell::new(ptr::null()),
-            content: RefCell::default(),
+            body: Cell::new(None),
             wake,
             time: None,
             in_scope: Link::default(),
@@ -135,7 +127,7 @@ impl Coroutine {
         self.name_hash.set(None);
         self.frame_waits.set(0);
         self.has_task.set(true);
-        self.change(matches!(self.state(), Ended(_)), Suspended);
+        self.change(self.result().is_some(), Suspended);
     }
 
     /// Makes an ended one spare. False if a clone of its waker is left.
@@ -148,15 +140,14 @@ impl Coroutine {
 
     #[inline(always)]
     pub(crate) fn set_body(&self, body: Box<dyn Body>) {
-        self.body_address.set(ptr::from_ref(&*body).cast());
-        self.fill(Content::Body(Box::into_pin(body)));
+        self.fill(Box::into_pin(body));
     }
 
     /// It is known to be empty, which spares the check for something to drop.
     #[inline(always)]
-    fn fill(&self, content: Content) {
-        let empty = mem::replace(&mut *self.content.borrow_mut(), content);
-        debug_assert!(matches!(empty, Content::Empty));
+    fn fill(&self, body: BoxedBody) {
+        let empty = self.body.replace(Some(body));
+        debug_assert!(empty.is_none());
         mem::forget(empty);
     }
 
@@ -187,7 +178,7 @@ impl Coroutine {
 
     #[inline(always)]
     pub(super) fn prefetch_body(&self) {
-        prefetch(self.body_address.get(), 2);
+        prefetch_boxed(&self.body, 2);
     }
 }
 
@@ -201,6 +192,17 @@ impl Coroutine {
     #[inline(always)]
     pub(crate) fn is_live(&self) -> bool {
         matches!(self.state(), Suspended | Ready | AwaitsFrame | Held | HeldForFrame)
+    }
+
+    /// `None` until it has ended.
+    #[inline(always)]
+    pub(crate) fn result(&self) -> Option<Result<(), WaitError>> {
+        match self.state() {
+            EndedWell => Some(Ok(())),
+            EndedCancelled => Some(Err(WaitError::Cancelled)),
+            EndedInPanic => Some(Err(WaitError::Panicked)),
+            _ => None,
+        }
     }
 
     /// Whether a cancel can drop it now.
@@ -245,18 +247,20 @@ impl Coroutine {
 
     /// Gives its body, to be dropped.
     #[inline(always)]
-    pub(crate) fn mark_ending(&self) -> Pin<Box<dyn Body>> {
+    pub(crate) fn mark_ending(&self) -> BoxedBody {
         self.change(matches!(self.state(), Cancelled | Abandoned), Ending);
-        let Content::Body(body) = mem::take(&mut *self.content.borrow_mut()) else {
-            unreachable!("it ends once")
-        };
-        body
+        self.body.take().expect("it ends once")
     }
 
     /// Gives the waker of whoever awaits its task.
     #[inline(always)]
     pub(crate) fn mark_ended(&self, result: Result<(), WaitError>) -> Option<Waker> {
-        self.change(self.state() == Ending, Ended(result));
+        let ended = match result {
+            Ok(()) => EndedWell,
+            Err(WaitError::Panicked) => EndedInPanic,
+            Err(_) => EndedCancelled,
+        };
+        self.change(self.state() == Ending, ended);
         self.with_requests(|requests| requests.waiter.take())
     }
 }
@@ -265,20 +269,23 @@ impl Coroutine {
 impl Coroutine {
     /// Takes one that has left the ready queue, and polls it in its scope's `frame`.
     #[inline(always)]
-    pub(crate) fn poll(&self, frame: u64) -> Poll<Box<dyn Any>> {
+    pub(crate) fn poll(&self, frame: u64) -> thread::Result<Poll<BoxedBody>> {
         self.change(matches!(self.state(), Ready | AwaitsFrame), Suspended);
         if self.frame.replace(frame as u32) != frame as u32 {
             self.frame_waits.set(0);
         }
-        let Content::Body(body) = &mut *self.content.borrow_mut() else {
-            unreachable!("a live one has its body")
-        };
-        body.as_mut().resume(&mut Context::from_waker(self.wake.waker()))
+        let mut body = self.body.take().expect("a live one has its body");
+        let mut context = Context::from_waker(self.wake.waker());
+        self.is_polled.set(true);
+        let polled = catch_unwind(AssertUnwindSafe(|| body.as_mut().resume(&mut context)));
+        self.is_polled.set(false);
+        self.fill(body);
+        polled
     }
 
     #[inline(always)]
     pub(crate) fn is_polled(&self) -> bool {
-        self.content.try_borrow().is_err()
+        self.is_polled.get()
     }
 
     /// Whether `waker` is the one it is being polled with, rather than a combinator's.
@@ -347,21 +354,17 @@ impl Coroutine {
 
     /// Keeps the output for the task, or gives it back if there is none.
     #[inline(always)]
-    pub(crate) fn keep_output(&self, output: Box<dyn Any>) -> Option<Box<dyn Any>> {
+    pub(crate) fn keep_output(&self, output: BoxedBody) -> Option<BoxedBody> {
         if !self.has_task.get() {
             return Some(output);
         }
-        self.fill(Content::Output(output));
+        self.fill(output);
         None
     }
 
     #[inline]
-    pub(crate) fn take_output(&self) -> Option<Box<dyn Any>> {
-        if !matches!(self.state(), Ending | Ended(_)) {
-            return None;
-        }
-        let Content::Output(output) = self.content.take() else { return None };
-        Some(output)
+    pub(crate) fn take_output(&self) -> Option<BoxedBody> {
+        (self.state() == Ending || self.result().is_some()).then(|| self.body.take())?
     }
 
     /// Drops what only the task needed. The work may outlive the library that the waker came from.

@@ -12,7 +12,7 @@ mod task_work;
 mod turn;
 mod waits;
 
-pub(crate) use body::{Body, BodyMemory};
+pub(crate) use body::{BodyMemory, BoxRoom, BoxedBody, Output, Room};
 pub(crate) use coroutine::{
     Coroutine, CoroutineId, CoroutineState, DescribeError, QueueClock, ScopeTime, Timer,
 };

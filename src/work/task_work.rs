@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use super::coroutine::{Coroutine, CoroutineState, Timer};
+use super::coroutine::{Coroutine, Timer};
 use crate::clock::WaitState;
 use crate::error::WaitError;
 use crate::failure::Failure;
@@ -47,10 +47,7 @@ impl TaskWork {
                 WaitState::Ended(result) => Some(result),
                 _ => None,
             },
-            Self::Coroutine(coroutine) => match coroutine.state() {
-                CoroutineState::Ended(result) => Some(result),
-                _ => None,
-            },
+            Self::Coroutine(coroutine) => coroutine.result(),
         }
     }
 

@@ -209,7 +209,7 @@ fn what_a_destructor_queues_during_clear_stays() {
     }
 }
 
-/// Quadratic work would take minutes. `benches/peers` measures the growth.
+/// `src/steps/tests.rs` bounds the steps that this takes.
 #[test]
 fn a_hundred_thousand_owners_are_freed_one_by_one() {
     let (mut queue, drops) = (queue(), Counter::default());

@@ -202,7 +202,7 @@ fn a_panicking_waker_does_not_cost_others_their_frame() {
     assert_eq!(flushed(&mut queue), [1]);
 }
 
-/// Quadratic work would take minutes.
+/// `src/steps/tests.rs` bounds the steps that this takes.
 #[test]
 fn a_frame_with_many_waits_inside_combinators_is_quick() {
     let mut queue = queue();

@@ -89,7 +89,7 @@ fn short_keys_need_no_allocation() {
     assert_eq!(measure(|| drop(Key::from(("twenty-two bytes long.", u64::MAX)))).allocations, 0);
 }
 
-/// Quadratic work would take minutes.
+/// `src/steps/tests.rs` bounds the steps that this takes.
 #[test]
 fn a_key_is_found_quickly_among_coroutines_of_the_same_name() {
     let queue = queue();

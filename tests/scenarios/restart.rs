@@ -56,7 +56,7 @@ fn stop_reaches_descendants_only_and_restart_this_scope_only() {
     }
 }
 
-/// Quadratic work would take minutes.
+/// `src/steps/tests.rs` bounds the steps that this takes.
 #[test]
 fn stop_is_quick_among_many_scopes_and_among_many_namesakes() {
     let queue = limited(1 << 28);

@@ -1,0 +1,191 @@
+//! Who is blamed for a runaway, and how long one may take.
+
+use std::future::poll_fn;
+use std::task::Poll;
+use std::time::Duration;
+
+use callqueue::{CallQueue, Co, Config, Deferrer, Runaway};
+
+use crate::allocator::measure;
+use crate::fake_clock::FakeClock;
+use crate::support::*;
+
+const LIMIT: Duration = Duration::from_millis(100);
+
+fn guarded() -> CallQueue<Log> {
+    CallQueue::with_config(Config::new().runaway_limit(2000))
+}
+
+fn runaway(queue: &mut CallQueue<Log>) -> Runaway {
+    queue.flush(&mut Log::new()).unwrap_err()
+}
+
+fn blamed(runaway: &Runaway) -> Vec<(&str, &str)> {
+    let mut names = Vec::from_iter(runaway.culprits.iter().map(|it| (&*it.name, &*it.scope)));
+    names.sort_unstable();
+    names
+}
+
+fn defer_on_the_side(defer: &Deferrer<Log>, calls: u32) {
+    (0..calls).for_each(|_| defer.push_named("harmless", |_| ()).unwrap());
+}
+
+/// Each of its `steps` calls takes `cost`.
+fn costly_chain(defer: Deferrer<Log>, clock: FakeClock, cost: Duration, steps: u64) {
+    if steps > 0 {
+        let to = defer.clone();
+        let step = move |_: &mut Log| {
+            clock.spend(cost);
+            costly_chain(defer, clock, cost, steps - 1);
+        };
+        to.push_named("chain", step).unwrap();
+    }
+}
+
+#[test]
+fn a_chain_of_any_steady_cost_ends_within_twice_the_time_with_its_name() {
+    for micros in [1, 10, 300, 7000, 60_000, 500_000] {
+        let (clock, cost) = (FakeClock::default(), Duration::from_micros(micros));
+        let mut queue = CallQueue::with_config(clock.config().runaway_time(LIMIT));
+        costly_chain(queue.deferrer(), clock.clone(), cost, u64::MAX);
+        assert_eq!(blamed(&runaway(&mut queue)), [("chain", "")]);
+        assert!((LIMIT..=2 * LIMIT + 3 * cost).contains(&clock.now()), "{:?}", clock.now());
+    }
+}
+
+#[test]
+fn the_time_limit_spares_the_work_that_waited_and_a_chain_that_ends_in_time() {
+    let clock = FakeClock::default();
+    let mut queue = CallQueue::with_config(clock.config().runaway_time(LIMIT));
+    (0..50).for_each(|_| costly_chain(queue.deferrer(), clock.clone(), LIMIT, 1));
+    costly_chain(queue.deferrer(), clock.clone(), LIMIT / 1000, 990);
+    assert_eq!(queue.flush(&mut Log::new()).unwrap().calls, 1040);
+}
+
+#[test]
+fn the_guard_reads_the_clock_rarely_and_only_when_it_has_a_time_limit() {
+    for (limit, most_reads) in [(None, 0), (Some(LIMIT), 40)] {
+        let clock = FakeClock::default();
+        let mut queue =
+            CallQueue::with_config(limit.into_iter().fold(clock.config(), Config::runaway_time));
+        costly_chain(queue.deferrer(), clock.clone(), Duration::from_nanos(5), 100_000);
+        flushed(&mut queue);
+        assert!((most_reads / 2..=most_reads).contains(&clock.reads()), "{}", clock.reads());
+    }
+}
+
+#[test]
+fn a_chain_that_flush_for_spreads_over_frames_is_no_runaway() {
+    let clock = FakeClock::default();
+    let mut queue = CallQueue::with_config(clock.config().runaway_time(LIMIT));
+    costly_chain(queue.deferrer(), clock, LIMIT / 100, u64::MAX);
+    for _ in 0..100 {
+        let flushed = queue.flush_for(&mut Log::new(), LIMIT / 10).unwrap();
+        assert_eq!((flushed.calls, flushed.remaining), (10, true));
+    }
+}
+
+#[test]
+fn the_chain_is_blamed_and_not_what_it_defers_on_the_side() {
+    fn chain(defer: Deferrer<Log>, harmless: u32) {
+        defer_on_the_side(&defer, harmless);
+        defer.clone().push_latest("again", move |_| chain(defer, harmless)).unwrap();
+    }
+    for harmless in 1..=10 {
+        let mut queue = guarded();
+        chain(queue.deferrer(), harmless);
+        let runaway = runaway(&mut queue);
+        let [culprit] = &runaway.culprits[..] else { panic!("{runaway}") };
+        assert!(
+            culprit.name.contains("chain::")
+                && runaway.to_string().starts_with(&culprit.to_string())
+        );
+        assert_eq!(
+            (runaway.calls, culprit.location.is_some()),
+            (2001 + harmless as usize, cfg!(feature = "track-location"))
+        );
+    }
+}
+
+#[test]
+fn a_coroutine_that_keeps_waking_itself_is_blamed_and_told_so() {
+    for harmless in 0..=10 {
+        let mut queue = guarded();
+        let boss = queue.scope("boss");
+        let spins = move |co: Co<Log>| {
+            poll_fn(move |context| {
+                context.waker().wake_by_ref();
+                defer_on_the_side(&co, harmless);
+                Poll::<()>::Pending
+            })
+        };
+        boss.spawn("spins", spins).unwrap();
+        let message = runaway(&mut queue).to_string();
+        assert!(
+            message.starts_with("coroutine `spins` in `boss` keeps waking itself"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn functions_that_defer_each_other_are_all_blamed_under_their_own_names_and_scopes() {
+    /// All of these calls have one closure type, as those of a script binding do.
+    fn call(ring: Vec<(&'static str, Deferrer<Log>)>, place: usize) {
+        let (name, scope) = ring[place % ring.len()].clone();
+        let leaf = scope.clone();
+        scope.push_named("bystander", move |_| defer_on_the_side(&leaf, 2)).unwrap();
+        scope.push_named(name, move |_| call(ring, place + 1)).unwrap();
+    }
+    let mut queue = guarded();
+    let (ui, net) = (queue.scope("ui.lua"), queue.scope("net.lua"));
+    call(vec![("ping", ui.deferrer()), ("pong", net.deferrer())], 0);
+    let runaway = runaway(&mut queue);
+    assert_eq!(blamed(&runaway), [("ping", "ui.lua"), ("pong", "net.lua")]);
+    assert!(runaway.to_string().contains("keep queueing themselves or each other"));
+}
+
+#[test]
+fn another_thread_that_outpaces_the_flush_gets_advice_of_its_own() {
+    fn send(sender: callqueue::Sender<Log>) {
+        let worker = move || sender.clone().push_named("result", |_| send(sender)).unwrap();
+        std::thread::spawn(worker).join().unwrap();
+    }
+    let mut queue = CallQueue::with_config(Config::new().runaway_limit(20));
+    let loader = queue.scope("loader");
+    send(loader.sender());
+    let runaway = runaway(&mut queue);
+    assert_eq!(blamed(&runaway), [("result", "loader")]);
+    assert!(runaway.to_string().contains("comes from another thread"), "{runaway}");
+}
+
+#[test]
+fn without_a_cycle_the_busiest_work_stands_in() {
+    fn step(defer: Deferrer<Log>, n: u64) {
+        defer.clone().push_named(("step", n), move |_| step(defer, n + 1)).unwrap();
+    }
+    let mut queue = guarded();
+    step(queue.deferrer(), 0);
+    let runaway = runaway(&mut queue);
+    assert_eq!(blamed(&runaway), [("step#2001", "")]);
+    assert!(runaway.to_string().starts_with("the flush ran 2001 calls"));
+}
+
+#[test]
+fn a_flush_that_ends_while_it_is_watched_allocates_nothing_and_counts_the_same() {
+    let mut queue = CallQueue::with_config(Config::new().runaway_limit(100));
+    let mut chain = Chain(queue.deferrer());
+    queue.reserve(PAGE).unwrap();
+    chain.start(101);
+    let mut flushed = None;
+    assert_eq!(measure(|| flushed = queue.flush(&mut chain).ok()).allocations, 0);
+    assert_eq!(flushed.map(|it| (it.calls, it.rounds, it.remaining)), Some((101, 101, false)));
+}
+
+#[test]
+fn closures_of_one_function_share_a_site_unless_they_are_named_or_located() {
+    let queue = queue();
+    queue.push(|log| log.push(1)).unwrap();
+    queue.push(|log| log.clear()).unwrap();
+    assert_eq!(queue.report().sites.len(), if cfg!(feature = "track-location") { 2 } else { 1 });
+}
