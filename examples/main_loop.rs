@@ -12,6 +12,8 @@ const FRAME: Duration = Duration::from_millis(100);
 /// The context that every call receives. It holds a `Deferrer`, so calls can defer more.
 struct World {
     defer: Deferrer<World>,
+    /// Holds the work of all slimes, so that they can be paused together.
+    level: Scope<World>,
     slimes: BTreeMap<u32, Slime>,
     next_id: u32,
     score: u64,
@@ -26,7 +28,13 @@ struct Slime {
 
 impl World {
     fn new(queue: &CallQueue<World>) -> Self {
-        Self { defer: queue.deferrer(), slimes: BTreeMap::new(), next_id: 0, score: 0 }
+        Self {
+            defer: queue.deferrer(),
+            level: queue.scope("level"),
+            slimes: BTreeMap::new(),
+            next_id: 0,
+            score: 0,
+        }
     }
 
     fn say(&self, event: impl std::fmt::Display) {
@@ -34,7 +42,7 @@ impl World {
     }
 
     fn add_slime(&mut self, size: u32) {
-        let (id, work) = (self.next_id, self.defer.scope(("slime", self.next_id)));
+        let (id, work) = (self.next_id, self.level.scope(("slime", self.next_id)));
         self.next_id += 1;
         self.slimes.insert(id, Slime { size, hp: 10 * size as i32, work });
         self.say(format_args!("slime {id} appears"));
@@ -68,17 +76,48 @@ impl World {
 
 /// It needs no exit: it ends with its slime.
 async fn poison(co: Co<World>, id: u32, damage: i32) {
+    let mut doses = co.interval(FRAME);
     loop {
-        co.sleep(FRAME).await;
+        let damage = damage * doses.tick().await as i32;
         co.with(|world| world.slimes.get_mut(&id).expect("its owner is alive").hp -= damage);
     }
 }
 
+/// It lies outside the level, so it goes on while that is paused.
+async fn pause_menu(co: Co<World>) {
+    co.sleep(FRAME * 5).await;
+    co.with(|world| world.level.set_paused(true));
+    let mut blinks = co.interval(FRAME * 2);
+    for _ in 0..2 {
+        blinks.tick().await;
+        co.with(|world| {
+            world.say(format_args!(
+                "the menu blinks, and the level stands at {:?}",
+                world.level.now()
+            ))
+        });
+    }
+    co.with(|world| world.level.set_paused(false));
+}
+
+async fn autosave(co: Co<World>) -> Result<(), &'static str> {
+    co.sleep(FRAME * 2).await;
+    Err("the disk is full")
+}
+
+fn guarded_queue() -> CallQueue<World> {
+    CallQueue::with_config(Config::new().runaway_time(Duration::from_millis(100)))
+}
+
 fn play() -> Result<(), Box<dyn Error>> {
     println!("A game");
-    let mut queue = CallQueue::new();
+    let mut queue = guarded_queue();
+    queue.on_failure(|world, failure| world.say(failure));
+    queue.set_profiling(true);
     let mut world = World::new(&queue);
     world.add_slime(2);
+    queue.spawn("pause menu", pause_menu)?;
+    queue.spawn("autosave", autosave)?.report_error();
 
     // A timer strengthens the poison. However often it restarts, one is left.
     let slime = world.slimes[&0].work.deferrer();
@@ -105,6 +144,7 @@ fn play() -> Result<(), Box<dyn Error>> {
     }
     queue.flush(&mut world)?;
     world.say(format_args!("final score {}", world.score));
+    println!("{}", queue.take_profile());
     Ok(())
 }
 
@@ -132,7 +172,7 @@ fn relayout(world: &mut World) {
 
 fn runaway() -> Result<(), Box<dyn Error>> {
     println!("An endless chain");
-    let mut queue = CallQueue::new();
+    let mut queue = guarded_queue();
     let mut world = World::new(&queue);
     queue.push(relayout)?;
     println!("  {}", queue.flush(&mut world).expect_err("the chain never ends"));

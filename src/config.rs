@@ -135,8 +135,8 @@ impl Config {
     ///
     /// A [`Sender`](crate::Sender)'s push, a batch's `submit` or a coroutine's waker calls `hook`
     /// on its own thread, with no lock held. It then stays quiet until the next flush has ended, so
-    /// a burst causes one wake. After a flush that left work (`remaining`, a runaway or a panic),
-    /// flush again without waiting for a wake.
+    /// a burst causes one wake. Work that a flush leaves (after `remaining`, a runaway or a panic)
+    /// causes no new wake, so ask for another frame then.
     ///
     /// ```
     /// use callqueue::{CallQueue, Config};

@@ -1,3 +1,6 @@
+// The README's links are for the repository. The first definition of a link wins, so these replace them.
+#![doc = include_str!("docs_links.md")]
+#![doc = include_str!("../docs/speed-inline.md")]
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code, unsafe_op_in_unsafe_fn)]
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub, unnameable_types)]
@@ -64,10 +67,5 @@ pub use sender::Sender;
 pub use task::{CancelOnDrop, Task};
 pub use time::{Interval, NextFrame, Sleep, YieldNow};
 
-#[cfg(doctest)]
-#[doc = include_str!("../docs/guide.md")]
-struct Guide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/equivalents.md")]
-struct Equivalents;
+#[cfg(any(doc, doctest))]
+pub mod docs;

@@ -56,3 +56,14 @@ pub fn draw(table: &Table) -> String {
 "##
     )
 }
+
+/// A Markdown link definition that holds the picture itself, since rustdoc copies no images.
+pub fn link(svg: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'-' | b'.' | b'/' | b'=' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
+            char::from(byte).to_string()
+        }
+        _ => format!("%{byte:02X}"),
+    };
+    format!("[chart]: data:image/svg+xml,{}\n\n", String::from_iter(svg.bytes().map(encode)))
+}

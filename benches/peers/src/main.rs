@@ -84,7 +84,9 @@ fn run() -> Result<(), Box<dyn Error>> {
         None => benchmarks.into_iter().map(Benchmark::run_and_print).collect(),
     };
     if let Some(path) = options.chart {
-        std::fs::write(path, chart::draw(&tables[0]))?;
+        let svg = chart::draw(&tables[0]);
+        std::fs::write(format!("{}-inline.md", path.trim_end_matches(".svg")), chart::link(&svg))?;
+        std::fs::write(path, svg)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ A filter picks the table of that name, or else every row whose name contains it.
 The tables are peers, costs, scaling, stalls, latency and frame.
 
   --repeat N        Run N times, and print each row's middle run and the range of all.
-  --chart FILE.svg  Draw the ratios of the rows that have a peer.
+  --chart FILE.svg  Draw the ratios of the rows that have a peer. FILE-inline.md is for rustdoc.
   --only NAME       Run one contestant of the picked rows untimed, for callgrind or perf.
   --runs N          How often --only runs each row. The default is 100.
 
