@@ -87,12 +87,12 @@ impl<C: ?Sized> Engine<C> {
     fn admit_call<F: FnOnce(&mut C) + 'static>(
         &self,
         scope: &ScopeState,
-        (kind, key_bytes): (Option<Kind>, usize),
+        (kind, key_bytes): (Kind, usize),
         call: F,
         origin: Origin,
     ) -> Result<impl FnOnce() -> StoredCall<C> + use<C, F>, PushError> {
         let heap_bytes = CallMemory::<F>::HEAP_BYTES + key_bytes;
-        let memory = self.admit(scope, kind, heap_bytes, CallMemory::new)?;
+        let memory = self.admit(scope, Some(kind), heap_bytes, CallMemory::new)?;
         Ok(move || memory.fill(call, origin))
     }
 
@@ -104,7 +104,7 @@ impl<C: ?Sized> Engine<C> {
         call: impl FnOnce(&mut C) + 'static,
         origin: Origin,
     ) -> Result<(), PushError> {
-        let call = self.admit_call(scope, (Some(Kind::NextFrame), 0), call, origin)?;
+        let call = self.admit_call(scope, (Kind::NextFrame, 0), call, origin)?;
         self.slots.add_next_frame(scope, call, self.lane.next_frame_end(), &self.ready);
         self.note_local_work();
         Ok(())
@@ -118,7 +118,7 @@ impl<C: ?Sized> Engine<C> {
         call: impl FnOnce(&mut C) + 'static,
         origin: Origin,
     ) -> Result<TaskHandle, PushError> {
-        let call = self.admit_call(scope, (Some(Kind::Timer), 0), call, origin)?;
+        let call = self.admit_call(scope, (Kind::Timer, 0), call, origin)?;
         let timer = self.timers.add(scope, delay, call);
         let task = TaskHandle::new(scope, TaskWork::Timer(timer));
         self.note_local_work();
@@ -146,19 +146,20 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline]
-    pub(crate) fn push_latest(
+    pub(crate) fn push_latest<F: FnOnce(&mut C) + 'static>(
         &self,
         scope: &ScopeState,
         key: &Key,
-        call: impl FnOnce(&mut C) + 'static,
+        call: F,
         origin: Origin,
     ) -> Result<(), PushError> {
         match self.look_up(scope, key) {
             (hash, None) => self.push_keyed(scope, key, hash, call, origin),
             (_, Some(slot)) => {
-                let old = self
-                    .slots
-                    .replace_call(&slot, self.admit_call(scope, (None, 0), call, origin)?);
+                // A refused call must outlive `slot`, as its destructor may end and reuse that.
+                let memory =
+                    self.admit(scope, None, CallMemory::<F>::HEAP_BYTES, CallMemory::new)?;
+                let old = self.slots.replace_call(&slot, move || memory.fill(call, origin));
                 self.requeue(slot, old);
                 Ok(())
             }
@@ -174,7 +175,7 @@ impl<C: ?Sized> Engine<C> {
         call: impl FnOnce(&mut C) + 'static,
         origin: Origin,
     ) -> Result<(), PushError> {
-        let call = self.admit_call(scope, (Some(Kind::Keyed), key.heap_bytes()), call, origin)?;
+        let call = self.admit_call(scope, (Kind::Keyed, key.heap_bytes()), call, origin)?;
         let slot = self.slots.add_keyed(scope, key, hash, call);
         self.ready.push(Work::Slot(slot), self.next_position());
         self.note_local_work();

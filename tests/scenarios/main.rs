@@ -10,6 +10,7 @@ mod closures;
 mod coroutines;
 mod diagnostics;
 mod found_by_the_model;
+mod found_in_review;
 mod frames;
 mod godot;
 mod keys;
