@@ -224,10 +224,19 @@ impl<C: ?Sized> Engine<C> {
         let survivor = replaces.then(|| coroutine.clone());
         let task = TaskHandle::new(scope, TaskWork::Coroutine(coroutine));
         if let Some(survivor) = survivor {
-            self.stop_namesakes(&survivor, scope);
+            self.finish_restart(&survivor, scope);
+        } else {
+            self.note_local_work();
         }
-        self.note_local_work();
         Ok(task)
+    }
+
+    /// The new coroutine stays even if an old one's destructor panics, so the loop must hear of it.
+    fn finish_restart(&self, survivor: &Shared<Coroutine>, scope: &ScopeState) {
+        let mut panic = FirstPanic::default();
+        panic.catch(|| self.stop_namesakes(survivor, scope));
+        panic.catch(|| self.note_local_work());
+        panic.resume();
     }
 
     /// No user code runs before the caller has given it its body.

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use callqueue::{CallQueue, Config};
+
 use crate::support::*;
 
 #[test]
@@ -18,4 +20,18 @@ fn the_destructor_of_a_refused_replacement_may_cancel_the_call_it_was_to_replace
         out_of_memory(scope.push_latest(key, holding((guard, [0_u8; 4 * PAGE]), 3)));
         assert_eq!(flushed(&mut queue), [2]);
     }
+}
+
+#[test]
+fn a_restart_wakes_the_loop_although_the_old_destructor_panics() {
+    let wakes = Counter::default();
+    let hook = wakes.clone();
+    let config = Config::new().wake_on_local_work(true).on_wake(move || hook.add());
+    let mut queue = CallQueue::with_config(config);
+    queue.spawn("walk", keeping(on_drop(|| fail("old")))).unwrap();
+    flushed(&mut queue);
+    let before = wakes.get();
+    assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
+    assert_eq!(wakes.get(), before + 1);
+    assert_eq!(flushed(&mut queue), [1]);
 }
