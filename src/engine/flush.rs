@@ -12,7 +12,7 @@ use crate::flushed::Flushed;
 use crate::panics::FirstPanic;
 use crate::profile::Profile;
 use crate::runaway::Runaway;
-use crate::work::{CoroutineState, Work};
+use crate::work::{CoroutineState, Identity, Work};
 
 /// Decides after each call whether to go on. Without one, calls run in unbroken stretches.
 type Predicate<'a, C> = Option<&'a mut dyn FnMut(&C) -> bool>;
@@ -223,11 +223,23 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     }
 
     #[inline(never)]
-    fn run_profiled(&mut self, mut next: Next) -> usize {
-        let (engine, Flusher { profiler, clock, .. }) = (self.engine, &mut *self.flusher);
+    fn run_profiled(&mut self, next: Next) -> usize {
+        let engine = self.engine;
         let Some((identity, _)) = engine.identify(next) else {
             return engine.run(next, self.context, 1, false);
         };
+        // The identity points into the work's library. So a clock or a subscriber that closes the
+        // scope must be told that the work is still running.
+        let scope = engine.scopes.get(identity.owner);
+        let run = AssertUnwindSafe(|| self.run_timed(next, &identity));
+        let calls = scope.while_dropping(|| panic::catch_unwind(run));
+        engine.retire(&scope);
+        calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    }
+
+    #[inline(always)]
+    fn run_timed(&mut self, mut next: Next, identity: &Identity) -> usize {
+        let (engine, Flusher { profiler, clock, .. }) = (self.engine, &mut *self.flusher);
         let _span = engine.tracer.work(&identity.name);
         let began = clock.now();
         if cfg!(feature = "tracing") || clock.is_custom() {
@@ -238,7 +250,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         // Work that panics has taken its time too, also when there is no handler to catch it.
         let run = AssertUnwindSafe(|| engine.run(next, self.context, 1, false));
         let calls = panic::catch_unwind(run);
-        profiler.record(&identity, clock.since(began));
+        profiler.record(identity, clock.since(began));
         calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 

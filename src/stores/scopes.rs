@@ -111,7 +111,8 @@ impl ScopeState {
         self.dropping.get() > 0
     }
 
-    /// Runs destructors of its work, which must not unwind. It stays in the tree meanwhile.
+    /// Runs destructors of its work, or other user code while the queue holds a part of that work
+    /// on the stack. They must not unwind. It stays in the tree meanwhile, and counts as running.
     #[inline(always)]
     pub(crate) fn while_dropping<R>(&self, destructors: impl FnOnce() -> R) -> R {
         self.dropping.set(self.dropping.get() + 1);

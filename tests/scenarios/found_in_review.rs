@@ -1,6 +1,8 @@
 //! Faults that were found by reading the code, each cut down to its cause.
 
+use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use callqueue::{CallQueue, Config};
 
@@ -34,4 +36,45 @@ fn a_restart_wakes_the_loop_although_the_old_destructor_panics() {
     assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
     assert_eq!(wakes.get(), before + 1);
     assert_eq!(flushed(&mut queue), [1]);
+}
+
+thread_local! {
+    static MEDDLER: RefCell<Option<Box<dyn FnMut()>>> = const { RefCell::new(None) };
+}
+
+/// Lets a clock or a waker, which must be `Send`, use the queue.
+fn meddle() {
+    MEDDLER.with_borrow_mut(|meddler| meddler.iter_mut().for_each(|meddler| meddler()));
+}
+
+fn with_meddler<R>(meddler: impl FnMut() + 'static, work: impl FnOnce() -> R) -> R {
+    MEDDLER.set(Some(Box::new(meddler)));
+    let result = work();
+    MEDDLER.take();
+    result
+}
+
+fn with_meddling_clock(config: Config) -> CallQueue<Log> {
+    CallQueue::with_config(config.wall_clock(|| {
+        meddle();
+        Duration::ZERO
+    }))
+}
+
+/// The profile asks the call's library for its name after both readings of the clock.
+#[test]
+fn a_clock_that_closes_the_scope_of_profiled_work_is_told_that_it_still_runs() {
+    for closing_reading in [1, 2] {
+        let mut queue = with_meddling_clock(Config::new());
+        queue.set_profiling(true);
+        let (scope, mut readings) = (Rc::new(queue.scope("plugin")), 0);
+        scope.push(log(1)).unwrap();
+        let inner = scope.clone();
+        let close = move || {
+            readings += 1;
+            assert!(readings != closing_reading || inner.close().still_running);
+        };
+        with_meddler(close, || flushed(&mut queue));
+        assert!(scope.is_closed() && !scope.close().still_running);
+    }
 }
