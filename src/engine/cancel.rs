@@ -149,14 +149,16 @@ impl<C: ?Sized> Engine<C> {
                     self.drop_coroutine(coroutine, panic);
                 }
             });
-            self.retire(scope);
         }
         if scope.is_closed() {
             // Sleeps that outlive their scope let go of their wakers, whose code may be unloaded.
             // Whoever still awaits one polls it again.
             let wakers =
                 LinkedList::from_iter(scope.time.sleeps.iter().filter_map(|it| it.waker.take()));
-            wakers.into_iter().for_each(|waker| _ = panic.catch(|| waker.wake()));
+            scope.while_dropping(|| {
+                wakers.into_iter().for_each(|waker| _ = panic.catch(|| waker.wake()));
+            });
+            self.retire(scope);
         }
     }
 

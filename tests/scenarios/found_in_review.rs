@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Wake;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Config};
@@ -77,4 +79,28 @@ fn a_clock_that_closes_the_scope_of_profiled_work_is_told_that_it_still_runs() {
         with_meddler(close, || flushed(&mut queue));
         assert!(scope.is_closed() && !scope.close().still_running);
     }
+}
+
+#[test]
+fn a_waker_that_closes_its_closing_scope_is_told_that_it_still_runs() {
+    struct Meddles;
+
+    impl Wake for Meddles {
+        fn wake(self: Arc<Self>) {
+            meddle();
+        }
+    }
+
+    let mut queue = queue();
+    let scope = Rc::new(queue.scope("plugin"));
+    let task = scope.spawn("sleeps", |co| async move { [co.sleep(SECOND), co.sleep(SECOND)] });
+    flushed(&mut queue);
+    let mut sleeps = output(task.unwrap()).unwrap();
+    for sleep in &mut sleeps {
+        assert!(poll(sleep, &Arc::new(Meddles).into()).is_pending());
+    }
+    // While the first waker runs, the queue still holds the second.
+    let inner = scope.clone();
+    let cancelled = with_meddler(move || assert!(inner.close().still_running), || scope.close());
+    assert!(!cancelled.still_running);
 }
