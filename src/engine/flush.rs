@@ -24,6 +24,9 @@ pub(crate) struct Flusher<C: ?Sized + 'static> {
     handler: Option<Handler<C>>,
     profiler: Profiler,
     is_profiling: bool,
+    /// Set when reading the clock has emptied a round. The next work then runs without a reading,
+    /// or a clock that keeps sending that work to the back would never let a call run.
+    skips_reading: bool,
     clock: WallClock,
     runaway_limit: usize,
     runaway_time: Option<Duration>,
@@ -35,6 +38,7 @@ impl<C: ?Sized> Flusher<C> {
             handler: None,
             profiler: Profiler::default(),
             is_profiling: false,
+            skips_reading: false,
             clock: WallClock::new(config.wall_clock.clone()),
             runaway_limit: config.runaway_limit,
             runaway_time: config.runaway_time,
@@ -239,12 +243,20 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     #[inline(always)]
     fn run_timed(&mut self, mut next: Next, identity: &Identity) -> usize {
-        let (engine, Flusher { profiler, clock, .. }) = (self.engine, &mut *self.flusher);
+        let engine = self.engine;
+        let Flusher { profiler, clock, skips_reading, .. } = &mut *self.flusher;
+        if std::mem::take(skips_reading) {
+            profiler.record(identity, Duration::ZERO);
+            return engine.run(next, self.context, 1, false);
+        }
         let _span = engine.tracer.work(&identity.name);
         let began = clock.now();
         if cfg!(feature = "tracing") || clock.is_custom() {
             // User code has run, and may have cancelled the work.
-            let Some(current) = engine.next_in_round() else { return 0 };
+            let Some(current) = engine.next_in_round() else {
+                *skips_reading = true;
+                return 0;
+            };
             next = current;
         }
         // Work that panics has taken its time too, also when there is no handler to catch it.
@@ -286,9 +298,13 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         let (engine, mut watch) = (self.engine, Watch::new());
         engine.inbox.watch_threads(true);
         while self.goes_on() && !guard.gives_up(self.calls, &watch, &self.flusher.clock) {
-            match engine.next_in_round() {
-                Some(next) => self.step_watched(next, &mut watch),
-                None => _ = self.next_round(),
+            // The clock is not read between the start of a round and its first call, which it
+            // might send to the back each time.
+            let next = engine
+                .next_in_round()
+                .or_else(|| self.next_round().then(|| engine.next_in_round())?);
+            if let Some(next) = next {
+                self.step_watched(next, &mut watch);
             }
         }
         engine.inbox.watch_threads(false);

@@ -104,3 +104,22 @@ fn a_waker_that_closes_its_closing_scope_is_told_that_it_still_runs() {
     let cancelled = with_meddler(move || assert!(inner.close().still_running), || scope.close());
     assert!(!cancelled.still_running);
 }
+
+#[test]
+fn a_clock_that_keeps_replacing_the_next_call_cannot_hang_a_flush() {
+    for is_profiling in [true, false] {
+        let mut queue = with_meddling_clock(Config::new().runaway_limit(10).runaway_time(SECOND));
+        queue.set_profiling(is_profiling);
+        let (root, mut readings) = (queue.deferrer(), 0);
+        let inner = root.clone();
+        queue.push(move |_| inner.push_latest("redraw", log(1)).unwrap()).unwrap();
+        let replace = move || {
+            readings += 1;
+            assert!(readings < 1000, "the flush neither runs a call nor ends");
+            root.push_latest("redraw", log(1)).unwrap();
+        };
+        let mut log = Log::new();
+        with_meddler(replace, || _ = queue.flush(&mut log));
+        assert!(!log.is_empty());
+    }
+}
