@@ -65,7 +65,8 @@ impl<C: ?Sized> Table for WokenRoom<C> {
     }
 
     fn shrink(&self, how: Shrink) {
-        if (how == Shrink::Fully || self.booked.get() == 0)
+        // Until the inbox is collected, the ids of ended coroutines may take places in the list.
+        if ((how == Shrink::Fully && !self.inbox.has_news()) || self.booked.get() == 0)
             && self.booked.get() < self.capacity.get()
         {
             self.resize(self.booked.get());

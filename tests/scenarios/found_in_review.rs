@@ -1,13 +1,15 @@
 //! Faults that were found by reading the code, each cut down to its cause.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Wake;
+use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
 use callqueue::{CallQueue, Config};
 
+use crate::allocator::measure;
 use crate::support::*;
 
 #[test]
@@ -122,4 +124,26 @@ fn a_clock_that_keeps_replacing_the_next_call_cannot_hang_a_flush() {
         with_meddler(replace, || _ = queue.flush(&mut log));
         assert!(!log.is_empty());
     }
+}
+
+#[test]
+fn waking_needs_no_memory_after_a_shrink_with_the_wakes_of_cancelled_coroutines_pending() {
+    let (mut queue, wakers) = (queue(), Rc::new(RefCell::new(Vec::new())));
+    let tasks = Vec::from_iter((0..200).map(|_| {
+        let wakers = wakers.clone();
+        let wait = poll_fn(move |context| {
+            wakers.borrow_mut().push(context.waker().clone());
+            Poll::<()>::Pending
+        });
+        queue.spawn("waits", |_| wait).unwrap()
+    }));
+    flushed(&mut queue);
+    let wakers = wakers.take();
+    for (task, waker) in tasks.iter().zip(&wakers).take(100) {
+        waker.wake_by_ref();
+        task.cancel();
+    }
+    queue.shrink_to(0);
+    assert_eq!(measure(|| wakers.iter().for_each(Waker::wake_by_ref)).allocations, 0);
+    assert_eq!(queue.flush(&mut Log::new()).unwrap().calls, 100);
 }
