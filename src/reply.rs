@@ -68,7 +68,12 @@ impl<C: ?Sized, F: FnOnce(&mut C) -> T + 'static, T: 'static> Call<C> for Answer
         let Self { call, mut answer } = self;
         answer.panicked = true; // Unless it returns.
         let value = call(context);
-        *answer.shared.value() = Some(value);
+        if Arc::strong_count(&answer.shared) > 1 {
+            *answer.shared.value() = Some(value);
+        } else {
+            // Nobody wants it. Dropping it here makes a panic of its destructor the call's.
+            drop(value);
+        }
         answer.panicked = false;
         answer
     }

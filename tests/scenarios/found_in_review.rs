@@ -147,3 +147,12 @@ fn waking_needs_no_memory_after_a_shrink_with_the_wakes_of_cancelled_coroutines_
     assert_eq!(measure(|| wakers.iter().for_each(Waker::wake_by_ref)).allocations, 0);
     assert_eq!(queue.flush(&mut Log::new()).unwrap().calls, 100);
 }
+
+#[test]
+fn the_handler_gets_the_panic_of_dropping_an_answer_that_nobody_wants() {
+    let mut queue = queue();
+    queue.on_failure(|log, failure| log.push(failure.is_panic().into()));
+    drop(queue.sender().call(|_| on_drop(|| fail("unwanted"))).unwrap());
+    queue.push(log(2)).unwrap();
+    assert_eq!(flushed(&mut queue), [1, 2]);
+}
