@@ -13,8 +13,9 @@ use crate::raw::EmptyBox;
 
 pub(crate) trait Body {
     fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Box<dyn Any>>;
-    /// What it holds from the allocator, with the room for its output.
-    fn heap_bytes(&self) -> usize;
+    /// What it holds from the allocator, with the room for its output. This takes a pin, as a
+    /// shared reference would invalidate the borrows inside a suspended future.
+    fn heap_bytes(self: Pin<&mut Self>) -> usize;
 }
 
 pin_project! {
@@ -82,7 +83,7 @@ impl<A: 'static, S: FnOnce(A) -> Fut + 'static, Fut: Future + 'static> Body for 
         }
     }
 
-    fn heap_bytes(&self) -> usize {
+    fn heap_bytes(self: Pin<&mut Self>) -> usize {
         BodyMemory::<A, S, Fut>::HEAP_BYTES
     }
 }
