@@ -58,8 +58,11 @@ impl Cursors {
     }
 
     /// Moves the read cursor from outside a run.
+    ///
+    /// # Safety
+    /// `to` is where the unread entries of the first page begin (rule 2), or null without a page.
     #[inline]
-    pub(super) fn move_read(&self, to: *mut u8) {
+    pub(super) unsafe fn move_read(&self, to: *mut u8) {
         self.read.set(to);
         self.interrupt();
     }

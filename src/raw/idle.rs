@@ -131,7 +131,8 @@ impl IdlePages {
         unsafe { self.lists[list].insert(prev, page) };
         self.returned = Some(Returned { list, newest: page, hindmost });
         self.ordinary += usize::from(!page.is_large());
-        slab.note_returned();
+        // SAFETY: the page has just joined the list.
+        unsafe { slab.note_returned() };
         if slab.is_idle() {
             self.freeable += slab.shape().bytes();
         }

@@ -165,9 +165,12 @@ impl Chain {
         self.cancelled
     }
 
-    /// Takes the oldest tag off the chain. The caller must pass it or mark it dead.
+    /// Takes the oldest tag off the chain.
+    ///
+    /// # Safety
+    /// The caller passes that tag or marks it dead before any user code runs (rule 7).
     #[inline]
-    pub(super) fn unlink_first(&mut self) -> Option<Place> {
+    pub(super) unsafe fn unlink_first(&mut self) -> Option<Place> {
         let tag = self.first?;
         self.cancelled = self.cancelled.saturating_sub(1);
         let at = tag.cast::<u8>();
@@ -179,7 +182,10 @@ impl Chain {
         }
     }
 
-    pub(super) fn unlink_cancelled(&mut self) -> Option<Place> {
-        if self.cancelled > 0 { self.unlink_first() } else { None }
+    /// # Safety
+    /// As for `unlink_first`.
+    pub(super) unsafe fn unlink_cancelled(&mut self) -> Option<Place> {
+        // SAFETY: the caller's promises are the same.
+        if self.cancelled > 0 { unsafe { self.unlink_first() } } else { None }
     }
 }

@@ -115,7 +115,10 @@ impl Page {
     }
 
     /// Forgets its entries. Debug builds overwrite them, as sanitizers cannot see inside a slab.
-    pub(super) fn wipe(self) {
+    ///
+    /// # Safety
+    /// The caller holds the page, and no cursor or chain leads into it.
+    pub(super) unsafe fn wipe(self) {
         self.touch();
         if cfg!(debug_assertions) {
             // SAFETY: these are the bytes after the header of a held page (rule 1).

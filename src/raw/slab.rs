@@ -81,7 +81,9 @@ impl Slab {
         self.held.set(self.held.get() + 1);
     }
 
-    pub(super) fn note_returned(&self) {
+    /// # Safety
+    /// One of its pages has just become idle. The slab may be freed once all have (rule 1).
+    pub(super) unsafe fn note_returned(&self) {
         self.held.set(self.held.get() - 1);
     }
 
