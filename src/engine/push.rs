@@ -233,9 +233,10 @@ impl<C: ?Sized> Engine<C> {
         // The task comes last, as holding it across these steps stalls the processor.
         let unclaimed = Unclaimed(&coroutine);
         if replaces {
-            self.stop_namesakes(&coroutine, scope);
+            self.finish_restart(&coroutine, scope);
+        } else {
+            self.note_local_work();
         }
-        self.note_local_work();
         std::mem::forget(unclaimed);
         Ok(TaskHandle::new(scope, TaskWork::Coroutine(coroutine)))
     }
@@ -258,6 +259,14 @@ impl<C: ?Sized> Engine<C> {
         let coroutine = self.add_coroutine(scope, name);
         coroutine.set_body(memory.fill(start, argument(coroutine.clone())));
         Ok(coroutine)
+    }
+
+    /// The new coroutine stays even if an old one's destructor panics, so the loop must hear of it.
+    fn finish_restart(&self, survivor: &Shared<Coroutine>, scope: &ScopeState) {
+        let mut panic = FirstPanic::default();
+        panic.catch(|| self.stop_namesakes(survivor, scope));
+        panic.catch(|| self.note_local_work());
+        panic.resume();
     }
 
     /// No user code runs before the caller has given it its body.

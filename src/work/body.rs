@@ -15,8 +15,9 @@ use crate::raw::EmptyBox;
 pub(crate) trait Body {
     /// Gives the output as another body. It is not called on that.
     fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<BoxedBody>;
-    /// What it holds from the allocator, with the room for its output.
-    fn heap_bytes(&self) -> usize;
+    /// What it holds from the allocator, with the room for its output. This takes a pin, as a
+    /// shared reference would invalidate the borrows inside a suspended future.
+    fn heap_bytes(self: Pin<&mut Self>) -> usize;
     /// `None` unless it is an output. That is an [`Output<T>`].
     fn into_output(self: Pin<Box<Self>>) -> Option<Box<dyn Any>>;
     fn as_output(&self) -> Option<&dyn Any>;
@@ -33,7 +34,7 @@ impl<T: 'static> Body for Output<T> {
         unreachable!("a coroutine that has ended is not resumed")
     }
 
-    fn heap_bytes(&self) -> usize {
+    fn heap_bytes(self: Pin<&mut Self>) -> usize {
         size_of::<T>()
     }
 
@@ -143,7 +144,7 @@ impl<A: 'static, S: FnOnce(A) -> Fut + 'static, Fut: Future + 'static, R: Room<F
         }
     }
 
-    fn heap_bytes(&self) -> usize {
+    fn heap_bytes(self: Pin<&mut Self>) -> usize {
         BodyMemory::<A, S, Fut, R>::HEAP_BYTES
     }
 

@@ -15,6 +15,7 @@ mod culprits;
 mod diagnostics;
 mod failures;
 mod found_by_the_model;
+mod found_in_review;
 mod frames;
 mod godot;
 mod intervals;
