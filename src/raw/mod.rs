@@ -16,8 +16,8 @@
 //! | `owners` | Chains the records of each scope |
 //! | `lane` | The flushing thread's buffers, for now and for the next frame: pushing, running, cancelling |
 //!
-//! `boxed`, `shared`, `stored`, `loan`, `lent`, `prefetch`, `thread_bound` and `waitlist` stand
-//! alone, and each gives its own argument.
+//! `boxed`, `shared`, `stored`, `context_cell`, `lent`, `prefetch`, `thread_bound` and `waitlist`
+//! stand alone, and each gives its own argument.
 //!
 //! # Safety
 //!
@@ -58,8 +58,8 @@
 //! - *The allocator clears the queue while a report walks it.* The walk sees that a page has left or
 //!   that the cursor has moved, and ends (5).
 //! - *A stackful fiber suspends inside a call.* To the queue that is a call which takes long, and
-//!   others may use the queue meanwhile (5). Only `loan` relies on the order of stack frames, and it
-//!   checks that order.
+//!   others may use the queue meanwhile (5). Only `context_cell` relies on the order of stack frames,
+//!   and it checks that order.
 //! - *A cancelled call's library is unloaded.* A dead tag holds its own size, so the header behind
 //!   it, which points into that library, is never read again.
 //! - *A library grows or shrinks the queue.* Each library has its own copy of bumpalo's empty-chunk
@@ -71,11 +71,11 @@
 mod boxed;
 mod buffer;
 mod call;
+mod context_cell;
 mod cursors;
 mod idle;
 mod lane;
 mod lent;
-mod loan;
 mod owners;
 mod page;
 mod pool;
@@ -90,10 +90,10 @@ mod waitlist;
 
 pub(crate) use boxed::EmptyBox;
 pub(crate) use call::{Call, CallInfo, Name, Named, Origin, Owner};
+pub(crate) use context_cell::ContextCell;
 pub(crate) use lane::Lane;
 pub(crate) use lane::push::Admission;
 pub use lent::{Family, Lent};
-pub(crate) use loan::Loan;
 pub(crate) use pool::{Pool, Shortage};
 pub(crate) use prefetch::prefetch_boxed;
 pub(crate) use record::{entry_size, record_size};

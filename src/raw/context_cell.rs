@@ -8,13 +8,13 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-pub(crate) struct Loan<C: ?Sized> {
+pub(crate) struct ContextCell<C: ?Sized> {
     context: Cell<Option<NonNull<C>>>,
     is_lent: Cell<bool>,
 }
 
 /// Ends a `lend`, also when unwinding.
-struct Recall<'a, C: ?Sized>(&'a Loan<C>);
+struct Recall<'a, C: ?Sized>(&'a ContextCell<C>);
 
 impl<C: ?Sized> Drop for Recall<'_, C> {
     #[inline(always)]
@@ -36,7 +36,7 @@ extern "C" fn still_borrowed() -> ! {
 }
 
 /// Ends a `borrow`, also when unwinding.
-struct GiveBack<'a, C: ?Sized>(&'a Loan<C>, NonNull<C>);
+struct GiveBack<'a, C: ?Sized>(&'a ContextCell<C>, NonNull<C>);
 
 impl<C: ?Sized> Drop for GiveBack<'_, C> {
     #[inline(always)]
@@ -45,7 +45,7 @@ impl<C: ?Sized> Drop for GiveBack<'_, C> {
     }
 }
 
-impl<C: ?Sized> Loan<C> {
+impl<C: ?Sized> ContextCell<C> {
     pub(crate) fn new() -> Self {
         Self { context: Cell::new(None), is_lent: Cell::new(false) }
     }
@@ -56,7 +56,7 @@ impl<C: ?Sized> Loan<C> {
     /// Inside another `lend`.
     #[inline(always)]
     pub(crate) fn lend<R>(&self, context: &mut C, during: impl FnOnce() -> R) -> R {
-        assert!(!self.is_lent.replace(true), "loans do not nest");
+        assert!(!self.is_lent.replace(true), "the context is lent once at a time");
         self.context.set(Some(NonNull::from(context)));
         let _recall = Recall(self);
         during()
