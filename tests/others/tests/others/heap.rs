@@ -18,8 +18,9 @@ fn a_fixed_heap_is_filled_shared_with_a_worker_and_given_back() {
 
     // This is ten times what the heap holds.
     let (sender, bulk) = (queue.sender(), [1_u8; 8000]);
-    let send = move || sender.push_timeout(Duration::MAX, move |sum| *sum += usize::from(bulk[0]));
-    let worker = std::thread::spawn(move || (0..320).all(|_| send().is_ok()));
+    let send =
+        move || sender.push_timeout(Duration::MAX, move |sum| *sum += usize::from(bulk[0])).is_ok();
+    let worker = std::thread::spawn(move || (0..320).all(|_| send()));
     let mut sum = 0;
     while sum < accepted + 320 {
         queue.wait(Duration::MAX);
