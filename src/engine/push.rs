@@ -264,7 +264,7 @@ impl<C: ?Sized> Engine<C> {
     /// The new coroutine stays even if an old one's destructor panics, so the loop must hear of it.
     fn finish_restart(&self, survivor: &Shared<Coroutine>, scope: &ScopeState) {
         let mut panic = FirstPanic::default();
-        panic.catch(|| self.stop_namesakes(survivor, scope));
+        self.stop_namesakes(survivor, scope, &mut panic);
         panic.catch(|| self.note_local_work());
         panic.resume();
     }

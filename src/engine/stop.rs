@@ -77,7 +77,12 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Stops the other coroutines that share `survivor`'s scope and name.
-    pub(super) fn stop_namesakes(&self, survivor: &Shared<Coroutine>, scope: &ScopeState) {
+    pub(super) fn stop_namesakes(
+        &self,
+        survivor: &Shared<Coroutine>,
+        scope: &ScopeState,
+        panic: &mut FirstPanic,
+    ) {
         for _ in 0..RESTART_SWEEPS {
             if !survivor.is_live() {
                 // A destructor has replaced it, and swept up for its own.
@@ -92,18 +97,19 @@ impl<C: ?Sized> Engine<C> {
             if count == 0 {
                 return;
             }
-            let mut panic = FirstPanic::default();
             self.cancels.nest_restart(|is_too_deep| {
                 for victim in marked.into_iter().filter(|victim| victim.awaits_drop()) {
                     if is_too_deep {
                         // Its destructor would only restart it once more.
                         victim.mark_abandoned();
                     } else {
-                        self.drop_coroutine(victim, &mut panic);
+                        self.drop_coroutine(victim, panic);
                     }
                 }
             });
-            self.end_stop(&scope.name, survivor.name(), count, panic);
+            panic.catch(|| {
+                self.end_stop(&scope.name, survivor.name(), count, FirstPanic::default())
+            });
         }
     }
 }

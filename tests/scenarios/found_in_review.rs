@@ -51,6 +51,14 @@ fn meddle() {
     MEDDLER.with_borrow_mut(|meddler| meddler.iter_mut().for_each(|meddler| meddler()));
 }
 
+struct Meddles;
+
+impl Wake for Meddles {
+    fn wake(self: Arc<Self>) {
+        meddle();
+    }
+}
+
 fn with_meddler<R>(meddler: impl FnMut() + 'static, work: impl FnOnce() -> R) -> R {
     MEDDLER.set(Some(Box::new(meddler)));
     let result = work();
@@ -85,14 +93,6 @@ fn a_clock_that_closes_the_scope_of_profiled_work_is_told_that_it_still_runs() {
 
 #[test]
 fn a_waker_that_closes_its_closing_scope_is_told_that_it_still_runs() {
-    struct Meddles;
-
-    impl Wake for Meddles {
-        fn wake(self: Arc<Self>) {
-            meddle();
-        }
-    }
-
     let mut queue = queue();
     let scope = Rc::new(queue.scope("plugin"));
     let task = scope.spawn("sleeps", |co| async move { [co.sleep(SECOND), co.sleep(SECOND)] });
@@ -155,4 +155,18 @@ fn the_handler_gets_the_panic_of_dropping_an_answer_that_nobody_wants() {
     drop(queue.sender().call(|_| on_drop(|| fail("unwanted"))).unwrap());
     queue.push(log(2)).unwrap();
     assert_eq!(flushed(&mut queue), [1, 2]);
+}
+
+#[test]
+fn a_restart_stops_what_the_old_destructor_spawns_although_it_panics() {
+    let mut queue = queue();
+    let root = queue.deferrer();
+    let respawn = on_drop(move || {
+        root.spawn("walk", ticker(2)).unwrap();
+        fail("old");
+    });
+    queue.spawn("walk", keeping(respawn)).unwrap();
+    flushed(&mut queue);
+    assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
+    assert_eq!(flushed(&mut queue), [1]);
 }
