@@ -155,6 +155,7 @@ impl<C: ?Sized> Engine<C> {
             // Whoever still awaits one polls it again.
             let wakers =
                 LinkedList::from_iter(scope.time.sleeps.iter().filter_map(|it| it.waker.take()));
+            scope.finish_closing();
             scope.while_dropping(|| {
                 wakers.into_iter().for_each(|waker| _ = panic.catch(|| waker.wake()));
             });

@@ -14,6 +14,8 @@ use crate::work::{Coroutine, QueueClock, ScopeTime, Slot, TaskHost};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Open,
+    /// It is closed, but its sleeps still hold their wakers, so it stays in the tree.
+    Closing,
     /// It stays in the tree while any of its work is left, so that a cancel can still find that.
     Closed,
     /// Out of the tree. Its index may belong to another scope.
@@ -103,8 +105,15 @@ impl ScopeState {
 
     /// Refuses new work. True if other threads may be pushing to it.
     pub(crate) fn close(&self) -> bool {
-        self.phase.set(Phase::Closed);
+        self.phase.set(Phase::Closing);
         self.access.get().inspect(|access| access.close()).is_some()
+    }
+
+    /// Call it once the wakers have been taken from its sleeps.
+    pub(crate) fn finish_closing(&self) {
+        if self.phase.get() == Phase::Closing {
+            self.phase.set(Phase::Closed);
+        }
     }
 
     pub(crate) fn is_dropping(&self) -> bool {

@@ -170,3 +170,20 @@ fn a_restart_stops_what_the_old_destructor_spawns_although_it_panics() {
     assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
     assert_eq!(flushed(&mut queue), [1]);
 }
+
+#[test]
+fn a_waker_that_closes_the_parent_of_an_empty_scope_is_told_that_it_still_runs() {
+    let mut queue = queue();
+    let scope = Rc::new(queue.scope("plugin"));
+    let _child = scope.scope("child");
+    let task = scope.spawn("sleeps", |co| async move { [co.sleep(SECOND), co.sleep(SECOND)] });
+    flushed(&mut queue);
+    let mut sleeps = output(task.unwrap()).unwrap();
+    for sleep in &mut sleeps {
+        assert!(poll(sleep, &Arc::new(Meddles).into()).is_pending());
+    }
+    // The child leaves the tree first, and must not take its parent along.
+    let inner = scope.clone();
+    with_meddler(move || assert!(inner.close().still_running), || scope.close());
+    assert!(!scope.close().still_running);
+}
