@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 
 use crate::error::WaitError;
+use crate::panics::FirstPanic;
 use crate::sync::{AtomicU8, Deadline, Monitor, Relaxed};
 
 /// The call is over.
@@ -40,7 +41,10 @@ impl Signal {
             let waiter = self.waiter.lock().take();
             self.waiter.notify_all();
             if let Some(waiter) = waiter {
-                waiter.wake();
+                // The call may be unwinding, and a second panic would abort.
+                let mut panic = FirstPanic::default();
+                panic.catch(|| waiter.wake());
+                panic.resume();
             }
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-use callqueue::{CallQueue, Config};
+use callqueue::{CallQueue, Config, WaitError};
 
 use crate::allocator::measure;
 use crate::support::*;
@@ -186,4 +186,19 @@ fn a_waker_that_closes_the_parent_of_an_empty_scope_is_told_that_it_still_runs()
     let inner = scope.clone();
     with_meddler(move || assert!(inner.close().still_running), || scope.close());
     assert!(!scope.close().still_running);
+}
+
+#[test]
+fn a_waker_may_panic_while_the_panic_of_its_call_unwinds() {
+    let (mut queue, waker) = (queue(), Arc::new(Meddles).into());
+    let mut reply = queue.sender().call(|_| fail("call")).unwrap();
+    assert!(poll(&mut reply, &waker).is_pending());
+    assert_eq!(with_meddler(|| fail("waker"), || panic_of(|| flushed(&mut queue))), "call");
+    assert_eq!(reply.wait(), Err(WaitError::Panicked));
+
+    let guard = on_drop(|| fail("destructor"));
+    let mut reply = queue.sender().call(holding(guard, 1)).unwrap();
+    assert!(poll(&mut reply, &waker).is_pending());
+    assert_eq!(with_meddler(|| fail("waker"), || panic_of(|| queue.clear())), "destructor");
+    assert_eq!(reply.wait(), Err(WaitError::Cancelled));
 }
