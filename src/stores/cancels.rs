@@ -59,7 +59,8 @@ impl Cancels {
     pub(crate) fn nest_restart(&self, restart: impl FnOnce(bool)) {
         let depth = self.restart_depth.replace(self.restart_depth.get() + 1);
         restart(depth >= MAX_DEPTH);
-        self.restart_depth.set(depth);
+        // Not `depth`, as restarts on fibers may end in any order.
+        self.restart_depth.set(self.restart_depth.get() - 1);
     }
 
     #[inline]
