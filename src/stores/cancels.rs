@@ -47,10 +47,11 @@ impl Cancels {
             return self.postponed.borrow_mut().extend(victims);
         }
         self.depth.set(self.depth.get() + 1);
-        // Deeper cancels leave the postponed alone, or each would start on the next.
-        let drains = self.depth.get() == MAX_DEPTH;
+        // Deeper cancels leave the postponed alone, or each would start on the next. The depth is read
+        // each time, as cancels on fibers may end in any order.
+        let drains = || self.depth.get() == MAX_DEPTH;
         let postponed =
-            iter::from_fn(|| drains.then(|| self.postponed.borrow_mut().pop_front())?);
+            iter::from_fn(|| drains().then(|| self.postponed.borrow_mut().pop_front())?);
         victims.chain(postponed).for_each(drop);
         self.depth.set(self.depth.get() - 1);
     }

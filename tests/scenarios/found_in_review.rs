@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::mpsc::channel;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-use callqueue::{CallQueue, Config, Deferrer, WaitError};
+use callqueue::{CallQueue, Config, WaitError};
 
 use crate::allocator::measure;
 use crate::support::*;
@@ -202,45 +201,4 @@ fn a_waker_may_panic_while_the_panic_of_its_call_unwinds() {
     assert!(poll(&mut reply, &waker).is_pending());
     assert_eq!(with_meddler(|| fail("waker"), || panic_of(|| queue.clear())), "destructor");
     assert_eq!(reply.wait(), Err(WaitError::Cancelled));
-}
-
-/// A thread that runs only while this one waits stands in for a fiber.
-#[test]
-fn restarts_that_overlap_on_fibers_do_not_count_as_nested_afterwards() {
-    struct Fiber(Deferrer<Log>);
-
-    // SAFETY: the two threads take turns, and a channel or a join lies between any two turns.
-    unsafe impl Send for Fiber {}
-
-    impl Fiber {
-        fn run(self) {
-            self.0.restart("second", idle).unwrap();
-        }
-    }
-
-    let queue = queue();
-    for _ in 0..20 {
-        let ((yields, yielded), (resume, resumed)) = (channel(), channel::<()>());
-        let (fiber, ends) = (Fiber(queue.deferrer()), yields.clone());
-        let (keep, kept) = channel();
-        let starts = on_drop(move || {
-            let thread = std::thread::spawn(move || {
-                fiber.run();
-                _ = ends.send(false);
-            });
-            keep.send((thread, yielded.recv().unwrap())).unwrap();
-        });
-        let suspends = on_drop(move || {
-            _ = yields.send(true);
-            _ = resumed.recv();
-        });
-        queue.restart("first", keeping(starts)).unwrap();
-        queue.restart("second", keeping(suspends)).unwrap();
-        // The second restart begins inside the first, and ends after it.
-        queue.restart("first", idle).unwrap();
-        drop(resume);
-        let (thread, has_dropped) = kept.try_recv().unwrap();
-        thread.join().unwrap();
-        assert!(has_dropped);
-    }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use callqueue::{CallQueue, Co};
-use corosensei::{Coroutine as Fiber, CoroutineResult};
+use corosensei::{Coroutine as Fiber, CoroutineResult, Yielder};
 
 #[test]
 fn a_fiber_that_stays_inside_with_aborts_with_a_reason() {
@@ -34,7 +34,7 @@ fn a_whole_flush_may_suspend_while_others_push_and_cancel() {
     let mut queue = CallQueue::<Vec<u32>>::new();
     let (defer, scope) = (queue.deferrer(), queue.scope("owner"));
     let mut fiber = Fiber::new(move |yielder, ()| {
-        let (mut log, yielder): (_, *const corosensei::Yielder<(), ()>) = (Vec::new(), yielder);
+        let (mut log, yielder): (_, *const Yielder<(), ()>) = (Vec::new(), yielder);
         // SAFETY: the call runs in the flush below, on this fiber.
         queue.push(move |_| unsafe { &*yielder }.suspend(())).unwrap();
         queue.flush(&mut log).unwrap();
@@ -45,4 +45,66 @@ fn a_whole_flush_may_suspend_while_others_push_and_cancel() {
     defer.push(|log| log.push(7)).unwrap();
     assert_eq!(scope.close().calls, 1000);
     assert_eq!(fiber.resume(()), CoroutineResult::Return(vec![7]));
+}
+
+/// Suspends the fiber that drops it.
+struct Suspends(*const Yielder<(), ()>);
+
+impl Drop for Suspends {
+    fn drop(&mut self) {
+        // SAFETY: `suspended_in` has it dropped on the yielder's own fiber.
+        unsafe { &*self.0 }.suspend(());
+    }
+}
+
+/// Runs `cancel` on a fiber, up to where it drops its argument.
+fn suspended_in(cancel: impl FnOnce(Suspends) + 'static) -> Fiber<(), (), ()> {
+    let mut fiber = Fiber::new(|yielder, ()| cancel(Suspends(yielder)));
+    assert_eq!(fiber.resume(()), CoroutineResult::Yield(()));
+    fiber
+}
+
+async fn keep<T>(_value: T) {
+    std::future::pending().await
+}
+
+#[test]
+fn restarts_that_overlap_on_fibers_do_not_count_as_nested_afterwards() {
+    let queue = CallQueue::<()>::new();
+    for _ in 0..20 {
+        let fibers = ["first", "second"].map(|name| {
+            let defer = queue.deferrer();
+            suspended_in(move |suspends| {
+                defer.restart(name, |_| keep(suspends)).unwrap();
+                defer.restart(name, |_| keep(())).unwrap();
+            })
+        });
+        for mut fiber in fibers {
+            assert_eq!(fiber.resume(()), CoroutineResult::Return(()));
+        }
+    }
+}
+
+#[test]
+fn a_drop_that_waits_for_cancels_on_fibers_is_done_when_they_end_in_any_order() {
+    let queue = CallQueue::<()>::new();
+    let close = || {
+        let scope = queue.scope("closes");
+        suspended_in(move |suspends| {
+            scope.push(move |_| drop(suspends)).unwrap();
+            scope.close();
+        })
+    };
+    let mut fibers: Vec<_> = (0..20).map(|_| close()).collect();
+    let mut last = fibers.split_off(16);
+    fibers.pop().unwrap().resume(());
+
+    let (scope, value) = (queue.scope("dropped"), Rc::new(()));
+    let kept = value.clone();
+    scope.push(move |_| drop(kept)).unwrap();
+    drop(scope);
+    for fiber in fibers.iter_mut().chain(&mut last) {
+        assert_eq!(fiber.resume(()), CoroutineResult::Return(()));
+    }
+    assert_eq!(Rc::strong_count(&value), 1);
 }
