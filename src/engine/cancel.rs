@@ -7,6 +7,7 @@
 //! The lists here are linked, so that a cancel needs no large allocation.
 
 use std::collections::LinkedList;
+use std::iter;
 
 use super::state::Engine;
 use crate::cancelled::Cancelled;
@@ -44,7 +45,7 @@ impl<C: ?Sized> Engine<C> {
         if top.is_gone() {
             return cancelled;
         }
-        let below = LinkedList::from_iter(self.scopes.subtree(top).skip(1));
+        let below = self.scopes.below(top);
         let tree = || [top].into_iter().chain(&below);
         let (is_root, is_closing) = (top.owner == Owner::ROOT, how != Cancel::Clear);
 
@@ -71,8 +72,9 @@ impl<C: ?Sized> Engine<C> {
         }
 
         // Children first: a destructor that drops a child's `Scope` then finds nothing to recurse on.
-        let victims = tree().rev().cloned().map(Victims::Scope);
-        self.drop_in_turn(victims, how == Cancel::Drop && !is_root, panic);
+        let (mut below, mut last) = (below, Some(top.clone()));
+        let victims = iter::from_fn(|| below.pop_back().or_else(|| last.take()));
+        self.drop_in_turn(victims.map(Victims::Scope), how == Cancel::Drop && !is_root, panic);
         // The queue's own calls have no tag, and are all that is left before `lane_end`.
         while is_root && self.lane.start() < lane_end {
             cancelled.calls += 1;
@@ -83,7 +85,7 @@ impl<C: ?Sized> Engine<C> {
             // A subscriber may panic merely because its thread is exiting.
             FirstPanic::ignore(|| self.tracer.cancelled(&top.name, names.iter()));
         } else {
-            cancelled.coroutines.extend(names.iter().map(Key::to_string));
+            names.iter().for_each(|name| cancelled.coroutines.push(name.to_string()));
             panic.catch(|| self.tracer.cancelled(&top.name, names.iter()));
         }
         cancelled
@@ -107,7 +109,7 @@ impl<C: ?Sized> Engine<C> {
                 names.iter_mut().for_each(|names| names.push_back(coroutine.name().clone()));
             }
         }
-        if scope.is_closed() {
+        if scope.is_closed() && !scope.has_plain_pace() {
             self.scopes.update_pace(scope);
         }
     }
@@ -151,14 +153,10 @@ impl<C: ?Sized> Engine<C> {
             });
         }
         if scope.is_closed() {
-            // Sleeps that outlive their scope let go of their wakers, whose code may be unloaded.
-            // Whoever still awaits one polls it again.
-            let wakers =
-                LinkedList::from_iter(scope.time.sleeps.iter().filter_map(|it| it.waker.take()));
             scope.finish_closing();
-            scope.while_dropping(|| {
-                wakers.into_iter().for_each(|waker| _ = panic.catch(|| waker.wake()));
-            });
+            if !scope.time.sleeps.is_empty() {
+                scope.while_dropping(|| wake_sleeps(scope, panic));
+            }
             self.retire(scope);
         }
     }
@@ -217,4 +215,12 @@ impl<C: ?Sized> Engine<C> {
         self.intake.link.get().and_then(|link| link.take());
         self.inbox.pool().close();
     }
+}
+
+/// Sleeps that outlive their scope let go of their wakers, whose code may be unloaded. Whoever still
+/// awaits one polls it again.
+#[cold]
+fn wake_sleeps(scope: &ScopeState, panic: &mut FirstPanic) {
+    let wakers = LinkedList::from_iter(scope.time.sleeps.iter().filter_map(|it| it.waker.take()));
+    wakers.into_iter().for_each(|waker| _ = panic.catch(|| waker.wake()));
 }

@@ -213,9 +213,28 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         let Some(next) = self.engine.next_in_round().filter(|_| !self.is_stopped) else {
             return false;
         };
-        let calls = self.run(next, if self.predicate.is_some() { 1 } else { budget }, may_flip);
+        let calls = match (next, &self.predicate) {
+            (_, None) => self.run(next, budget, may_flip),
+            (Next::Calls { until }, _) if !self.flusher.is_profiling => {
+                self.run_calls_one_by_one(until, budget);
+                return true;
+            }
+            _ => self.run(next, 1, may_flip),
+        };
         self.after_step(calls);
         true
+    }
+
+    /// Asks the predicate after each plain call, without looking for turns between them.
+    #[inline(never)]
+    fn run_calls_one_by_one(&mut self, until: u64, budget: usize) {
+        for _ in 0..budget {
+            let calls = self.engine.run(Next::Calls { until }, self.context, 1, false);
+            self.after_step(calls);
+            if calls == 0 || self.is_stopped {
+                return;
+            }
+        }
     }
 
     #[inline(always)]

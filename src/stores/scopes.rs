@@ -1,6 +1,7 @@
 //! The tree of scopes. The queue itself is its root.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::LinkedList;
 use std::iter;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -109,13 +110,20 @@ impl ScopeState {
         self.access.get().inspect(|access| access.close()).is_some()
     }
 
-    /// Call it once the wakers have been taken from its sleeps.
+    /// Lets it leave the tree. The caller wakes its sleeps next.
     pub(crate) fn finish_closing(&self) {
         if self.phase.get() == Phase::Closing {
             self.phase.set(Phase::Closed);
         }
     }
 
+    /// Whether it is neither paused nor scaled, by itself or through an ancestor.
+    #[inline]
+    pub(crate) fn has_plain_pace(&self) -> bool {
+        !self.time.is_paused() && self.total_scale.get() == 1.0
+    }
+
+    #[inline]
     pub(crate) fn is_dropping(&self) -> bool {
         self.dropping.get() > 0
     }
@@ -254,6 +262,16 @@ impl Scopes {
                 None
             })
         })
+    }
+
+    /// The descendants of `top`, parents first.
+    #[inline]
+    pub(crate) fn below(&self, top: &Shared<ScopeState>) -> LinkedList<Shared<ScopeState>> {
+        if top.children.is_empty() {
+            LinkedList::new()
+        } else {
+            self.subtree(top).skip(1).collect()
+        }
     }
 
     /// Whether `owner` is `top` or below it.

@@ -48,9 +48,13 @@ impl Bucket {
     /// The lowest bucket for `tick`, which is not before `cursor`. `None` beyond the levels.
     #[inline(always)]
     pub(super) fn of(tick: u64, cursor: u64) -> Option<Self> {
-        let reaches =
-            |level: &Level| (tick >> level.span_bits) - (cursor >> level.span_bits) < level.buckets;
-        LEVELS.into_iter().find(reaches).map(|level| level.bucket(tick >> level.span_bits))
+        let on = |level: Level| {
+            let span = tick >> level.span_bits;
+            (span - (cursor >> level.span_bits) < level.buckets).then(|| level.bucket(span))
+        };
+        // A loop would copy the levels to the stack each time.
+        let [near, middle, far] = LEVELS;
+        on(near).or_else(|| on(middle)).or_else(|| on(far))
     }
 
     /// Its word in a mask, and its bit in that word.

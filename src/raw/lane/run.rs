@@ -50,6 +50,7 @@ impl<C: ?Sized> Lane<C> {
     /// With `may_flip` it flips and goes on whenever it has drained the front buffer undisturbed.
     /// Running again from inside a call is sound, but spoils the outer run's count of flips. Two
     /// runs must not take turns on fibers (rule 6), and cannot: a flush borrows its queue mutably.
+    #[inline(always)]
     pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> usize {
         let Some((page, mut at)) = self.buffer.front() else { return 0 };
         let base = page.header().base.get();
