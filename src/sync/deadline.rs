@@ -38,7 +38,7 @@ impl Deadline {
     /// Sleeping and being woken takes longer than that, so a quick answer is cheaper to spin for.
     /// Yielding lets the other thread answer when both share a core.
     pub(crate) fn spin_until(self, is_done: impl Fn() -> bool) -> bool {
-        const SPINS: usize = 64;
+        const SPINS: usize = 128;
         const YIELDS: usize = 16;
 
         if cfg!(callqueue_loom) || self.has_passed() {
