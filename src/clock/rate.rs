@@ -92,7 +92,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let rate = Rate::new(random.f64().max(0.01) * 2_f64.powi(random.i32(-70..70)));
-            let distance = (random.u128(..) >> random.u32(2..128)).max(1);
+            // Most real distances are whole nanoseconds.
+            let fraction = random.u32(..2) * FRACTION_BITS;
+            let distance = (random.u128(..) >> random.u32(2..128) >> fraction << fraction).max(1);
             let time = rate.time_to_cover(distance);
             assert!(rate.apply(time) >= distance || time == MAX_BASE_TIME);
             assert!(rate.apply(time - 1) < distance);

@@ -69,6 +69,13 @@ mod tests {
     }
 
     #[test]
+    fn its_own_thread_drops_the_value() {
+        let value = Rc::new(());
+        drop(ThreadBound::new(value.clone(), HostThread::current()));
+        assert_eq!(Rc::strong_count(&value), 1);
+    }
+
+    #[test]
     fn another_thread_never_drops_the_value() {
         let cell = RefCell::new(());
         let bound = ThreadBound::new(cell.borrow(), HostThread::current());

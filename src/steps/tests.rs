@@ -156,6 +156,20 @@ fn cancelled_timers_cost_later_frames_nothing() {
 }
 
 #[test]
+fn a_frame_passes_over_the_sleeps_that_are_not_due() {
+    let mut queue = CallQueue::new();
+    for n in 1..2000 {
+        queue.spawn(n, async move |co| co.sleep(SECOND * n).await).unwrap();
+    }
+    queue.flush(&mut ()).unwrap();
+    let frame = steps(|| {
+        queue.advance(SECOND);
+        assert_eq!(queue.flush(&mut ()).unwrap().calls, 1);
+    });
+    assert!(frame < 500, "{frame} steps");
+}
+
+#[test]
 fn paused_work_costs_a_frame_nothing_and_the_same_setting_is_free() {
     let mut queue = CallQueue::new();
     let world = queue.scope("world");

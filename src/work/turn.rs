@@ -134,3 +134,22 @@ impl Work {
         }
     }
 }
+
+#[cfg(all(test, not(callqueue_loom)))]
+mod tests {
+    use super::*;
+    use crate::raw::CallCells;
+
+    #[test]
+    fn a_turn_keeps_its_place_however_many_bytes_have_passed_through_the_lane() {
+        let timer = Shared::new(Timer::new_timer(CallCells::<()>::new().new_cell()));
+        for position in [100, 1 << 32, (5 << 32) + 8, 1 << 48, (1 << 60) - 8] {
+            let turn = Turn::new(Work::Timer(timer.clone()), position);
+            for distance in [-96, 0, 96] {
+                let lane_start = position.wrapping_add_signed(-distance);
+                assert_eq!(turn.distance_from(lane_start), distance);
+                assert_eq!(turn.is_before(lane_start), distance <= 0);
+            }
+        }
+    }
+}

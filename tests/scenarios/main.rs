@@ -14,6 +14,7 @@ mod coroutines;
 mod culprits;
 mod diagnostics;
 mod failures;
+mod found_by_mutation;
 mod found_by_the_model;
 mod found_in_review;
 mod frames;

@@ -94,6 +94,21 @@ fn blocked_producer_against_recycling() {
 }
 
 #[test]
+fn blocked_producer_against_a_cancelled_timer() {
+    model(|| {
+        let mut queue = queue(2);
+        let bulk = [0_u8; 600];
+        let timer = queue.push_after(NEVER, move |log| log.push(bulk[0])).unwrap();
+        let sender = queue.sender();
+        assert!(sender.push(page_filler(1)).is_err());
+        let worker = thread::spawn(move || sender.push_timeout(NEVER, page_filler(2)).unwrap());
+        assert!(timer.cancel());
+        worker.join().unwrap();
+        assert_eq!(flushed(&mut queue), [2]);
+    });
+}
+
+#[test]
 fn blocked_producer_against_shutdown() {
     model(|| {
         let queue = queue(1);
