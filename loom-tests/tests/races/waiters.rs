@@ -93,16 +93,21 @@ fn blocked_producer_against_recycling() {
     });
 }
 
+/// The timers' blocks are kept as spares, so the producer must wake the loop to have them freed.
 #[test]
-fn blocked_producer_against_a_cancelled_timer() {
+fn blocked_producer_against_cancelled_timers() {
     model(|| {
-        let mut queue = queue(2);
-        let bulk = [0_u8; 600];
-        let timer = queue.push_after(NEVER, move |log| log.push(bulk[0])).unwrap();
+        // Under a small limit, every cancel would reach the pool anyway. A long name fills it.
+        let mut queue = queue(256);
+        queue.spawn("x".repeat(250 * PAGE), |_| std::future::pending::<()>()).unwrap();
+        flushed(&mut queue);
+        let timers = Vec::from_iter((0..).map_while(|_| queue.push_after(NEVER, log(1)).ok()));
         let sender = queue.sender();
-        assert!(sender.push(page_filler(1)).is_err());
         let worker = thread::spawn(move || sender.push_timeout(NEVER, page_filler(2)).unwrap());
-        assert!(timer.cancel());
+        // loom does not see the counters that a cancel changes, so let the worker go first.
+        thread::yield_now();
+        assert!(timers.into_iter().take(3).all(|timer| timer.cancel()));
+        assert!(queue.wait(NEVER));
         worker.join().unwrap();
         assert_eq!(flushed(&mut queue), [2]);
     });
