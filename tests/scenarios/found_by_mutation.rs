@@ -314,3 +314,15 @@ fn a_report_lists_each_coroutine_that_a_frame_has_made_ready_once() {
     assert_eq!(queue.report().coroutines.iter().map(|it| it.count).collect::<Vec<_>>(), [1; 3]);
     assert_eq!(flushed(&mut queue), [0, 2, 1]);
 }
+
+#[test]
+fn coroutines_that_await_a_frame_keep_their_order_across_scopes_through_a_pause() {
+    let mut queue = queue();
+    let world = queue.scope("world");
+    let teams = [world.scope("red"), world.scope("blue")];
+    (0..6).for_each(|n| drop(teams[n as usize % 2].spawn(n, ticker(n)).unwrap()));
+    flushed(&mut queue);
+    world.set_paused(true);
+    world.set_paused(false);
+    assert_eq!(frame(&mut queue, SECOND), [0, 1, 2, 3, 4, 5]);
+}
