@@ -87,7 +87,7 @@ fn a_chain_is_blamed_although_another_thread_pushes_beside_it() {
     let mut queue = CallQueue::with_config(Config::new().runaway_limit(100));
     chain(queue.deferrer(), queue.sender());
     let message = queue.flush(&mut Log::new()).unwrap_err().to_string();
-    assert!(message.contains("chain` keeps queueing itself"), "{message}");
+    assert!(message.starts_with("`chain`") && message.contains("keeps queueing"), "{message}");
 }
 
 #[test]
