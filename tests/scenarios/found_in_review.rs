@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-use callqueue::{CallQueue, Config, WaitError};
+use callqueue::{CallQueue, Config, Scope, Sleep, WaitError};
 
 use crate::allocator::measure;
 use crate::support::*;
@@ -91,16 +91,22 @@ fn a_clock_that_closes_the_scope_of_profiled_work_is_told_that_it_still_runs() {
     }
 }
 
-#[test]
-fn a_waker_that_closes_its_closing_scope_is_told_that_it_still_runs() {
-    let mut queue = queue();
-    let scope = Rc::new(queue.scope("plugin"));
+/// Two pending sleeps of `scope`, whose wakers meddle.
+fn meddling_sleeps(queue: &mut CallQueue<Log>, scope: &Scope<Log>) -> [Sleep; 2] {
     let task = scope.spawn("sleeps", |co| async move { [co.sleep(SECOND), co.sleep(SECOND)] });
-    flushed(&mut queue);
+    flushed(queue);
     let mut sleeps = output(task.unwrap()).unwrap();
     for sleep in &mut sleeps {
         assert!(poll(sleep, &Arc::new(Meddles).into()).is_pending());
     }
+    sleeps
+}
+
+#[test]
+fn a_waker_that_closes_its_closing_scope_is_told_that_it_still_runs() {
+    let mut queue = queue();
+    let scope = Rc::new(queue.scope("plugin"));
+    let _sleeps = meddling_sleeps(&mut queue, &scope);
     // While the first waker runs, the queue still holds the second.
     let inner = scope.clone();
     let cancelled = with_meddler(move || assert!(inner.close().still_running), || scope.close());
@@ -176,12 +182,7 @@ fn a_waker_that_closes_the_parent_of_an_empty_scope_is_told_that_it_still_runs()
     let mut queue = queue();
     let scope = Rc::new(queue.scope("plugin"));
     let _child = scope.scope("child");
-    let task = scope.spawn("sleeps", |co| async move { [co.sleep(SECOND), co.sleep(SECOND)] });
-    flushed(&mut queue);
-    let mut sleeps = output(task.unwrap()).unwrap();
-    for sleep in &mut sleeps {
-        assert!(poll(sleep, &Arc::new(Meddles).into()).is_pending());
-    }
+    let _sleeps = meddling_sleeps(&mut queue, &scope);
     // The child leaves the tree first, and must not take its parent along.
     let inner = scope.clone();
     with_meddler(move || assert!(inner.close().still_running), || scope.close());
