@@ -4,6 +4,7 @@
 
 mod failures;
 mod guard;
+mod meter;
 mod profiler;
 mod tally;
 mod wall_clock;
@@ -11,6 +12,7 @@ mod watch;
 
 pub(crate) use failures::Failures;
 pub(crate) use guard::Guard;
+pub(crate) use meter::{Meter, Untimed};
 pub(crate) use profiler::Profiler;
 pub(crate) use tally::Tally;
 pub(crate) use wall_clock::WallClock;

@@ -29,10 +29,6 @@ impl WallClock {
         }
     }
 
-    pub(crate) fn is_custom(&self) -> bool {
-        matches!(self, Self::Custom(_))
-    }
-
     #[inline(always)]
     pub(crate) fn now(&self) -> Moment {
         match self {

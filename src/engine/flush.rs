@@ -182,9 +182,15 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     #[inline(always)]
     fn run_first_round(&mut self) {
         self.engine.collect();
-        self.engine.start_round();
+        self.start_round();
         self.deliver_failures();
         while self.step(usize::MAX, false) {}
+    }
+
+    #[inline(always)]
+    fn start_round(&mut self) {
+        self.engine.start_round();
+        self.flusher.profiler.start_round();
     }
 
     /// Whether there is work left that it may run.
@@ -202,7 +208,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         self.goes_on() && {
             self.rounds += usize::from(self.calls > self.calls_before_round);
             self.calls_before_round = self.calls;
-            self.engine.start_round();
+            self.start_round();
             true
         }
     }
@@ -240,14 +246,18 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     #[inline(always)]
     fn run(&mut self, next: Next, budget: usize, may_flip: bool) -> usize {
         if self.flusher.is_profiling {
-            return self.run_profiled(next);
+            return self.run_profiled(next, budget);
         }
         self.engine.run(next, self.context, budget, may_flip)
     }
 
     #[inline(never)]
-    fn run_profiled(&mut self, next: Next) -> usize {
-        let engine = self.engine;
+    fn run_profiled(&mut self, next: Next, budget: usize) -> usize {
+        let (engine, Flusher { clock, profiler, .. }) = (self.engine, &mut *self.flusher);
+        if matches!(clock, WallClock::System) && !cfg!(feature = "tracing") {
+            return engine.run_metered(next, self.context, budget, false, profiler);
+        }
+        // Another clock or a subscriber is user code, so it runs while the work is still queued.
         let Some((identity, _)) = engine.identify(next) else {
             return engine.run(next, self.context, 1, false);
         };
@@ -261,7 +271,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     }
 
     #[inline(always)]
-    fn run_timed(&mut self, mut next: Next, identity: &Identity) -> usize {
+    fn run_timed(&mut self, next: Next, identity: &Identity) -> usize {
         let engine = self.engine;
         let Flusher { profiler, clock, skips_reading, .. } = &mut *self.flusher;
         if std::mem::take(skips_reading) {
@@ -270,14 +280,11 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         }
         let _span = engine.tracer.work(&identity.name);
         let began = clock.now();
-        if cfg!(feature = "tracing") || clock.is_custom() {
-            // User code has run, and may have cancelled the work.
-            let Some(current) = engine.next_in_round() else {
-                *skips_reading = true;
-                return 0;
-            };
-            next = current;
-        }
+        // User code has run, and may have cancelled the work.
+        let Some(next) = engine.next_in_round() else {
+            *skips_reading = true;
+            return 0;
+        };
         // Work that panics has taken its time too, also when there is no handler to catch it.
         let run = AssertUnwindSafe(|| engine.run(next, self.context, 1, false));
         let calls = panic::catch_unwind(run);

@@ -6,6 +6,7 @@ use std::task::Poll;
 use std::thread;
 
 use super::state::Engine;
+use crate::diagnostics::{Meter, Untimed};
 use crate::error::WaitError;
 use crate::failure::Failure;
 use crate::label::WorkLabel;
@@ -45,28 +46,38 @@ impl<C: ?Sized> Engine<C> {
     /// With `may_flip`, the lane may run further rounds by itself while there are no turns.
     #[inline(always)]
     pub(super) fn run(&self, next: Next, context: &mut C, budget: usize, may_flip: bool) -> usize {
+        self.run_metered(next, context, budget, may_flip, &mut Untimed)
+    }
+
+    #[inline(always)]
+    pub(super) fn run_metered(
+        &self,
+        next: Next,
+        context: &mut C,
+        budget: usize,
+        may_flip: bool,
+        meter: &mut impl Meter,
+    ) -> usize {
         match next {
             Next::Turns { source: Source::Released, .. } => {
-                self.resume_all(context, budget, || self.ready.pop_released())
+                self.resume_all(context, budget, || self.ready.pop_released(), meter)
             }
             Next::Turns { source: Source::CoroutineTurns, lane_start } => {
-                self.resume_all(context, budget, move || {
-                    let Work::Coroutine(coroutine) = self.ready.pop_before::<true>(lane_start)?
-                    else {
-                        return None;
-                    };
-                    Some(coroutine)
-                })
+                let next = move || match self.ready.pop_before::<true>(lane_start)? {
+                    Work::Coroutine(coroutine) => Some(coroutine),
+                    _ => None,
+                };
+                self.resume_all(context, budget, next, meter)
             }
             Next::Turns { source: Source::CallTurns, lane_start } => {
-                self.call_turns(context, lane_start, budget)
+                self.call_turns(context, lane_start, budget, meter)
             }
             Next::Calls { until } => {
                 let may_flip = may_flip && self.ready.is_empty();
                 if self.failures.catches_panics() {
-                    return self.run_calls_catching(context, until, budget, may_flip);
+                    return self.run_calls_catching(context, until, budget, may_flip, meter);
                 }
-                self.lane.run(context, until, budget, may_flip)
+                meter.run_lane(&self.lane, context, until, budget, may_flip)
             }
         }
     }
@@ -78,8 +89,9 @@ impl<C: ?Sized> Engine<C> {
         until: u64,
         budget: usize,
         may_flip: bool,
+        meter: &mut impl Meter,
     ) -> usize {
-        let run = AssertUnwindSafe(|| self.lane.run(context, until, budget, may_flip));
+        let run = AssertUnwindSafe(|| meter.run_lane(&self.lane, context, until, budget, may_flip));
         panic::catch_unwind(run).unwrap_or_else(|payload| self.fail_in_lane(payload))
     }
 
@@ -112,14 +124,25 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn call_turns(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
+    fn call_turns(
+        &self,
+        context: &mut C,
+        lane_start: u64,
+        budget: usize,
+        meter: &mut impl Meter,
+    ) -> usize {
         let mut left = budget;
         while let Some(work) = self.ready.pop_before::<false>(lane_start) {
-            let goes_on = match work {
-                Work::Slot(slot) => self.run_slot(slot, context),
-                Work::Timer(timer) => self.run_timer(timer, context),
-                Work::Coroutine(_) => unreachable!("only calls are popped"),
-            };
+            let goes_on = meter.run_turn(
+                work,
+                Work::identity,
+                #[inline(always)]
+                |work| match work {
+                    Work::Slot(slot) => self.run_slot(slot, context),
+                    Work::Timer(timer) => self.run_timer(timer, context),
+                    Work::Coroutine(_) => unreachable!("only calls are popped"),
+                },
+            );
             left -= 1;
             if left == 0 || !goes_on {
                 break;
@@ -190,6 +213,7 @@ impl<C: ?Sized> Engine<C> {
         context: &mut C,
         budget: usize,
         next: impl Fn() -> Option<Shared<Coroutine>>,
+        meter: &mut impl Meter,
     ) -> usize {
         let mut left = budget;
         self.context.lend(context, || {
@@ -202,7 +226,14 @@ impl<C: ?Sized> Engine<C> {
                     self.lane.running.set(owner);
                 }
                 left -= 1;
-                if !self.resume(coroutine, frame) || left == 0 {
+                let identify = |it: &Shared<_>| Some(Identity::of_coroutine(it));
+                if !meter.run_turn(
+                    coroutine,
+                    identify,
+                    #[inline(always)]
+                    |it| self.resume(it, frame),
+                ) || left == 0
+                {
                     break;
                 }
             }

@@ -141,6 +141,15 @@ impl Origin {
         None
     }
 
+    /// Tells places apart, but only while their libraries are loaded.
+    #[inline]
+    pub(crate) fn address(self) -> usize {
+        #[cfg(feature = "track-location")]
+        return std::ptr::from_ref(self.location).addr();
+        #[cfg(not(feature = "track-location"))]
+        0
+    }
+
     pub(crate) fn describe(self) -> Option<String> {
         self.file_and_line().map(|(file, line)| format!("{file}:{line}"))
     }

@@ -27,6 +27,7 @@ impl Identity {
         }
     }
 
+    #[inline]
     pub(crate) fn of_coroutine(coroutine: &Coroutine) -> Self {
         Self { name: Name::Given(coroutine.name().clone()), origin: None, owner: coroutine.owner() }
     }
@@ -58,5 +59,16 @@ impl Identity {
             Name::Type(name) => hasher.hash_one(name()) ^ location.rotate_left(1),
             Name::Given(key) => key.digest(location),
         }
+    }
+
+    /// Like `digest`, but hashes addresses in place of texts. So it only compares with those of
+    /// work that waited at the same time: later, another library may have the same addresses.
+    #[inline(always)]
+    pub(crate) fn address_digest(&self) -> u64 {
+        let name = match &self.name {
+            Name::Type(name) => FixedState::default().hash_one(*name as usize),
+            Name::Given(key) => key.digest(0),
+        };
+        name ^ self.origin.map_or(0, Origin::address) as u64
     }
 }

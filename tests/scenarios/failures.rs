@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Wake;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callqueue::{CallQueue, Co, Config, Deferrer, WaitError};
 
@@ -203,6 +203,30 @@ fn the_profiles_first_row_names_the_coroutine_that_piles_up() {
     assert_eq!(rows, [("update", 14, 14 * ms, ms), ("render", 1, 5 * ms, 5 * ms)]);
     assert_eq!(profile.to_string().lines().nth(1), Some("   14.0ms     1.0ms        14  `update`"));
     assert_eq!(queue.take_profile().rows, []);
+}
+
+#[test]
+fn a_profile_by_the_systems_clock_gives_each_kind_of_work_its_time() {
+    const SPENT: Duration = Duration::from_micros(200);
+    fn spend() {
+        let began = Instant::now();
+        while began.elapsed() < SPENT {}
+    }
+    let mut queue = queue();
+    let scope = queue.scope("level");
+    queue.set_profiling(true);
+    queue.push_named("plain", |_| spend()).unwrap();
+    scope.push_named("scoped", |_| spend()).unwrap();
+    scope.push_once("keyed", |_| spend()).unwrap();
+    scope.push_after(SECOND, |_| spend()).unwrap();
+    scope.spawn("coroutine", async |_| spend()).unwrap();
+    let began = Instant::now();
+    frame(&mut queue, SECOND);
+
+    let (elapsed, rows) = (began.elapsed(), queue.take_profile().rows);
+    assert_eq!(rows.iter().map(|row| row.runs).sum::<usize>(), 5);
+    assert!(rows.iter().all(|row| row.longest >= SPENT && row.total >= SPENT * row.runs as u32));
+    assert!(rows.iter().map(|row| row.total).sum::<Duration>() <= elapsed);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use callqueue::CallQueue;
+use callqueue::{CallQueue, Co};
 
 use crate::coroutines::MANY;
 use crate::deadlines::{Delays, per_frame};
@@ -191,6 +191,31 @@ fn profiling() -> Race {
     pair("Profiling a call, or reading the clock twice", CALLS, profiled, reading_the_clock)
 }
 
+fn profiling_resumes() -> Race {
+    fn resumes<const IS_PROFILED: bool>() -> impl FnMut() {
+        let mut queue = roomy_queue::<()>();
+        queue.set_profiling(IS_PROFILED);
+        let read_clock = || _ = black_box((!IS_PROFILED).then(Instant::now));
+        for n in 0..CALLS {
+            let update = async move |co: Co<()>| {
+                loop {
+                    co.next_frame().await;
+                    read_clock();
+                    SINK.add(n);
+                    read_clock();
+                }
+            };
+            queue.spawn(("update", n % 20), update).unwrap();
+        }
+        queue.flush(&mut ()).unwrap();
+        move || {
+            queue.advance(FRAME);
+            queue.flush(&mut ()).unwrap();
+        }
+    }
+    pair("Profiling resumes under 20 names, or the same", CALLS, resumes::<true>, resumes::<false>)
+}
+
 pub fn benchmark() -> Benchmark {
     fn present(times: &[(&str, f64)]) -> Vec<String> {
         let (with, without) = (times[0].1, times[1].1);
@@ -200,7 +225,7 @@ pub fn benchmark() -> Benchmark {
     let mut races = vec![paused_coroutines(), scaled_enemies(), changing_a_scale()];
     races.extend(Setting::OnFailure.races("on_failure"));
     races.extend(Setting::RunawayTime.races("runaway_time"));
-    races.push(profiling());
+    races.extend([profiling(), profiling_resumes()]);
     Benchmark {
         name: "costs",
         columns: &["Work", "Cost", "With, ns", "Without, ns", "Difference, ns"],

@@ -1,6 +1,10 @@
 //! Runs the lane's calls.
 
+use std::panic::{self, AssertUnwindSafe};
+use std::time::Instant;
+
 use super::Lane;
+use crate::raw::call::{CallInfo, Owner};
 use crate::raw::cursors::PanickedCall;
 use crate::raw::page::{PAGE_CAPACITY, Page};
 use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, kind_at, kind_of};
@@ -52,24 +56,10 @@ impl<C: ?Sized> Lane<C> {
     /// runs must not take turns on fibers (rule 6), and cannot: a flush borrows its queue mutably.
     #[inline(always)]
     pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> usize {
-        let Some((page, mut at)) = self.buffer.front() else { return 0 };
-        let base = page.header().base.get();
-        let len = until.saturating_sub(base).min(self.buffer.len_of(page) as u64) as usize;
-        // No record is smaller than a header, so this keeps to the budget without counting.
-        let affordable = page.offset_of(at).saturating_add(budget.saturating_mul(HEADER_SIZE));
-        let may_flip =
-            may_flip && self.buffer.is_open(page) && base + len as u64 == self.flipped_at.get();
-
-        let (cursors, _run) = (&self.buffer.cursors, Run { lane: self, page, base });
-        cursors.interrupt();
-        cursors.stop.set(page.start().wrapping_add(len.min(affordable)));
-        if may_flip {
-            cursors.flip_limit.set(page.start().wrapping_add(affordable.min(PAGE_CAPACITY)));
-        }
-        cursors.flips.set(0);
-        let mut calls = 0;
+        let Some((run, mut at)) = self.start_run(until, budget, may_flip) else { return 0 };
+        let (cursors, mut calls) = (&self.buffer.cursors, 0);
         while cursors.goes_on(at) {
-            page.touch();
+            run.page.touch();
             // SAFETY: the next unread entry is at `at` (rule 6). A record's kind is its own (rule 3).
             (at, calls) = unsafe {
                 match kind_at::<C>(at) {
@@ -79,6 +69,69 @@ impl<C: ?Sized> Lane<C> {
             };
         }
         calls
+    }
+
+    /// Like [`run`](Self::run), without flips. After each call, also one that panics, `ended` is
+    /// told which it was and when it began. A scoped call still counts as running then.
+    #[inline]
+    pub(crate) fn run_timed(
+        &self,
+        context: &mut C,
+        until: u64,
+        budget: usize,
+        mut ended: impl FnMut(CallInfo, Instant),
+    ) -> usize {
+        let Some((run, mut at)) = self.start_run(until, budget, false) else { return 0 };
+        let (cursors, mut calls) = (&self.buffer.cursors, 0);
+        while cursors.goes_on(at) {
+            run.page.touch();
+            let (began, mut owner) = (Instant::now(), None);
+            // SAFETY: the next unread entry is at `at` (rule 6). A record follows a live tag
+            // (rule 2), and its kind is its own (rule 3). Describing it runs no user code.
+            let (kind, (name, origin)) = unsafe {
+                if kind_at::<C>(at).is_none() {
+                    let Some(passed) = self.pass_tag(at) else { break };
+                    (owner, at) = (Some(passed), at.add(TAG_SIZE));
+                }
+                let kind = kind_of::<C>(at);
+                (kind, kind.describe(at))
+            };
+            calls += 1;
+            // SAFETY: it is the next unread record, and in no chain (rule 7).
+            let call = AssertUnwindSafe(|| unsafe { (kind.run_one)(cursors, at, calls, context) });
+            let behind = panic::catch_unwind(call);
+            ended(CallInfo { name, origin, owner, bytes: kind.size }, began);
+            at = behind.unwrap_or_else(|payload| panic::resume_unwind(payload));
+            self.running.clear();
+        }
+        self.running.clear();
+        calls
+    }
+
+    /// Sets where a run stops, and gives the place of its first entry. `None` if no call waits.
+    #[inline(always)]
+    fn start_run(
+        &self,
+        until: u64,
+        budget: usize,
+        may_flip: bool,
+    ) -> Option<(Run<'_, C>, *mut u8)> {
+        let (page, at) = self.buffer.front()?;
+        let base = page.header().base.get();
+        let len = until.saturating_sub(base).min(self.buffer.len_of(page) as u64) as usize;
+        // No record is smaller than a header, so this keeps to the budget without counting.
+        let affordable = page.offset_of(at).saturating_add(budget.saturating_mul(HEADER_SIZE));
+        let may_flip =
+            may_flip && self.buffer.is_open(page) && base + len as u64 == self.flipped_at.get();
+
+        let cursors = &self.buffer.cursors;
+        cursors.interrupt();
+        cursors.stop.set(page.start().wrapping_add(len.min(affordable)));
+        if may_flip {
+            cursors.flip_limit.set(page.start().wrapping_add(affordable.min(PAGE_CAPACITY)));
+        }
+        cursors.flips.set(0);
+        Some((Run { lane: self, page, base }, at))
     }
 
     /// Runs the entry with a tag at `at` and, while the run goes on, those with tags behind it.
@@ -94,23 +147,8 @@ impl<C: ?Sized> Lane<C> {
         context: &mut C,
     ) -> (*mut u8, usize) {
         let cursors = &self.buffer.cursors;
-        loop {
-            // SAFETY: a tag is at `at`.
-            let TagState::Live { owner, next, .. } = (unsafe { (*at.cast::<Tag>()).state }) else {
-                self.buffer.front(); // Skips the dead, and ends the run.
-                break;
-            };
-            self.running.set(owner);
-            let mut owners = self.owners.borrow_mut();
-            // SAFETY: the oldest entry of all is its owner's oldest (rule 7).
-            let spared = owners.row(owner).is_some_and(|row| unsafe { row.now.pass_first(next) });
-            drop(owners);
-            if !spared {
-                // A destructor is flushing in the middle of a cancel.
-                self.interrupt();
-                self.discard_cancelled(owner);
-                break;
-            }
+        // SAFETY: the run goes on at a tag, by the caller's word and then by the check below.
+        while unsafe { self.pass_tag(at) }.is_some() {
             calls += 1;
             // SAFETY: a record follows a live tag (rule 2), and its kind is its own (rule 3). It
             // has left its chain (rule 7).
@@ -125,5 +163,31 @@ impl<C: ?Sized> Lane<C> {
         }
         self.running.clear();
         (at, calls)
+    }
+
+    /// Takes a tag out of its chain, and marks its owner as running. If its call was cancelled,
+    /// this ends the run instead, and gives `None`.
+    ///
+    /// # Safety
+    /// The run goes on at `at`, and a tag is there. Given an owner, the caller runs the record
+    /// behind the tag before any user code.
+    #[inline(always)]
+    unsafe fn pass_tag(&self, at: *mut u8) -> Option<Owner> {
+        // SAFETY: a tag is at `at`.
+        let TagState::Live { owner, next, .. } = (unsafe { (*at.cast::<Tag>()).state }) else {
+            self.buffer.front(); // Skips the dead.
+            return None;
+        };
+        self.running.set(owner);
+        let mut owners = self.owners.borrow_mut();
+        // SAFETY: the oldest entry of all is its owner's oldest (rule 7).
+        let spared = owners.row(owner).is_some_and(|row| unsafe { row.now.pass_first(next) });
+        drop(owners);
+        if !spared {
+            // A destructor is flushing in the middle of a cancel.
+            self.interrupt();
+            self.discard_cancelled(owner);
+        }
+        spared.then_some(owner)
     }
 }

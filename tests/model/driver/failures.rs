@@ -87,7 +87,10 @@ pub fn check_profile(queue: &mut CallQueue) {
     let (rows, mut runs) = (queue.take_profile().rows, BTreeMap::new());
     assert!(rows.is_sorted_by(|above, below| above.total >= below.total));
     for row in rows {
-        assert_eq!((row.total, row.longest), (RUN_TIME * row.runs as u32, RUN_TIME));
+        assert!((row.longest..=row.longest * row.runs as u32).contains(&row.total));
+        if with(|driver| driver.has_fake_clock) {
+            assert_eq!((row.total, row.longest), (RUN_TIME * row.runs as u32, RUN_TIME));
+        }
         *runs.entry(given_name(row.name)).or_default() += row.runs;
     }
     assert_eq!(runs, with(|driver| std::mem::take(&mut driver.model.profile)));

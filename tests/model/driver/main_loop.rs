@@ -63,7 +63,8 @@ enum Kind {
 
 fn flush(queue: &mut CallQueue, runaway_limit: usize) {
     with(|driver| driver.model.begin_flush());
-    let kind = one_of([Kind::Once, Kind::While, Kind::For, Kind::Full, Kind::Full]);
+    let budgeted = if with(|driver| driver.has_fake_clock) { Kind::For } else { Kind::While };
+    let kind = one_of([Kind::Once, Kind::While, budgeted, Kind::Full, Kind::Full]);
     let (most, mut asked) = (usize::from(byte() % 8) + 1, 0);
     let result = catch_unwind(AssertUnwindSafe(|| match kind {
         Kind::Once => Ok(queue.flush_once(&mut ())),

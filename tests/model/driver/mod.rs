@@ -38,6 +38,7 @@ struct Driver {
     is_advancing: bool,
     /// Delays and steps of time are multiples of this.
     time_unit: Nanos,
+    has_fake_clock: bool,
     /// The push in progress, until it is known to be accepted or refused.
     offered: Option<WorkId>,
     /// What each accepted push in progress replaces.
@@ -144,12 +145,15 @@ pub fn run(program: &[u8]) -> usize {
     let config = Config::new()
         .max_bytes(max_bytes)
         .runaway_limit(runaway_limit)
-        .timer_slack(Duration::from_nanos(slack))
-        .wall_clock(failures::wall_clock);
+        .timer_slack(Duration::from_nanos(slack));
+    // A profile by the system's clock takes a way of its own.
+    let has_fake_clock = one_of([true, true, false]);
+    let config = if has_fake_clock { config.wall_clock(failures::wall_clock) } else { config };
     let mut queue = CallQueue::with_config(config);
     with(|driver| {
         driver.handles.push((queue.deferrer(), queue.sender()));
         driver.owners.push(None);
+        driver.has_fake_clock = has_fake_clock;
         (driver.time_unit, driver.model.slack) = (time_unit, slack);
     });
     if one_of([false, true]) {
