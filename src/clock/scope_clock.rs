@@ -37,6 +37,13 @@ pub(crate) struct ScopeClock<S> {
     pub(crate) sleeps: List<Wait<S>, InScope>,
 }
 
+/// `None` above 136 years.
+#[inline(always)]
+fn short_nanos(delay: Duration) -> Option<u64> {
+    let seconds = u64::from(u32::try_from(delay.as_secs()).ok()?);
+    Some(seconds * 1_000_000_000 + u64::from(delay.subsec_nanos()))
+}
+
 impl<S> ScopeClock<S> {
     pub(crate) fn new(clock: Rc<Clock<S>>, owner: Owner) -> Self {
         let (is_paused, anchor, timers, sleeps) = Default::default();
@@ -106,11 +113,7 @@ impl<S> ScopeClock<S> {
     /// Its time after `delay`. Saturates.
     #[inline(always)]
     pub(crate) fn after(&self, delay: Duration) -> Nanos {
-        let short = || {
-            let delay = u64::from(u32::try_from(delay.as_secs()).ok()?) * 1_000_000_000
-                + u64::from(delay.subsec_nanos());
-            self.short_time_at(self.clock.now())?.checked_add(delay)
-        };
+        let short = || self.short_time_at(self.clock.now())?.checked_add(short_nanos(delay)?);
         short().map_or_else(|| MAX_TIME.min(self.now() + delay.as_nanos()), Nanos::from)
     }
 
@@ -158,14 +161,36 @@ impl<S> ScopeClock<S> {
     /// Starts a timer that nothing else points to.
     #[inline(always)]
     pub(crate) fn start_timer(&self, timer: &mut Shared<Wait<S>>, delay: Duration) {
-        self.start(timer, Deadline::At(self.after(delay)));
+        let base_time = u64::try_from(self.clock.now()).ok();
+        let due = || base_time?.checked_add(short_nanos(delay).filter(|&nanos| nanos > 0)?);
+        if let (Some(due), Some(lag)) = (due(), self.lag.get()) {
+            // At rate one, the delay is the same in base time.
+            self.fill_in(timer, split(Nanos::from(due).wrapping_add_signed(-i128::from(lag))));
+            self.hang_at(timer, due.into(), 0);
+        } else {
+            self.start_unusual_timer(timer, delay);
+        }
         self.timers.push(timer);
+    }
+
+    #[inline(never)]
+    fn start_unusual_timer(&self, timer: &mut Shared<Wait<S>>, delay: Duration) {
+        self.fill_in(timer, split(self.after(delay)));
+        self.hang(timer);
     }
 
     #[inline(always)]
     pub(crate) fn start_sleep(&self, deadline: Deadline) -> Shared<Wait<S>> {
         let mut sleep = self.clock.spare_sleep();
-        self.start(&mut sleep, deadline);
+        let deadline = match deadline {
+            Deadline::NextFrame => NEXT_FRAME,
+            Deadline::At(time) => split(time),
+        };
+        self.fill_in(&mut sleep, deadline);
+        match self.short_due(sleep.deadline()) {
+            Some(due) => self.hang_at(&sleep, due.into(), 0),
+            None => self.hang(&sleep),
+        }
         self.sleeps.push(&sleep);
         sleep
     }
@@ -181,18 +206,11 @@ impl<S> ScopeClock<S> {
     }
 
     #[inline(always)]
-    fn start(&self, wait: &mut Shared<Wait<S>>, deadline: Deadline) {
+    fn fill_in(&self, wait: &mut Shared<Wait<S>>, deadline: [u64; 2]) {
         let fields = wait.get_mut().expect("a spare wait is not shared");
-        fields.deadline = match deadline {
-            Deadline::NextFrame => NEXT_FRAME,
-            Deadline::At(time) => split(time),
-        };
-        (fields.serial, fields.owner) = (self.clock.take_serial(), self.owner);
+        (fields.deadline, fields.owner) = (deadline, self.owner);
+        fields.serial = self.clock.take_serial();
         fields.state.set(WaitState::Pending);
-        match self.short_due(wait.deadline()) {
-            Some(due) => self.hang_at(wait, due.into(), 0),
-            None => self.hang(wait),
-        }
     }
 
     /// The base time of a deadline that lies ahead, in the common case.
@@ -226,6 +244,6 @@ impl<S> ScopeClock<S> {
     #[inline(always)]
     fn hang_at(&self, wait: &Shared<Wait<S>>, due: Nanos, overshoot: u32) {
         wait.due.set(Due { low: due as u64, high: (due >> 64) as u32, overshoot });
-        self.clock.wheel.insert(wait);
+        self.clock.wheel.insert(wait, due);
     }
 }

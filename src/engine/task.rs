@@ -111,13 +111,15 @@ impl Drop for TaskHandle {
     #[inline(always)]
     fn drop(&mut self) {
         #[inline(never)]
-        fn give_back(handle: &mut TaskHandle) {
-            if let Some(engine) = handle.scope.host.upgrade() {
+        fn let_go(handle: &mut TaskHandle) {
+            if let Some(engine) =
+                handle.work.forget_task().then(|| handle.scope.host.upgrade()).flatten()
+            {
                 engine.take_back(&mut handle.work);
             }
         }
-        if self.work.forget_task() {
-            give_back(self);
+        if !self.work.is_unwatched_timer() {
+            let_go(self);
         }
     }
 }

@@ -67,6 +67,11 @@ impl<T> Shared<T> {
         std::mem::forget(self);
     }
 
+    #[inline(always)]
+    pub(crate) fn address(&self) -> *const () {
+        self.0.as_ptr().cast()
+    }
+
     /// Starts loading its first cache lines.
     #[inline(always)]
     pub(crate) fn prefetch(&self, lines: usize) {

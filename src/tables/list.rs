@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::iter;
 use std::marker::PhantomData;
+use std::ptr;
 
-use crate::raw::Shared;
+use crate::raw::{Shared, prefetch};
 
 /// Selects the link for the list of a scope's work, or of its children.
 pub(crate) struct InScope;
@@ -16,10 +17,10 @@ pub(super) type Pointer<T> = Cell<Option<Shared<T>>>;
 /// `look` must not use the list.
 #[inline(always)]
 fn peek<T, R>(pointer: &Pointer<T>, look: impl FnOnce(&Shared<T>) -> R) -> Option<R> {
-    let item = pointer.take()?;
-    let seen = look(&item);
-    put(pointer, Some(item));
-    Some(seen)
+    let item = pointer.take();
+    let seen = item.as_ref().map(look);
+    put(pointer, item);
+    seen
 }
 
 #[inline(always)]
@@ -91,7 +92,7 @@ impl<T: Linked<L>, L> List<T, L> {
     #[inline(always)]
     pub(crate) fn prefetch_neighbours(item: &T) {
         for pointer in [&item.link().prev, &item.link().next] {
-            peek(pointer, |neighbour| neighbour.prefetch(2));
+            prefetch(peek(pointer, Shared::address).unwrap_or(ptr::null()), 2);
         }
     }
 

@@ -64,9 +64,9 @@ fn compare<T: Timed>(a: &T, b: &T) -> Ordering {
 
 /// Says whether `item` is due before the one in front of it.
 #[inline(always)]
-fn append<T: Timed>(list: &List<T, InLine>, item: &Shared<T>) -> bool {
+fn append<T: Timed>(list: &List<T, InLine>, item: &Shared<T>, key: u128) -> bool {
     list.push(item);
-    List::<_, InLine>::peek_before(item, |before| item.key() < before.key())
+    List::<_, InLine>::peek_before(item, |before| key < before.key())
 }
 
 fn earliest_of<T: Timed>(list: &List<T, InLine>, is_shuffled: bool) -> Option<u128> {
@@ -107,7 +107,7 @@ impl<T: Timed> Wheel<T> {
         if self.levels.borrow().is_none() {
             let levels = EmptyBox::new()?.fill(Levels::new());
             self.batch.borrow_mut().try_reserve_exact(BATCH).ok()?;
-            self.far.drain().for_each(|item| self.place(Some(&levels), &item));
+            self.far.drain().for_each(|item| self.place(Some(&levels), &item, item.key()));
             self.levels.replace(Some(levels));
         }
         Some(())
@@ -122,15 +122,16 @@ impl<T: Timed> Wheel<T> {
         self.batch.take();
     }
 
+    /// `key` is the item's. The caller often knows it to be short, which spares some work.
     #[inline(always)]
-    pub(crate) fn insert(&self, item: &Shared<T>) {
-        let key = item.key();
+    pub(crate) fn insert(&self, item: &Shared<T>, key: u128) {
+        debug_assert_eq!(key, item.key());
         if key <= self.earliest.get() {
             self.earliest.set(key);
             self.is_exact.set(true);
         }
         self.len.set(self.len.get() + 1);
-        self.place(self.levels.borrow_mut().as_deref(), item);
+        self.place(self.levels.borrow_mut().as_deref(), item, key);
     }
 
     /// Does nothing if `item` is not in the wheel.
@@ -205,16 +206,17 @@ impl<T: Timed> Wheel<T> {
         let (from, mut earliest_left) = (self.cursor.replace(to), u128::MAX);
         let mut sift = |items: Chain<T>| {
             for item in items {
-                if item.key() > horizon {
-                    earliest_left = earliest_left.min(item.key());
-                    self.place(levels, &item);
+                let key = item.key();
+                if key > horizon {
+                    earliest_left = earliest_left.min(key);
+                    self.place(levels, &item, key);
                     continue;
                 }
                 item.place().set(Place::NOWHERE);
                 self.len.set(self.len.get() - 1);
                 taken(&item);
                 if batch.len() < batch.capacity() {
-                    batch.push((short(item.key()), item));
+                    batch.push((short(key), item));
                 } else {
                     Self::sort_batch(batch, &mut due);
                     due.push_run([item].into_iter());
@@ -255,19 +257,19 @@ impl<T: Timed> Wheel<T> {
     }
 
     #[inline(always)]
-    fn place(&self, levels: Option<&Levels<T>>, item: &Shared<T>) {
+    fn place(&self, levels: Option<&Levels<T>>, item: &Shared<T>, key: u128) {
         let cursor = self.cursor.get();
-        let bucket = Bucket::of((short(item.key()) >> TICK_BITS).max(cursor), cursor);
+        let bucket = Bucket::of((short(key) >> TICK_BITS).max(cursor), cursor);
         let (Some(levels), Some(bucket)) = (levels, bucket) else { return self.place_far(item) };
         item.place().set(Place(bucket));
-        levels.note_push(bucket, append(levels.list(bucket), item));
+        levels.note_push(bucket, append(levels.list(bucket), item, key));
     }
 
     #[inline(never)]
     fn place_far(&self, item: &Shared<T>) {
         item.place().set(Place::FAR);
         let was_shuffled = self.is_far_shuffled.get() && !self.far.is_empty();
-        self.is_far_shuffled.set(append(&self.far, item) || was_shuffled);
+        self.is_far_shuffled.set(append(&self.far, item, item.key()) || was_shuffled);
     }
 }
 
@@ -313,7 +315,7 @@ mod tests {
                         let key = now.saturating_add(span).saturating_sub(1 << 20) & !0xFFFF;
                         let place = Cell::new(Place::NOWHERE);
                         let item = Shared::new(Item((key, serial), Link::default(), place));
-                        wheel.insert(&item);
+                        wheel.insert(&item, key);
                         oracle.insert(item.0, item);
                     }
                     8..10 if !oracle.is_empty() => {
