@@ -119,7 +119,7 @@ impl<C: ?Sized> Slots<C> {
 
     /// Lets those of `slots` that are held wait for the next frame, by rank.
     pub(crate) fn release(&self, slots: impl Iterator<Item = Shared<Slot>>, position: u64) {
-        let mut held = Sorter::new(|a: &Slot, b: &Slot| a.ticket.get() < b.ticket.get());
+        let mut held = Sorter::new(|a: &Slot, b: &Slot| a.ticket.cmp(&b.ticket));
         slots
             .filter(|slot| slot.state.get() == SlotState::Held)
             .for_each(|slot| held.push_run([slot].into_iter()));

@@ -32,6 +32,8 @@ pub(super) const LEVELS: [Level; 3] = [
 /// What lies beyond the levels is in a later span of this size than the cursor is.
 pub(super) const FAR_SPAN_BITS: u32 = 21;
 const BUCKETS: usize = 640;
+/// How many buckets are prefetched at once.
+pub(super) const SIDE_BY_SIDE: usize = 6;
 
 /// A bucket's number, counting through the levels.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,6 +107,14 @@ impl<T: Linked<InLine>> Levels<T> {
         let (word, bit) = bucket.word_and_bit();
         self.occupied[word].set(self.occupied[word].get() & !(1 << bit));
         self.shuffled[word].set(self.shuffled[word].get() & !(1 << bit));
+    }
+
+    /// Loads the first items of some occupied buckets into the cache, from `span` to tick `to`.
+    #[inline(never)]
+    pub(super) fn prefetch(&self, level: Level, span: u64, to: u64) {
+        let spans = self.occupied_spans(level, span << level.span_bits, to);
+        let mut lists = spans.map(|span| self.list(level.bucket(span)));
+        List::prefetch_items::<SIDE_BY_SIDE>(array::from_fn(|_| lists.next()), 1024);
     }
 
     /// The spans of `level` that hold anything, from that of tick `from` to that of tick `to`.

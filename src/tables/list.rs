@@ -139,6 +139,20 @@ impl<T: Linked<L>, L> List<T, L> {
 }
 
 impl<T: Linked<InLine>> List<T, InLine> {
+    /// Loads the first `most` items of each list into the cache. A walk waits for memory at each
+    /// item, and walks that go side by side share those waits.
+    pub(crate) fn prefetch_items<const N: usize>(lists: [Option<&Self>; N], most: usize) {
+        let mut walks = lists.map(|list| list?.first());
+        for _ in 0..most {
+            for walk in &mut walks {
+                *walk = walk.as_deref().and_then(Self::after).inspect(|item| item.prefetch(3));
+            }
+            if walks.iter().all(Option::is_none) {
+                return;
+            }
+        }
+    }
+
     /// Empties the list at once.
     #[inline(always)]
     pub(crate) fn drain(&self) -> Chain<T> {

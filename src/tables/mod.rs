@@ -3,6 +3,7 @@
 //! They are written here because the byte limit must know what each will allocate before it does,
 //! and because an empty std or hashbrown map points to a static in the library that made it.
 
+mod due;
 mod index;
 mod levels;
 mod list;

@@ -6,15 +6,15 @@
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
 
-use super::levels::{Bucket, FAR_SPAN_BITS, LEVELS, Levels};
+use super::due::{BATCH, Batch, Due};
+use super::levels::{Bucket, FAR_SPAN_BITS, LEVELS, Levels, SIDE_BY_SIDE};
 use super::list::{Chain, InLine, Linked, List};
-use super::sorter::Sorter;
 use crate::raw::{EmptyBox, Shared};
 
 /// A key is in nanoseconds, so a tick is 2²² ns.
 const TICK_BITS: u32 = 22;
-/// How many due items are sorted in an array, which is several times faster than merging lists.
-const BATCH: usize = 256;
+/// Up to this many items are likely to be in the cache.
+const CACHED: usize = 16_384;
 
 /// Where an item lies.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +32,6 @@ pub(crate) trait Timed: Linked<InLine> {
     fn break_tie(&self, other: &Self) -> Ordering;
     fn place(&self) -> &Cell<Place>;
 }
-
-type Batch<T> = Vec<(u64, Shared<T>)>;
 
 pub(crate) struct Wheel<T: Timed> {
     /// A few items do not need these, and a small queue cannot afford them.
@@ -200,11 +198,11 @@ impl<T: Timed> Wheel<T> {
     /// only buckets that hold something, however far the horizon moves.
     pub(crate) fn take_due(&self, horizon: u128, mut taken: impl FnMut(&T)) -> Chain<T> {
         let (levels, batch) = (self.levels.borrow(), &mut *self.batch.borrow_mut());
-        let (levels, mut due) =
-            (levels.as_deref(), Sorter::new(|a: &T, b: &T| compare(a, b).is_lt()));
+        let (levels, mut due) = (levels.as_deref(), Due::new(batch, compare));
         let to = (short(horizon) >> TICK_BITS).max(self.cursor.get());
         let (from, mut earliest_left) = (self.cursor.replace(to), u128::MAX);
-        let mut sift = |items: Chain<T>| {
+        let is_large = self.len.get() > CACHED;
+        let mut sift = |items: Chain<T>, due: &mut Due<_, _>| {
             for item in items {
                 let key = item.key();
                 if key > horizon {
@@ -215,45 +213,33 @@ impl<T: Timed> Wheel<T> {
                 item.place().set(Place::NOWHERE);
                 self.len.set(self.len.get() - 1);
                 taken(&item);
-                if batch.len() < batch.capacity() {
-                    batch.push((short(key), item));
-                } else {
-                    Self::sort_batch(batch, &mut due);
-                    due.push_run([item].into_iter());
-                }
+                due.push(short(key), item);
             }
         };
         // Lower levels come first, so no item moves to a bucket that has yet to be sifted.
         if let Some(levels) = levels {
             for level in LEVELS {
-                for bucket in levels.occupied_spans(level, from, to).map(|span| level.bucket(span))
-                {
-                    levels.note_empty(bucket);
-                    sift(levels.list(bucket).drain());
+                for (count, span) in levels.occupied_spans(level, from, to).enumerate() {
+                    if is_large && count % SIDE_BY_SIDE == 0 {
+                        levels.prefetch(level, span, to);
+                    }
+                    levels.note_empty(level.bucket(span));
+                    sift(levels.list(level.bucket(span)).drain(), &mut due);
+                    if level.span_bits == 0 {
+                        due.end_tick();
+                    }
                 }
             }
         }
         if levels.is_none() || (from ^ to) >> FAR_SPAN_BITS != 0 {
-            sift(self.far.drain());
+            sift(self.far.drain(), &mut due);
         }
         // Every item of the cursor's tick has been seen, and without levels every item at all.
         let is_exact = earliest_left != u128::MAX
             && (levels.is_none() || short(earliest_left) >> TICK_BITS == to);
         self.is_exact.set(is_exact);
         self.earliest.set(if is_exact || self.len.get() == 0 { earliest_left } else { horizon });
-        Self::sort_batch(batch, &mut due);
         due.finish()
-    }
-
-    #[inline(never)]
-    fn sort_batch(batch: &mut Batch<T>, into: &mut Sorter<T, impl Fn(&T, &T) -> bool>) {
-        // A comparison of plain numbers lets the sort do without branches.
-        batch.sort_unstable_by_key(|&(key, _)| key);
-        if batch.windows(2).any(|pair| pair[0].0 == pair[1].0) {
-            let ties = batch.chunk_by_mut(|a, b| a.0 == b.0);
-            ties.for_each(|tied| tied.sort_unstable_by(|a, b| compare(&*a.1, &*b.1)));
-        }
-        into.push_run(batch.drain(..).map(|(_, item)| item));
     }
 
     #[inline(always)]
@@ -275,12 +261,16 @@ impl<T: Timed> Wheel<T> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
+    use std::collections::{BTreeMap, BTreeSet};
 
     use super::super::list::Link;
     use super::*;
 
     struct Item((u128, u32), Link<Item>, Cell<Place>);
+
+    fn item(key: u128, serial: u32) -> Shared<Item> {
+        Shared::new(Item((key, serial), Link::default(), Cell::new(Place::NOWHERE)))
+    }
 
     impl Linked<InLine> for Item {
         fn link(&self) -> &Link<Self> {
@@ -313,8 +303,7 @@ mod tests {
                 match random.u8(..16) {
                     0..8 => {
                         let key = now.saturating_add(span).saturating_sub(1 << 20) & !0xFFFF;
-                        let place = Cell::new(Place::NOWHERE);
-                        let item = Shared::new(Item((key, serial), Link::default(), place));
+                        let item = item(key, serial);
                         wheel.insert(&item, key);
                         oracle.insert(item.0, item);
                     }
@@ -335,6 +324,28 @@ mod tests {
                     _ => assert_eq!(wheel.earliest(), oracle.keys().next().map(|key| key.0)),
                 }
             }
+        }
+    }
+
+    #[test]
+    fn a_crowd_comes_out_in_order() {
+        for (seed, bits) in [(1, 24), (2, 28), (3, 31), (4, 33)] {
+            let (mut random, wheel) = (fastrand::Rng::with_seed(seed), Wheel::new());
+            let (mut oracle, mut now) = (BTreeSet::new(), 0_u128);
+            wheel.add_levels().unwrap();
+            for serial in 0..3 * CACHED as u32 {
+                // Some are overdue, and many share their key.
+                let key = (now + random.u128(..1 << bits)).saturating_sub(1 << 23) & !0xFFF;
+                wheel.insert(&item(key, serial), key);
+                oracle.insert((key, serial));
+                if serial % 20_000 == 19_999 {
+                    now += random.u128(..1 << bits);
+                    let later = oracle.split_off(&(now + 1, 0));
+                    let due = std::mem::replace(&mut oracle, later);
+                    assert!(wheel.take_due(now, |_| ()).map(|it| it.0).eq(due));
+                }
+            }
+            assert!(wheel.take_due(1 << 40, |_| ()).map(|it| it.0).eq(oracle));
         }
     }
 }
