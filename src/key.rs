@@ -64,27 +64,35 @@ const FORMS: [Form; 5] =
 /// Set in every `tail`, so that none is zero.
 const MARK: NonZeroU64 = NonZeroU64::new(1 << 63).unwrap();
 
-/// Up to eight bytes of `text`, from `start` on.
+impl Short {
+    const EMPTY: Self = Self { head: [0; 2], tail: MARK, magnitude: 0 };
+}
+
+/// `text` in little-endian words, padded with zeros. Its code is small enough for a push to inline.
 #[inline(always)]
-fn word_at(text: &[u8], start: usize) -> u64 {
-    let rest = text.get(start..).unwrap_or_default();
-    if let Some(&word) = rest.first_chunk() {
-        return u64::from_le_bytes(word);
+fn words(text: &[u8]) -> [u64; 3] {
+    // The reads may overlap, and then bring the same bytes to the same place.
+    let len = text.len();
+    if let (Some(&first), Some(&end)) = (text.first_chunk(), text.last_chunk()) {
+        let end_from = |start: usize| u64::from_le_bytes(end) >> 8 >> (8 * (start + 7 - len));
+        return match text[8..].first_chunk() {
+            Some(&second) => [u64::from_le_bytes(first), u64::from_le_bytes(second), end_from(16)],
+            None => [u64::from_le_bytes(first), end_from(8), 0],
+        };
     }
-    // These reads may overlap, and then bring the same bytes to the same place.
-    match (rest.first_chunk(), rest.last_chunk()) {
-        (Some(&low), Some(&high)) => {
-            u64::from(u32::from_le_bytes(low))
-                | u64::from(u32::from_le_bytes(high)) << (8 * (rest.len() - 4))
-        }
-        _ => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
+    let half = |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes));
+    let byte = |at: usize| u64::from(text[at]) << (8 * at);
+    let word = match (text.first_chunk(), text.last_chunk()) {
+        (Some(low), Some(high)) => half(low) | half(high) << (8 * (len - 4)),
+        _ if len > 0 => byte(0) | byte(len / 2) | byte(len - 1),
+        _ => 0,
+    };
+    [word, 0, 0]
 }
 
 impl Key {
     /// A key for a block that is not in use.
-    pub(crate) const EMPTY: Self =
-        Self(Repr::Short(Short { head: [0; 2], tail: MARK, magnitude: 0 }));
+    pub(crate) const EMPTY: Self = Self(Repr::Short(Short::EMPTY));
 
     #[inline(always)]
     fn new(form: Form, text: &str, magnitude: u64) -> Self {
@@ -95,9 +103,9 @@ impl Key {
         if text.len() > SHORT {
             return Self(Repr::Long(long(form, text, magnitude)));
         }
-        let text = text.as_bytes();
-        let tail = MARK | word_at(text, 16) | (text.len() as u64) << 48 | (form as u64) << 56;
-        Self(Repr::Short(Short { head: [word_at(text, 0), word_at(text, 8)], tail, magnitude }))
+        let [low, high, rest] = words(text.as_bytes());
+        let tail = MARK | rest | (text.len() as u64) << 48 | (form as u64) << 56;
+        Self(Repr::Short(Short { head: [low, high], tail, magnitude }))
     }
 
     #[inline(always)]
@@ -151,6 +159,23 @@ impl Key {
         match &self.0 {
             Repr::Short(_) => 0,
             Repr::Long(long) => size_of::<([usize; 2], Long)>() + long.text.len(),
+        }
+    }
+}
+
+impl Drop for Key {
+    /// Dropping an `Arc` in its place would force every key into memory, where the processor stalls
+    /// on copying it. That is half the time of a `push_named`.
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn release(_: Arc<Long>) {}
+
+        if let Repr::Long(_) = self.0 {
+            if let Repr::Long(long) = std::mem::replace(&mut self.0, Repr::Short(Short::EMPTY)) {
+                release(long);
+            }
         }
     }
 }
