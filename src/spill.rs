@@ -62,6 +62,10 @@ impl<T> SpillVec<T> {
         }
     }
 
+    pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
+        self.dense.into_iter().chain(self.spilled.into_values())
+    }
+
     /// Drops items from the end for as long as `is_unused` holds.
     pub(crate) fn trim(&mut self, mut is_unused: impl FnMut(usize, &T) -> bool) {
         while let Some(last) = self.len().checked_sub(1) {
@@ -113,5 +117,6 @@ mod tests {
             assert_eq!((list.len(), list.get(index)), (oracle.len(), oracle.get(index)));
             assert_eq!(list.get_mut(index), oracle.get_mut(index));
         }
+        assert!(list.into_items().eq(oracle));
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::profile::{Profile, ProfileRow};
 use crate::raw::Origin;
+use crate::spill::SpillVec;
 use crate::work::Identity;
 
 const MOST_NAMES: usize = 1000;
@@ -15,20 +16,22 @@ const SHORTCUTS: usize = 256;
 #[derive(Default)]
 pub(crate) struct Profiler {
     /// The row after the first `MOST_NAMES` stands for the names that came too late.
-    rows: Vec<ProfileRow>,
+    rows: SpillVec<ProfileRow>,
     by_digest: BTreeMap<u64, usize>,
     /// Indexed by the low bits of an address digest.
     shortcuts: Option<Box<[Shortcut; SHORTCUTS]>>,
-    round: u64,
+    round: u32,
 }
 
 /// The row of work that ran lately, which spares hashing a type's name for each call.
 #[derive(Clone, Copy, Default)]
 struct Shortcut {
     address_digest: u64,
-    round: u64,
-    row: usize,
+    round: u32,
+    row: u32,
 }
+
+const _: () = assert!(size_of::<[Shortcut; SHORTCUTS]>() <= 4096, "a flush needs no large block");
 
 fn new_row(name: String, location: Option<String>) -> ProfileRow {
     ProfileRow { name, location, runs: 0, total: Duration::ZERO, longest: Duration::ZERO }
@@ -39,17 +42,17 @@ impl Profiler {
     /// stands for two names.
     #[inline]
     pub(crate) fn start_round(&mut self) {
-        self.round += 1;
+        self.round = self.round.wrapping_add(1);
     }
 
     #[inline(always)]
     pub(crate) fn record(&mut self, work: &Identity, time: Duration) {
         let digest = work.address_digest();
         let index = match self.shortcuts.as_ref().map(|all| all[digest as usize % SHORTCUTS]) {
-            Some(it) if (it.address_digest, it.round) == (digest, self.round) => it.row,
+            Some(it) if (it.address_digest, it.round) == (digest, self.round) => it.row as usize,
             _ => self.add_shortcut(digest, work),
         };
-        let row = &mut self.rows[index];
+        let row = self.rows.get_mut(index).expect("a row stays until the profile is taken");
         row.runs = row.runs.saturating_add(1);
         row.total = row.total.saturating_add(time);
         row.longest = row.longest.max(time);
@@ -62,7 +65,7 @@ impl Profiler {
         let row = row.unwrap_or_else(|| self.add_row(digest, work));
         let all = self.shortcuts.get_or_insert_with(|| Box::new([Shortcut::default(); SHORTCUTS]));
         all[address_digest as usize % SHORTCUTS] =
-            Shortcut { address_digest, round: self.round, row };
+            Shortcut { address_digest, round: self.round, row: row as u32 };
         row
     }
 
@@ -78,7 +81,7 @@ impl Profiler {
     }
 
     pub(crate) fn take(&mut self) -> Profile {
-        let mut rows = mem::take(self).rows;
+        let mut rows = Vec::from_iter(mem::take(self).rows.into_items());
         let cost = |row: &ProfileRow| Reverse((row.total, row.runs));
         rows.sort_by(|a, b| (cost(a), &a.name, &a.location).cmp(&(cost(b), &b.name, &b.location)));
         Profile { rows }

@@ -84,6 +84,16 @@ fn thirty_thousand_coroutines_run_stop_and_drop_without_large_blocks() {
 }
 
 #[test]
+fn a_profiled_flush_needs_no_large_block() {
+    let mut queue = queue();
+    queue.set_profiling(true);
+    (0..1200).for_each(|n| queue.push_named(n, |_| ()).unwrap());
+    failing_from(PAGE + 1, || flushed(&mut queue));
+    let rows = queue.take_profile().rows;
+    assert_eq!((rows.len(), rows.iter().map(|row| row.runs).sum::<usize>()), (1001, 1200));
+}
+
+#[test]
 fn scopes_are_never_refused() {
     let mut queue = queue();
     let mut scopes = Vec::with_capacity(2000);
