@@ -90,7 +90,7 @@ impl<S> ScopeClock<S> {
     /// `None` unless its rate is one, and both times are under 584 years.
     #[inline(always)]
     fn short_time_at(&self, base_time: Nanos) -> Option<u64> {
-        u64::try_from(base_time).ok()?.checked_add_signed(self.lag.get()?.wrapping_neg())
+        u64::try_from(base_time).ok()?.checked_add_signed(self.lag.get()?.checked_neg()?)
     }
 
     #[inline(always)]

@@ -203,3 +203,14 @@ fn a_waker_may_panic_while_the_panic_of_its_call_unwinds() {
     assert_eq!(with_meddler(|| fail("waker"), || panic_of(|| queue.clear())), "destructor");
     assert_eq!(reply.wait(), Err(WaitError::Cancelled));
 }
+
+#[test]
+fn a_scope_that_is_292_years_ahead_keeps_its_time() {
+    let mut queue = queue();
+    let (scope, lead) = (queue.scope("fast"), Duration::from_nanos(1 << 63));
+    scope.set_time_scale(2.0).unwrap();
+    queue.advance(lead);
+    scope.set_time_scale(1.0).unwrap();
+    assert_eq!(scope.now(), 2 * lead);
+    assert_eq!(scope.push_after(SECOND, log(1)).unwrap().time_left(), Some(SECOND));
+}
