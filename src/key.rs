@@ -68,12 +68,14 @@ impl Short {
     const EMPTY: Self = Self { head: [0; 2], tail: MARK, magnitude: 0 };
 }
 
-/// `text` in little-endian words, padded with zeros. Its code is small enough for a push to inline.
+/// At most 23 bytes in little-endian words, padded with zeros. Its code is small enough for a push
+/// to inline.
 #[inline(always)]
 fn words(text: &[u8]) -> [u64; 3] {
     // The reads may overlap, and then bring the same bytes to the same place.
     let len = text.len();
     if let (Some(&first), Some(&end)) = (text.first_chunk(), text.last_chunk()) {
+        // It shifts in two steps, as one by 64 bits would overflow.
         let end_from = |start: usize| u64::from_le_bytes(end) >> 8 >> (8 * (start + 7 - len));
         return match text[8..].first_chunk() {
             Some(&second) => [u64::from_le_bytes(first), u64::from_le_bytes(second), end_from(16)],
@@ -172,6 +174,7 @@ impl Drop for Key {
         #[inline(never)]
         fn release(_: Arc<Long>) {}
 
+        // Looking first spares a short key the write.
         if let Repr::Long(_) = self.0 {
             if let Repr::Long(long) = std::mem::replace(&mut self.0, Repr::Short(Short::EMPTY)) {
                 release(long);

@@ -264,14 +264,14 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         // The identity points into the work's library. So a clock or a subscriber that closes the
         // scope must be told that the work is still running.
         let scope = engine.scopes.get(identity.owner);
-        let run = AssertUnwindSafe(|| self.run_timed(next, &identity));
+        let run = AssertUnwindSafe(|| self.run_one_timed(next, &identity));
         let calls = scope.while_dropping(|| panic::catch_unwind(run));
         engine.retire(&scope);
         calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
     #[inline(always)]
-    fn run_timed(&mut self, next: Next, identity: &Identity) -> usize {
+    fn run_one_timed(&mut self, next: Next, identity: &Identity) -> usize {
         let engine = self.engine;
         let Flusher { profiler, clock, skips_reading, .. } = &mut *self.flusher;
         if std::mem::take(skips_reading) {

@@ -227,13 +227,13 @@ impl<C: ?Sized> Engine<C> {
                 }
                 left -= 1;
                 let identify = |it: &Shared<_>| Some(Identity::of_coroutine(it));
-                if !meter.run_turn(
+                let goes_on = meter.run_turn(
                     coroutine,
                     identify,
                     #[inline(always)]
                     |it| self.resume(it, frame),
-                ) || left == 0
-                {
+                );
+                if !goes_on || left == 0 {
                     break;
                 }
             }

@@ -112,13 +112,12 @@ impl Drop for TaskHandle {
     fn drop(&mut self) {
         #[inline(never)]
         fn let_go(handle: &mut TaskHandle) {
-            if let Some(engine) =
-                handle.work.forget_task().then(|| handle.scope.host.upgrade()).flatten()
-            {
+            let is_last = handle.work.forget_task();
+            if let Some(engine) = is_last.then(|| handle.scope.host.upgrade()).flatten() {
                 engine.take_back(&mut handle.work);
             }
         }
-        if !self.work.is_unwatched_timer() {
+        if !self.work.is_queued_and_unwatched() {
             let_go(self);
         }
     }

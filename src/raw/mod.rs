@@ -40,7 +40,7 @@
 //!    code runs, so unwinding has nothing to repair. No pointer is trusted afterwards, except by 6.
 //!    The global allocator and a page allocator are user code too, so this holds wherever anything
 //!    is allocated or freed, and wherever a page is taken from the pool or given back.
-//! 6. **A run goes on only if it was not interrupted.** `stop` is set only during `Lane::run`, to a
+//! 6. **A run goes on only if it was not interrupted.** `stop` is set only while a `Run` lives, to a
 //!    place in the first page that is not past its entries. Whatever else moves the read cursor, or
 //!    seals a page, sets it to null. So before `stop`, the run's own pointer is still the cursor.
 //! 7. **An owner's chain is exactly its live tags in one of the lane's buffers**, oldest first. A page

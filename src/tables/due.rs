@@ -34,7 +34,8 @@ impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> Due<'a, T, F> {
         }
     }
 
-    /// Says that the items since the last call come after all those before it.
+    /// Says that the items since the last call come after all those before it. Items that are
+    /// pushed after the very last call may belong anywhere.
     #[inline(always)]
     pub(super) fn end_tick(&mut self) {
         if self.batch.len() > BATCH / 2 || self.sorter.has_runs() {

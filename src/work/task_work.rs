@@ -61,7 +61,7 @@ impl TaskWork {
 
     /// Whether it is a timer that the queue still holds, and that nobody awaits.
     #[inline(always)]
-    pub(crate) fn is_unwatched_timer(&mut self) -> bool {
+    pub(crate) fn is_queued_and_unwatched(&mut self) -> bool {
         let Self::Timer(timer) = self else { return false };
         let waker = timer.waker.take();
         let is_unwatched = waker.is_none();

@@ -7,7 +7,7 @@ use super::Lane;
 use crate::raw::call::{CallInfo, Owner};
 use crate::raw::cursors::PanickedCall;
 use crate::raw::page::{PAGE_CAPACITY, Page};
-use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, kind_at, kind_of};
+use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, entry_size, kind_at, kind_of};
 
 /// Ends a run, also when a call panics (rule 6).
 struct Run<'a, C: ?Sized + 'static> {
@@ -30,7 +30,7 @@ impl<C: ?Sized> Drop for Run<'_, C> {
 }
 
 impl<C: ?Sized> Lane<C> {
-    /// Makes [`run`](Self::run) return after the call that is running.
+    /// Makes the current run return after the call that is running.
     #[inline]
     pub(crate) fn interrupt(&self) {
         self.buffer.cursors.interrupt();
@@ -73,6 +73,7 @@ impl<C: ?Sized> Lane<C> {
 
     /// Like [`run`](Self::run), without flips. After each call, also one that panics, `ended` is
     /// told which it was and when it began. A scoped call still counts as running then.
+    /// `ended` may be user code (rule 5).
     #[inline]
     pub(crate) fn run_timed(
         &self,
@@ -100,7 +101,7 @@ impl<C: ?Sized> Lane<C> {
             // SAFETY: it is the next unread record, and in no chain (rule 7).
             let call = AssertUnwindSafe(|| unsafe { (kind.run_one)(cursors, at, calls, context) });
             let behind = panic::catch_unwind(call);
-            ended(CallInfo { name, origin, owner, bytes: kind.size }, began);
+            ended(CallInfo { name, origin, owner, bytes: entry_size(kind.size, owner) }, began);
             at = behind.unwrap_or_else(|payload| panic::resume_unwind(payload));
             self.running.clear();
         }
@@ -109,6 +110,7 @@ impl<C: ?Sized> Lane<C> {
     }
 
     /// Sets where a run stops, and gives the place of its first entry. `None` if no call waits.
+    /// That place holds only while the `Run` lives and goes on (rule 6).
     #[inline(always)]
     fn start_run(
         &self,
@@ -166,7 +168,7 @@ impl<C: ?Sized> Lane<C> {
     }
 
     /// Takes a tag out of its chain, and marks its owner as running. If its call was cancelled,
-    /// this ends the run instead, and gives `None`.
+    /// this ends the run instead, and gives `None`. User code may then have freed the page.
     ///
     /// # Safety
     /// The run goes on at `at`, and a tag is there. Given an owner, the caller runs the record
