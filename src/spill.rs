@@ -27,6 +27,12 @@ impl<T> SpillVec<T> {
         self.dense.capacity()
     }
 
+    /// Whether `index` is in the vector. After this check, a lookup compiles to no call.
+    #[inline(always)]
+    pub(crate) fn is_dense(&self, index: usize) -> bool {
+        index < self.dense.len()
+    }
+
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<&T> {
         #[cold]

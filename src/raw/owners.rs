@@ -49,6 +49,11 @@ impl Owners {
         self.rows.get_mut(owner.0 as usize)
     }
 
+    #[inline(always)]
+    pub(super) fn is_dense(&self, owner: Owner) -> bool {
+        self.rows.is_dense(owner.0 as usize)
+    }
+
     /// Makes sure that `owner` has a row.
     pub(super) fn add(&mut self, owner: Owner) {
         while self.rows.len() <= owner.0 as usize {

@@ -1,8 +1,11 @@
 //! Adds calls to the lane, one by one or a buffer at a time.
 
+use std::cell::RefMut;
+
 use super::Lane;
 use crate::raw::buffer::Buffer;
 use crate::raw::call::{Call, Origin, Owner};
+use crate::raw::owners::Owners;
 use crate::raw::page::look_ahead;
 use crate::raw::record::{self, TAG_SIZE, entry_size, record_size};
 use crate::raw::send_buffer::SendBuffer;
@@ -109,7 +112,35 @@ impl<C: ?Sized> Lane<C> {
     /// There is room for both. The caller commits the record before anything else uses the lane.
     #[inline(never)] // All closure types share it.
     unsafe fn start_tagged<const NEXT_FRAME: bool>(&self, owner: Owner) -> *mut u8 {
-        let (buffer, mut owners) = (self.buffer_for(NEXT_FRAME), self.owners.borrow_mut());
+        let owners = self.owners.borrow_mut();
+        // A spilled row takes a call. Kept apart, it spares the others the saving of registers.
+        if !owners.is_dense(owner) {
+            drop(owners);
+            // SAFETY: the caller's promises are the same.
+            return unsafe { self.start_spilled::<NEXT_FRAME>(owner) };
+        }
+        // SAFETY: as above.
+        unsafe { self.link_tag::<NEXT_FRAME>(owners, owner) }
+    }
+
+    /// # Safety
+    /// As for `start_tagged`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn start_spilled<const NEXT_FRAME: bool>(&self, owner: Owner) -> *mut u8 {
+        // SAFETY: the caller's promises are the same.
+        unsafe { self.link_tag::<NEXT_FRAME>(self.owners.borrow_mut(), owner) }
+    }
+
+    /// # Safety
+    /// As for `start_tagged`.
+    #[inline(always)]
+    unsafe fn link_tag<const NEXT_FRAME: bool>(
+        &self,
+        mut owners: RefMut<'_, Owners>,
+        owner: Owner,
+    ) -> *mut u8 {
+        let buffer = self.buffer_for(NEXT_FRAME);
         let chain = owners.chain_to_push(owner, NEXT_FRAME).expect("the owner was added");
         let at = buffer.vacancy();
         // SAFETY: room lies in the last page. This is the newest entry, and nothing can panic
