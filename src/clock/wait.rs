@@ -128,6 +128,14 @@ impl<S> Wait<S> {
         sleeper
     }
 
+    #[inline(always)]
+    pub(crate) fn is_unwatched_and_pending(&self) -> bool {
+        let waker = self.waker.take();
+        let is_unwatched = waker.is_none();
+        std::mem::forget(self.waker.replace(waker));
+        is_unwatched && matches!(self.state.get(), WaitState::Pending)
+    }
+
     /// Starts loading what ending it will touch.
     #[inline(always)]
     pub(super) fn prefetch_surroundings(&self) {

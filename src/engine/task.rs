@@ -1,6 +1,8 @@
 //! What a `Task` holds. It knows neither the context type nor that of the output.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -38,7 +40,11 @@ impl<C: ?Sized> TaskHost for Engine<C> {
     }
 }
 
-pub(crate) struct TaskHandle {
+/// `None` only while it is dropped. Taking it out lets the compiler inline that drop, and so cancel
+/// it against the making of a task that is not kept.
+pub(crate) struct TaskHandle(ManuallyDrop<Option<TaskState>>);
+
+pub(crate) struct TaskState {
     scope: Shared<ScopeState>,
     work: TaskWork,
 }
@@ -46,9 +52,20 @@ pub(crate) struct TaskHandle {
 impl TaskHandle {
     #[inline(always)]
     pub(super) fn new(scope: &Shared<ScopeState>, work: TaskWork) -> Self {
-        Self { scope: scope.clone(), work }
+        Self(ManuallyDrop::new(Some(TaskState { scope: scope.clone(), work })))
     }
+}
 
+impl Deref for TaskHandle {
+    type Target = TaskState;
+
+    #[inline(always)]
+    fn deref(&self) -> &TaskState {
+        self.0.as_ref().expect("only its drop empties a handle")
+    }
+}
+
+impl TaskState {
     /// If it `may_wait`, a cancel further out may be the one to drop the work.
     #[inline]
     pub(crate) fn cancel(&self, may_wait: bool) -> bool {
@@ -111,14 +128,20 @@ impl Drop for TaskHandle {
     #[inline(always)]
     fn drop(&mut self) {
         #[inline(never)]
-        fn let_go(handle: &mut TaskHandle) {
-            let is_last = handle.work.forget_task();
-            if let Some(engine) = is_last.then(|| handle.scope.host.upgrade()).flatten() {
-                engine.take_back(&mut handle.work);
+        fn let_go(scope: Shared<ScopeState>, mut work: TaskWork) {
+            let is_last = work.forget_task();
+            if let Some(engine) = is_last.then(|| scope.host.upgrade()).flatten() {
+                engine.take_back(&mut work);
             }
         }
-        if !self.work.is_queued_and_unwatched() {
-            let_go(self);
+        let Some(TaskState { scope, work }) = self.0.take() else { return };
+        match work {
+            // The queue still holds this timer, and so its scope.
+            TaskWork::Timer(timer) if timer.is_unwatched_and_pending() => {
+                timer.drop_extra();
+                scope.drop_extra();
+            }
+            work => let_go(scope, work),
         }
     }
 }

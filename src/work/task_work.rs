@@ -59,16 +59,6 @@ impl TaskWork {
         }
     }
 
-    /// Whether it is a timer that the queue still holds, and that nobody awaits.
-    #[inline(always)]
-    pub(crate) fn is_queued_and_unwatched(&mut self) -> bool {
-        let Self::Timer(timer) = self else { return false };
-        let waker = timer.waker.take();
-        let is_unwatched = waker.is_none();
-        std::mem::forget(timer.waker.replace(waker));
-        is_unwatched && timer.get_mut().is_none()
-    }
-
     /// Drops what only the task needed, and says whether this is the last pointer to the block.
     #[inline(always)]
     pub(crate) fn forget_task(&mut self) -> bool {
