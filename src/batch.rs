@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use crate::error::{PushError, Refused};
 use crate::inbox::{Inbox, ScopeAccess};
-use crate::raw::{Origin, SendBuffer, record_size};
+use crate::raw::{Origin, Owner, SendBuffer, record_size};
 
 /// Calls that a thread collects privately, and then hands over all at once.
 ///
@@ -48,8 +48,8 @@ impl<C: ?Sized> Batch<C> {
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + Send + 'static>(&mut self, call: F) -> Result<(), PushError> {
-        self.make_room(record_size::<F>())?;
-        self.calls.push(self.access.owner(), call, Origin::caller());
+        let owner = self.make_room(record_size::<F>())?;
+        self.calls.push(owner, call, Origin::caller());
         Ok(())
     }
 
@@ -74,10 +74,10 @@ impl<C: ?Sized> Batch<C> {
     where
         F: FnOnce(&mut C) + Send + 'static,
     {
-        if let Err(error) = self.make_room(record_size::<F>()) {
-            return Err(Refused { error, call });
+        match self.make_room(record_size::<F>()) {
+            Ok(owner) => self.calls.push(owner, call, Origin::caller()),
+            Err(error) => return Err(Refused { error, call }),
         }
-        self.calls.push(self.access.owner(), call, Origin::caller());
         Ok(())
     }
 
@@ -109,7 +109,7 @@ impl<C: ?Sized> Batch<C> {
     }
 
     #[inline]
-    fn make_room(&mut self, record_size: usize) -> Result<(), PushError> {
+    fn make_room(&mut self, record_size: usize) -> Result<Option<Owner>, PushError> {
         self.inbox.make_room_in(&mut self.calls, &self.access, record_size)
     }
 }

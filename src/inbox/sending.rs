@@ -35,13 +35,14 @@ impl<C: ?Sized> Inbox<C> {
         access: &ScopeAccess,
         record_size: usize,
     ) -> Result<Room<'_, C>, PushError> {
-        let size = entry_size(record_size, access.owner());
-        let mut contents = self.contents.lock();
+        let owner = access.owner();
+        let (size, mut contents) = (entry_size(record_size, owner), self.contents.lock());
         access.check()?;
-        if !contents.calls.has_room(size) {
+        // It goes round at most once. As a loop, it lets the compiler drop the write's own check.
+        while !contents.calls.has_room(size) {
             contents = self.add_page(contents, access, size, 0, Deadline::NEVER)?;
         }
-        Ok(Room { inbox: self, contents, owner: access.owner() })
+        Ok(Room { inbox: self, contents, owner })
     }
 
     /// Like `room`, but waits up to `timeout` for memory, behind those who already wait.
@@ -85,17 +86,21 @@ impl<C: ?Sized> Inbox<C> {
         }
     }
 
-    /// Makes room for a record in a batch's own calls.
+    /// Makes room for a record in a batch's own calls, as `room` does, and gives the record's owner.
     #[inline]
     pub(crate) fn make_room_in(
         &self,
         batch: &mut SendBuffer<C>,
         access: &ScopeAccess,
         record_size: usize,
-    ) -> Result<(), PushError> {
-        let size = entry_size(record_size, access.owner());
+    ) -> Result<Option<Owner>, PushError> {
+        let owner = access.owner();
+        let size = entry_size(record_size, owner);
         access.check()?;
-        if batch.has_room(size) { Ok(()) } else { self.add_page_to(batch, access, size) }
+        while !batch.has_room(size) {
+            self.add_page_to(batch, access, size)?;
+        }
+        Ok(owner)
     }
 
     /// Moves a batch's calls in. Needs no memory.
