@@ -35,7 +35,7 @@ const NEWS: u8 = 1;
 /// `Config::wake_on_local_work`. It shares the byte, so that a local push checks both at once.
 const WAKES_ON_LOCAL_WORK: u8 = 2;
 
-type Locked<'a, C> = Guard<'a, CachePadded<Contents<C>>>;
+type Locked<'a, C> = Guard<'a, Contents<C>>;
 
 pub(crate) struct Inbox<C: ?Sized + 'static> {
     /// `NEWS` and `WAKES_ON_LOCAL_WORK`. It changes only under the lock.
@@ -43,7 +43,7 @@ pub(crate) struct Inbox<C: ?Sized + 'static> {
     /// `Relaxed` is enough: a load sees every store that happened before it, and whoever sees
     /// news takes the lock before touching anything else.
     flags: CachePadded<AtomicU8>,
-    contents: Monitor<CachePadded<Contents<C>>>,
+    contents: CachePadded<Monitor<Contents<C>>>,
     pool: Arc<Pool>,
     thread: HostThread,
     /// Leads to the host's parking_lot.
@@ -56,19 +56,20 @@ pub(crate) struct Inbox<C: ?Sized + 'static> {
     foreign_news: AtomicBool,
 }
 
+#[repr(C)] // What a push and a collect write comes first, next to the lock.
 struct Contents<C: ?Sized + 'static> {
-    calls: SendBuffer<C>,
-    /// Coroutine ids, in wake order. It has room for every coroutine, so waking needs no memory.
-    woken: Vec<u32>,
     /// True once a push has nobody left to tell. Keeps the rest of a burst to one check.
     announced: bool,
-    hook: Option<WakeHook>,
     armed: bool,
     /// Whether the flushing thread sleeps in `wait_for_news`.
     sleeping: bool,
     /// Whether a push was refused although idle blocks and tables may hold the memory it needs.
     starved: bool,
     watches_threads: bool,
+    calls: SendBuffer<C>,
+    /// Coroutine ids, in wake order. It has room for every coroutine, so waking needs no memory.
+    woken: Vec<u32>,
+    hook: Option<WakeHook>,
 }
 
 impl<C: ?Sized> Contents<C> {
@@ -96,7 +97,7 @@ impl<C: ?Sized> Inbox<C> {
         };
         Arc::new(Self {
             flags: CachePadded::new(AtomicU8::new(settings)),
-            contents: Monitor::new(CachePadded::new(contents)),
+            contents: CachePadded::new(Monitor::new(contents)),
             pool,
             thread: HostThread::current(),
             new_signal: Signal::new,
@@ -173,8 +174,11 @@ impl<C: ?Sized> Inbox<C> {
     /// lock and so must not allocate. Says whether a push was starved.
     pub(crate) fn collect(&self, empty: &mut SendBuffer<C>, wake: impl FnMut(u32)) -> bool {
         let mut contents = self.contents.lock();
-        mem::swap(&mut contents.calls, empty);
-        contents.woken.drain(..).for_each(wake);
+        contents.calls.swap(empty);
+        // Even an empty drain writes, which would take one more cache line from the producers.
+        if !contents.woken.is_empty() {
+            contents.woken.drain(..).for_each(wake);
+        }
         contents.announced = false;
         self.flags.store(self.settings, Relaxed);
         mem::take(&mut contents.starved)
@@ -195,14 +199,14 @@ impl<C: ?Sized> Inbox<C> {
                 if !calls.is_empty() {
                     let mut contents = inbox.contents.lock();
                     calls.append(&mut contents.calls);
-                    mem::swap(&mut contents.calls, calls);
+                    contents.calls.swap(calls);
                     // `visit` may have collected, which clears the news.
                     inbox.flags.store(inbox.settings | NEWS, Relaxed);
                 }
             }
         }
 
-        mem::swap(&mut self.contents.lock().calls, scratch);
+        self.contents.lock().calls.swap(scratch);
         let taken = Taken(self, scratch);
         visit(taken.1);
     }

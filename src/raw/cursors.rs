@@ -10,6 +10,7 @@ use super::call::{Name, Origin};
 #[inline]
 fn unlikely() {}
 
+#[repr(C)] // See `Buffer::swap`.
 pub(super) struct Cursors {
     /// The free part of the last page. Both are null when that page is sealed.
     pub(super) write: Cell<*mut u8>,

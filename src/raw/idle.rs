@@ -12,14 +12,16 @@ const COSTS: usize = 15;
 const HEADROOM: usize = COSTS;
 
 #[derive(Default)]
+#[repr(C)] // See `lists`.
 pub(super) struct IdlePages {
-    lists: [PageList; COSTS + 1],
     /// Whatever removes a page from a list clears this.
     returned: Option<Returned>,
     /// The cost of the slabs whose pages are all idle.
     freeable: usize,
     /// How many ordinary pages are idle, bumped or not.
     ordinary: usize,
+    /// Last, so that the list of ordinary pages shares cache lines with the rest and the lock.
+    lists: [PageList; COSTS + 1],
 }
 
 /// The pages that have come back in a row. They are at the front of their list, being in the cache.

@@ -10,11 +10,12 @@ use super::pool::{Pool, Shortage};
 use super::record::{self, TAG_SIZE, entry_size, record_size};
 
 /// `Send` calls on their way to the lane. Dropping it drops them.
+#[repr(C)] // See `Buffer::swap`.
 pub(crate) struct SendBuffer<C: ?Sized + 'static> {
-    /// Never read before it is dropped, and its tags are in no chain.
-    pub(super) buffer: Buffer<C>,
     /// Spares the lane a walk when no call has an owner.
     pub(super) has_tags: bool,
+    /// Never read before it is dropped, and its tags are in no chain.
+    pub(super) buffer: Buffer<C>,
 }
 
 // SAFETY: it holds its pages alone (rule 1), its closures are `Send` (rule 8), and it holds no `C`.
@@ -23,6 +24,13 @@ unsafe impl<C: ?Sized> Send for SendBuffer<C> {}
 impl<C: ?Sized> SendBuffer<C> {
     pub(crate) fn new(pool: Arc<Pool>) -> Self {
         Self { buffer: Buffer::new(pool), has_tags: false }
+    }
+
+    /// Trades calls with `other`.
+    pub(crate) fn swap(&mut self, other: &mut Self) {
+        // SAFETY: both are send buffers, so they are unread, and their tags are in no chain.
+        unsafe { self.buffer.swap(&mut other.buffer) };
+        std::mem::swap(&mut self.has_tags, &mut other.has_tags);
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -14,7 +14,9 @@ type Wait<T> =
 /// Each library has its own table of parked threads, so a thread parked by one is never unparked
 /// by another. A monitor therefore always calls the copy of parking_lot that made it.
 ///
-/// Pad a contended `T` to whole cache lines. That keeps these pointers off the line of the lock.
+/// The lock comes first, then `T`, then pointers that every thread reads. So a contended `T` should
+/// begin with what is written often, and end with what is not.
+#[repr(C)]
 pub(crate) struct Monitor<T> {
     mutex: Mutex<T>,
     changed: Condvar,
