@@ -139,7 +139,7 @@ impl<S> Wait<S> {
     /// Starts loading what ending it will touch.
     #[inline(always)]
     pub(super) fn prefetch_surroundings(&self) {
-        List::<_, InScope>::prefetch_neighbours(self);
+        List::<_, InScope>::prefetch_neighbours(self, 2);
         if let Payload::Sleep(sleeper) = &self.payload {
             std::mem::forget(
                 sleeper.replace(sleeper.take().inspect(|sleeper| sleeper.prefetch(2))),

@@ -41,10 +41,13 @@ impl<C: ?Sized> Engine<C> {
         how: Cancel,
         panic: &mut FirstPanic,
     ) -> Cancelled {
-        let (mut cancelled, mut names) = (Cancelled::default(), LinkedList::new());
+        // A scope that ends is seldom in the cache. Asked for at once, its lines arrive together.
+        top.prefetch(4);
         if top.is_gone() {
-            return cancelled;
+            return Cancelled::default();
         }
+        top.prefetch_surroundings();
+        let (mut cancelled, mut names) = (Cancelled::default(), LinkedList::new());
         let below = self.scopes.below(top);
         let tree = || [top].into_iter().chain(&below);
         let (is_root, is_closing) = (top.owner == Owner::ROOT, how != Cancel::Clear);

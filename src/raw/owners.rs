@@ -165,6 +165,7 @@ impl Chain {
     }
 
     /// Marks all its calls as cancelled, and counts them.
+    #[inline]
     pub(super) fn cancel(&mut self) -> usize {
         // SAFETY: each tag is in this chain.
         self.cancelled = iter::successors(self.first, |&tag| unsafe { *links_of(tag).1 }).count();
@@ -190,6 +191,7 @@ impl Chain {
 
     /// # Safety
     /// As for `unlink_first`.
+    #[inline]
     pub(super) unsafe fn unlink_cancelled(&mut self) -> Option<Place> {
         // SAFETY: the caller's promises are the same.
         if self.cancelled > 0 { unsafe { self.unlink_first() } } else { None }

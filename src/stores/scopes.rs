@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::inbox::ScopeAccess;
 use crate::key::Key;
-use crate::raw::{Owner, Shared};
+use crate::raw::{Owner, Shared, prefetch};
 use crate::tables::{Container, InScope, Link, Linked, List, Shrink, Slab};
 use crate::work::{Coroutine, QueueClock, ScopeTime, Slot, TaskHost};
 
@@ -105,6 +105,7 @@ impl ScopeState {
     }
 
     /// Refuses new work. True if other threads may be pushing to it.
+    #[inline]
     pub(crate) fn close(&self) -> bool {
         self.phase.set(Phase::Closing);
         self.access.get().inspect(|access| access.close()).is_some()
@@ -148,6 +149,13 @@ impl ScopeState {
             && self.coroutines.is_empty()
             && self.slots.is_empty()
             && self.time.timers.is_empty()
+    }
+
+    /// Starts loading what closing it will touch.
+    #[inline(always)]
+    pub(crate) fn prefetch_surroundings(&self) {
+        prefetch(Rc::as_ptr(&self.time), 3);
+        List::<_, InScope>::prefetch_neighbours(self, 4);
     }
 }
 

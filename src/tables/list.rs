@@ -88,11 +88,11 @@ impl<T: Linked<L>, L> List<T, L> {
         seen
     }
 
-    /// Starts loading what removing `item` will write to.
+    /// Starts loading the first cache lines of the items that removing `item` will write to.
     #[inline(always)]
-    pub(crate) fn prefetch_neighbours(item: &T) {
+    pub(crate) fn prefetch_neighbours(item: &T, lines: usize) {
         for pointer in [&item.link().prev, &item.link().next] {
-            prefetch(peek(pointer, Shared::address).unwrap_or(ptr::null()), 2);
+            prefetch(peek(pointer, Shared::address).unwrap_or(ptr::null()), lines);
         }
     }
 
