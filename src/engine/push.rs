@@ -30,22 +30,24 @@ impl<C: ?Sized> Engine<C> {
         origin: Origin,
         refuse: impl FnOnce(PushError, F) -> E,
     ) -> Result<(), E> {
-        self.lane.push::<false, _, _, _>(self.admission(scope), call, origin, refuse)
+        self.lane.push::<false, _, _, _, _>(self.admission(scope), call, origin, refuse)
     }
 
     /// Apart from `push`, so that all closure types share one `admit`.
     #[inline(always)]
-    fn admission(
-        &self,
-        scope: Option<&ScopeState>,
-    ) -> Admission<impl FnOnce(usize) -> Result<(), PushError>, impl FnOnce()> {
+    fn admission<'a>(
+        &'a self,
+        scope: Option<&'a ScopeState>,
+    ) -> Admission<impl FnOnce(usize) -> Result<&'a Self, PushError>, impl FnOnce(&'a Self)> {
         Admission {
             owner: scope.map(|scope| scope.owner),
             // A dropped queue leaves no room, so this need not check for one.
             is_open: self.inbox.is_quiet() & scope.is_none_or(|scope| !scope.is_closed()),
-            admit: move |size| self.admit_to_lane(scope.unwrap_or(self.root()), size),
+            admit: move |size| {
+                self.admit_to_lane(scope.unwrap_or(self.root()), size).map(|()| self)
+            },
             // A queue that wakes on local work is never quiet, so each push comes this way.
-            notify: || self.note_local_work(),
+            notify: Self::note_local_work,
         }
     }
 
@@ -58,7 +60,7 @@ impl<C: ?Sized> Engine<C> {
     ) -> Result<(), PushError> {
         if size_of::<F>() <= LARGEST_FOR_NEXT_FRAME_PAGES {
             let admission = self.next_frame_admission(scope);
-            match self.lane.push::<true, _, _, _>(admission, call, origin, |(), call| call) {
+            match self.lane.push::<true, _, _, _, _>(admission, call, origin, |(), call| call) {
                 Ok(()) => return Ok(()),
                 Err(refused) => call = refused,
             }
@@ -70,13 +72,13 @@ impl<C: ?Sized> Engine<C> {
     fn next_frame_admission<'a>(
         &'a self,
         scope: Option<&'a ScopeState>,
-    ) -> Admission<impl FnOnce(usize) -> Result<(), ()>, impl FnOnce()> {
+    ) -> Admission<impl FnOnce(usize) -> Result<&'a Self, ()>, impl FnOnce(&'a Self)> {
         let Admission { owner, is_open, notify, .. } = self.admission(scope);
         let state = scope.unwrap_or(self.root());
         Admission {
             owner,
             is_open: is_open & !state.time.is_paused(),
-            admit: move |size| self.admit_to_next_frame(state, size).ok_or(()),
+            admit: move |size| self.admit_to_next_frame(state, size).map(|()| self).ok_or(()),
             notify,
         }
     }

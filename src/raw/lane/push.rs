@@ -19,7 +19,7 @@ pub(crate) struct Admission<A, N> {
     pub(crate) is_open: bool,
     /// Otherwise this accepts the call, and makes room for an entry of the given size.
     pub(crate) admit: A,
-    /// Runs once a call that `admit` accepted is in the lane. It may be user code.
+    /// Gets what `admit` gave, once the call is in the lane. It may be user code.
     pub(crate) notify: N,
 }
 
@@ -34,11 +34,11 @@ impl<C: ?Sized> Lane<C> {
     /// # Panics
     /// If its owner was never added, or `admit` made no room.
     #[inline(always)]
-    pub(crate) fn push<const NEXT_FRAME: bool, F: Call<C>, Reason, E>(
+    pub(crate) fn push<const NEXT_FRAME: bool, F: Call<C>, T, Reason, E>(
         &self,
         Admission { owner, is_open, admit, notify }: Admission<
-            impl FnOnce(usize) -> Result<(), Reason>,
-            impl FnOnce(),
+            impl FnOnce(usize) -> Result<T, Reason>,
+            impl FnOnce(T),
         >,
         call: F,
         origin: Origin,
@@ -50,19 +50,22 @@ impl<C: ?Sized> Lane<C> {
         // SAFETY: each arm finds room for the whole entry, which is completed at once.
         unsafe {
             let (at, asked) = match owner {
-                None if fits && is_open => (vacancy, false),
+                None if fits && is_open => (vacancy, None),
                 Some(owner) if is_open && buffer.has_room(TAG_SIZE + size) => {
-                    (self.start_tagged::<NEXT_FRAME>(owner), false)
+                    (self.start_tagged::<NEXT_FRAME>(owner), None)
                 }
-                _ => match self.start_admitted::<NEXT_FRAME, _>(owner, admit, size) {
-                    Ok(at) => (at, true),
+                _ => match self.start_admitted::<NEXT_FRAME, _, _>(owner, admit, size) {
+                    Ok((at, buffer, answer)) => (at, Some((buffer, answer))),
                     Err(reason) => return Err(refuse(reason, call)),
                 },
             };
             look_ahead(at);
             let end = record::write(at, call, origin);
             // Both ways end by storing the cursor, which lets a loop keep it in a register.
-            buffer.commit(if asked { Self::commit_and_notify(buffer, end, notify) } else { end });
+            buffer.commit(match asked {
+                Some((buffer, answer)) => Self::commit_and_notify(buffer, end, || notify(answer)),
+                None => end,
+            });
         }
         Ok(())
     }
@@ -84,26 +87,28 @@ impl<C: ?Sized> Lane<C> {
         buffer.vacancy()
     }
 
-    /// Gives the place for a record, once it is accepted.
+    /// Gives the place for a record, once it is accepted, and what `commit_and_notify` needs. Were
+    /// a push to keep those across this call, its fast path would have to save more registers.
     ///
     /// # Safety
     /// The caller commits a record of `size` bytes there, before anything else uses the lane.
     #[cold]
     #[inline(never)]
-    unsafe fn start_admitted<const NEXT_FRAME: bool, Reason>(
+    unsafe fn start_admitted<const NEXT_FRAME: bool, T, Reason>(
         &self,
         owner: Option<Owner>,
-        admit: impl FnOnce(usize) -> Result<(), Reason>,
+        admit: impl FnOnce(usize) -> Result<T, Reason>,
         size: usize,
-    ) -> Result<*mut u8, Reason> {
+    ) -> Result<(*mut u8, &Buffer<C>, T), Reason> {
         let buffer = self.buffer_for(NEXT_FRAME);
-        admit(entry_size(size, owner))?;
+        let answer = admit(entry_size(size, owner))?;
         assert!(buffer.has_room(entry_size(size, owner)), "`admit` makes room");
-        Ok(match owner {
+        let at = match owner {
             // SAFETY: there is room, and the caller completes the entry.
             Some(owner) => unsafe { self.start_tagged::<NEXT_FRAME>(owner) },
             None => buffer.vacancy(),
-        })
+        };
+        Ok((at, buffer, answer))
     }
 
     /// Writes a tag, and gives the place for its record.
