@@ -1,5 +1,6 @@
 //! When a wait gives up.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
@@ -35,26 +36,43 @@ impl Deadline {
 
     /// Polls `is_done` for a few microseconds, and gives its last answer.
     ///
-    /// Sleeping and being woken takes longer than that, so a quick answer is cheaper to spin for.
+    /// Sleeping and being woken takes longer than that, so a quick answer is cheaper to poll for.
     /// Yielding lets the other thread answer when both share a core.
     pub(crate) fn spin_until(self, is_done: impl Fn() -> bool) -> bool {
-        const SPINS: usize = 128;
         const YIELDS: usize = 16;
 
         if cfg!(callqueue_loom) || self.has_passed() {
             return is_done();
         }
-        for step in 0..SPINS + YIELDS {
-            if is_done() {
-                return true;
-            } else if step < SPINS {
-                hint::spin_loop();
-            } else if self.has_passed() {
+        if spin(&is_done) {
+            return true;
+        }
+        for _ in 0..YIELDS {
+            if is_done() || self.has_passed() {
                 break;
-            } else {
-                thread::yield_now();
             }
+            thread::yield_now();
         }
         is_done()
     }
+}
+
+/// A spin in vain suggests that the other thread is slow, or needs this very core to answer. So
+/// this thread's next few waits do without one.
+fn spin(is_done: impl Fn() -> bool) -> bool {
+    const SPINS: usize = 128;
+    const WAITS_WITHOUT: u8 = 8;
+    thread_local!(static TO_SKIP: Cell<u8> = const { Cell::new(0) });
+
+    if TO_SKIP.replace(TO_SKIP.get().saturating_sub(1)) > 0 {
+        return false;
+    }
+    for _ in 0..SPINS {
+        if is_done() {
+            return true;
+        }
+        hint::spin_loop();
+    }
+    TO_SKIP.set(WAITS_WITHOUT);
+    false
 }
