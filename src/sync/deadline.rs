@@ -76,3 +76,23 @@ fn spin(is_done: impl Fn() -> bool) -> bool {
     TO_SKIP.set(WAITS_WITHOUT);
     false
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_spin_in_vain_makes_the_next_few_waits_skip_theirs() {
+        let polls = |answer| {
+            let count = Cell::new(0);
+            spin(|| {
+                count.set(count.get() + 1);
+                answer
+            });
+            count.get()
+        };
+        assert_eq!([polls(true), polls(true)], [1, 1]);
+        assert!(polls(false) > 1);
+        assert_eq!([(); 10].map(|()| polls(true)), [0, 0, 0, 0, 0, 0, 0, 0, 1, 1]);
+    }
+}
