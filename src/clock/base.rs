@@ -8,6 +8,9 @@ use super::wait::{Wait, WaitState};
 use crate::raw::Shared;
 use crate::tables::{Chain, Spares, Wheel};
 
+/// Up to this many waits, prefetching costs more than it saves.
+const IN_NEAREST_CACHES: usize = 2048;
+
 pub(crate) struct Clock<S> {
     now: Cell<Nanos>,
     /// The time before the last `advance`.
@@ -81,9 +84,12 @@ impl<S> Clock<S> {
 
     #[inline(never)]
     fn take_due(&self, horizon: Nanos) -> Chain<Wait<S>> {
+        let is_crowded = self.wheel.len() > IN_NEAREST_CACHES;
         self.wheel.take_due(horizon, |wait| {
             wait.state.set(WaitState::Due);
-            wait.prefetch_surroundings();
+            if is_crowded {
+                wait.prefetch_surroundings();
+            }
         })
     }
 

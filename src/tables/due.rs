@@ -45,7 +45,7 @@ impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> Due<'a, T, F> {
     }
 
     #[inline(always)]
-    pub(super) fn finish(mut self) -> Chain<T> {
+    pub(super) fn finish(&mut self) -> Chain<T> {
         self.sort_batch();
         self.sorter.finish()
     }

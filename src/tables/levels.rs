@@ -20,6 +20,7 @@ use super::list::{InLine, Linked, List};
 pub(super) struct Level {
     /// A span has two to the power of this many ticks.
     pub(super) span_bits: u32,
+    /// A power of two.
     buckets: u64,
     first_bucket: u64,
 }
@@ -42,7 +43,7 @@ pub(super) struct Bucket(pub(super) u16);
 impl Level {
     #[inline(always)]
     pub(super) fn bucket(self, span: u64) -> Bucket {
-        Bucket((self.first_bucket + span % self.buckets) as u16)
+        Bucket((self.first_bucket + (span & (self.buckets - 1))) as u16)
     }
 }
 

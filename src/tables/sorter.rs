@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
-use std::{iter, mem};
+use std::iter;
+use std::mem::{self, ManuallyDrop};
 
 use super::list::{Chain, InLine, Linked, List, put};
 use crate::raw::Shared;
@@ -10,7 +11,8 @@ use crate::raw::Shared;
 /// A merge sort that takes its items bit by bit.
 pub(crate) struct Sorter<T, F> {
     /// Run `n` merges 2ⁿ pushed runs if bit `n` of `len` is set, and is empty otherwise.
-    runs: [Option<Shared<T>>; 32],
+    /// `finish` leaves none, so a drop need not look at each.
+    runs: ManuallyDrop<[Option<Shared<T>>; 32]>,
     len: u32,
     /// The first and the last of what has been set aside.
     aside: Option<(Shared<T>, Shared<T>)>,
@@ -19,7 +21,7 @@ pub(crate) struct Sorter<T, F> {
 
 impl<T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> Sorter<T, F> {
     pub(crate) fn new(compare: F) -> Self {
-        Self { runs: [const { None }; 32], len: 0, aside: None, compare }
+        Self { runs: ManuallyDrop::new([const { None }; 32]), len: 0, aside: None, compare }
     }
 
     /// Adds items that are in order, and in no list.
@@ -30,7 +32,7 @@ impl<T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> Sorter<T, F> {
             item
         });
         let Some(mut first) = linked else { return };
-        for run in &mut self.runs {
+        for run in self.runs.iter_mut() {
             match run.take() {
                 Some(older) => first = merge(older, first, &self.compare),
                 None => {
@@ -62,12 +64,10 @@ impl<T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> Sorter<T, F> {
         self.aside = Some((first, last));
     }
 
-    pub(crate) fn finish(mut self) -> Chain<T> {
-        let parts = self.merge_runs().into_iter().chain(self.aside.map(|(first, _)| first));
-        let sorted = Chain(parts.reduce(|newer, older| merge(older, newer, &self.compare)));
-        // The runs are empty now, and this spares looking at each again.
-        mem::forget(self.runs);
-        sorted
+    /// Gives all its items.
+    pub(crate) fn finish(&mut self) -> Chain<T> {
+        let parts = self.merge_runs().into_iter().chain(self.aside.take().map(|(first, _)| first));
+        Chain(parts.reduce(|newer, older| merge(older, newer, &self.compare)))
     }
 
     #[inline(always)]

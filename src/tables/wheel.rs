@@ -93,6 +93,11 @@ impl<T: Timed> Wheel<T> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.len.get()
+    }
+
     /// Whether it has so many items that looking at each of them would be slow, and no levels.
     #[inline(always)]
     pub(crate) fn wants_levels(&self) -> bool {
@@ -202,20 +207,24 @@ impl<T: Timed> Wheel<T> {
         let to = (short(horizon) >> TICK_BITS).max(self.cursor.get());
         let (from, mut earliest_left) = (self.cursor.replace(to), u128::MAX);
         let is_large = self.len.get() > CACHED;
-        let mut sift = |items: Chain<T>, due: &mut Due<_, _>| {
-            for item in items {
-                let key = item.key();
-                if key > horizon {
-                    earliest_left = earliest_left.min(key);
-                    self.place(levels, &item, key);
-                    continue;
+        // Only as an argument may a closure have an attribute.
+        let mut sift = std::convert::identity(
+            #[inline(always)]
+            |items: Chain<T>, due: &mut Due<_, _>| {
+                for item in items {
+                    let key = item.key();
+                    if key > horizon {
+                        earliest_left = earliest_left.min(key);
+                        self.place(levels, &item, key);
+                        continue;
+                    }
+                    item.place().set(Place::NOWHERE);
+                    self.len.set(self.len.get() - 1);
+                    taken(&item);
+                    due.push(short(key), item);
                 }
-                item.place().set(Place::NOWHERE);
-                self.len.set(self.len.get() - 1);
-                taken(&item);
-                due.push(short(key), item);
-            }
-        };
+            },
+        );
         // Lower levels come first, so no item moves to a bucket that has yet to be sifted.
         if let Some(levels) = levels {
             for level in LEVELS {
