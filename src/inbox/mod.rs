@@ -235,7 +235,7 @@ impl<C: ?Sized> Inbox<C> {
 
     /// Spins briefly and then sleeps, until there is news, or `deadline`.
     pub(crate) fn wait_for_news(&self, deadline: Deadline) {
-        if deadline.spin_until(|| self.has_news()) || deadline.has_passed() {
+        if self.contents.spin_until(deadline, || self.has_news()) || deadline.has_passed() {
             return;
         }
         let mut contents = self.contents.lock_to_wait();

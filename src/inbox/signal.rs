@@ -58,7 +58,7 @@ impl Signal {
 
     /// Like `ended`, but waits until `deadline`.
     pub(crate) fn wait(&self, deadline: Deadline) -> Option<WaitError> {
-        if !deadline.spin_until(|| self.ended().is_some()) && !deadline.has_passed() {
+        if !self.waiter.spin_until(deadline, || self.ended().is_some()) && !deadline.has_passed() {
             let mut waiter = self.waiter.lock_to_wait();
             self.state.fetch_or(WATCHED, Relaxed);
             while self.ended().is_none() && !deadline.has_passed() {

@@ -58,6 +58,7 @@ impl<C: ?Sized> SendBuffer<C> {
         let page = self.buffer.pool().take_for_producer(size, spared)?;
         // SAFETY: the page is empty, from the buffer's pool, and has room for `size` bytes.
         unsafe { self.buffer.link(page, size.max(PAGE_CAPACITY)) };
+        debug_assert!(self.has_room(size), "a new page ends the callers' loops");
         Ok(())
     }
 

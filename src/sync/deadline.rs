@@ -38,13 +38,13 @@ impl Deadline {
     ///
     /// Sleeping and being woken takes longer than that, so a quick answer is cheaper to poll for.
     /// Yielding lets the other thread answer when both share a core.
-    pub(crate) fn spin_until(self, is_done: impl Fn() -> bool) -> bool {
+    pub(super) fn spin_until(self, is_done: &dyn Fn() -> bool) -> bool {
         const YIELDS: usize = 16;
 
         if cfg!(callqueue_loom) || self.has_passed() {
             return is_done();
         }
-        if spin(&is_done) {
+        if spin(is_done) {
             return true;
         }
         for _ in 0..YIELDS {

@@ -22,6 +22,7 @@ pub(crate) struct Monitor<T> {
     changed: Condvar,
     lock: fn(&Mutex<T>) -> MutexGuard<'_, T>,
     unlock: fn(MutexGuard<'_, T>),
+    spin_until: fn(Deadline, &dyn Fn() -> bool) -> bool,
     prepare_to_wait: fn(),
     wait: Wait<T>,
     notify: fn(&Condvar),
@@ -34,6 +35,7 @@ impl<T> Monitor<T> {
             changed: Condvar::new(),
             lock: backend::lock,
             unlock: |guard| drop(guard),
+            spin_until: Deadline::spin_until,
             prepare_to_wait: backend::prepare_to_wait,
             wait: backend::wait,
             notify: |changed| {
@@ -45,6 +47,11 @@ impl<T> Monitor<T> {
     #[inline]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
         Guard { monitor: self, held: Some((self.lock)(&self.mutex)) }
+    }
+
+    /// See [`Deadline::spin_until`]. It uses a thread-local, so it must be the host's code.
+    pub(crate) fn spin_until(&self, deadline: Deadline, is_done: impl Fn() -> bool) -> bool {
+        (self.spin_until)(deadline, &is_done)
     }
 
     /// Like `lock`, for a caller that may then wait. That wait allocates nothing under the lock.
