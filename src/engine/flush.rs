@@ -214,7 +214,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     }
 
     /// Runs at most `budget` calls of this round. False if the round or the flush is over.
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, budget: usize, may_flip: bool) -> bool {
         let Some(next) = self.engine.next_in_round().filter(|_| !self.is_stopped) else {
             return false;
