@@ -68,7 +68,7 @@ impl Meter for Profiler {
         _: bool,
     ) -> usize {
         lane.run_timed(context, until, budget, |call, began| {
-            let time = Instant::now() - began;
+            let time = began.elapsed();
             self.record(&Identity::of_call(call), time);
         })
     }
@@ -82,7 +82,7 @@ impl Meter for Profiler {
     ) -> bool {
         let (identity, began) = (identify(&work), Instant::now());
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(work)));
-        let time = Instant::now() - began;
+        let time = began.elapsed();
         if let Some(identity) = &identity {
             self.record(identity, time);
         }

@@ -55,7 +55,9 @@ impl Profiler {
         let row = self.rows.get_mut(index).expect("a row stays until the profile is taken");
         row.runs = row.runs.saturating_add(1);
         row.total = row.total.saturating_add(time);
-        row.longest = row.longest.max(time);
+        if time > row.longest {
+            row.longest = time;
+        }
     }
 
     #[inline(never)]
