@@ -25,7 +25,7 @@ pub(crate) trait Meter {
     fn run_turn<W>(
         &mut self,
         work: W,
-        identify: impl FnOnce(&W) -> Option<Identity>,
+        identify: impl Fn(&W) -> Option<Identity>,
         run: impl FnOnce(W) -> bool,
     ) -> bool;
 }
@@ -49,7 +49,7 @@ impl Meter for Untimed {
     fn run_turn<W>(
         &mut self,
         work: W,
-        _: impl FnOnce(&W) -> Option<Identity>,
+        _: impl Fn(&W) -> Option<Identity>,
         run: impl FnOnce(W) -> bool,
     ) -> bool {
         run(work)
@@ -77,14 +77,19 @@ impl Meter for Profiler {
     fn run_turn<W>(
         &mut self,
         work: W,
-        identify: impl FnOnce(&W) -> Option<Identity>,
+        identify: impl Fn(&W) -> Option<Identity>,
         run: impl FnOnce(W) -> bool,
     ) -> bool {
-        let (identity, began) = (identify(&work), Instant::now());
+        // Finding the row first spares most work a copy of its name.
+        let row = identify(&work).and_then(|identity| self.shortcut(&identity));
+        let identity = if row.is_none() { identify(&work) } else { None };
+        let began = Instant::now();
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(work)));
         let time = began.elapsed();
-        if let Some(identity) = &identity {
-            self.record(identity, time);
+        if let Some(row) = row {
+            self.record_in(row, time);
+        } else if let Some(identity) = identity {
+            self.record(&identity, time);
         }
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }

@@ -47,11 +47,20 @@ impl Profiler {
 
     #[inline(always)]
     pub(crate) fn record(&mut self, work: &Identity, time: Duration) {
+        let index = self.shortcut(work).unwrap_or_else(|| self.add_shortcut(work));
+        self.record_in(index, time);
+    }
+
+    /// The row of work that has run lately. This runs no user code.
+    #[inline(always)]
+    pub(super) fn shortcut(&self, work: &Identity) -> Option<usize> {
         let digest = work.address_digest();
-        let index = match self.shortcuts.as_ref().map(|all| all[digest as usize % SHORTCUTS]) {
-            Some(it) if (it.address_digest, it.round) == (digest, self.round) => it.row as usize,
-            _ => self.add_shortcut(digest, work),
-        };
+        let found = self.shortcuts.as_ref()?[digest as usize % SHORTCUTS];
+        (found.address_digest == digest && found.round == self.round).then_some(found.row as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn record_in(&mut self, index: usize, time: Duration) {
         let row = self.rows.get_mut(index).expect("a row stays until the profile is taken");
         row.runs = row.runs.saturating_add(1);
         row.total = row.total.saturating_add(time);
@@ -60,9 +69,10 @@ impl Profiler {
         }
     }
 
+    #[cold]
     #[inline(never)]
-    fn add_shortcut(&mut self, address_digest: u64, work: &Identity) -> usize {
-        let digest = work.digest();
+    fn add_shortcut(&mut self, work: &Identity) -> usize {
+        let (digest, address_digest) = (work.digest(), work.address_digest());
         let row = self.by_digest.get(&digest).copied();
         let row = row.unwrap_or_else(|| self.add_row(digest, work));
         let all = self.shortcuts.get_or_insert_with(|| Box::new([Shortcut::default(); SHORTCUTS]));
