@@ -234,8 +234,19 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     /// Asks the predicate after each plain call, without looking for turns between them.
     #[inline(never)]
     fn run_calls_one_by_one(&mut self, until: u64, budget: usize) {
+        let engine = self.engine;
+        // No handler is set during a flush, so one look serves for all the calls.
+        if engine.failures.catches_panics() {
+            self.repeat(budget, |context| engine.run(Next::Calls { until }, context, 1, false));
+        } else {
+            self.repeat(budget, |context| engine.lane.run(context, until, 1, false));
+        }
+    }
+
+    #[inline(always)]
+    fn repeat(&mut self, budget: usize, run_one: impl Fn(&mut C) -> usize) {
         for _ in 0..budget {
-            let calls = self.engine.run(Next::Calls { until }, self.context, 1, false);
+            let calls = run_one(self.context);
             self.after_step(calls);
             if calls == 0 || self.is_stopped {
                 return;
