@@ -27,7 +27,7 @@ pub(crate) use signal::Signal;
 pub(crate) use wakers::{WakeHandle, Wakers};
 
 use crate::config::{Config, WakeHook};
-use crate::raw::{Pool, SendBuffer};
+use crate::raw::{Pool, SendBuffer, prefetch};
 use crate::sync::{AtomicBool, AtomicU8, Deadline, Guard, HostThread, Monitor, Relaxed};
 
 /// The inbox has gained something since it was last collected.
@@ -143,6 +143,13 @@ impl<C: ?Sized> Inbox<C> {
         }
     }
 
+    /// Starts loading both locks, which the other thread had last. That overlaps the waits for them.
+    #[inline]
+    fn prefetch_locks(&self) {
+        prefetch(&raw const self.contents, 2);
+        prefetch(Arc::as_ptr(&self.pool), 1);
+    }
+
     /// Unlocks the inbox, and tells the flushing thread that it has gained something.
     #[inline]
     fn announce(&self, contents: Locked<'_, C>) {
@@ -173,6 +180,7 @@ impl<C: ?Sized> Inbox<C> {
     /// Empties the inbox: its calls into `empty`, and its wakes into `wake`, which runs under the
     /// lock and so must not allocate. Says whether a push was starved.
     pub(crate) fn collect(&self, empty: &mut SendBuffer<C>, wake: impl FnMut(u32)) -> bool {
+        self.prefetch_locks();
         let mut contents = self.contents.lock();
         contents.calls.swap(empty);
         // Even an empty drain writes, which would take one more cache line from the producers.

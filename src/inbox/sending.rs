@@ -72,6 +72,7 @@ impl<C: ?Sized> Inbox<C> {
     ) -> Result<(), PushError> {
         let size = entry_size(record_size, access.owner());
         access.check()?;
+        self.prefetch_locks();
         // Sparing the two locks takes about a tenth off a round trip.
         if self.pool.could_grow_for(size) {
             return Ok(());

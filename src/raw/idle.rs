@@ -2,18 +2,25 @@
 //!
 //! A slab's pages are bumped one step ahead of need: taking its newest page lists the next. So an
 //! idle slab always has a page in a list, and a slab that is barely used is barely touched.
+//!
+//! A light load takes and returns one page at a time. That page is kept aside, so that threads which
+//! pass it to and fro need not pass a slab and a list too.
 
 use super::page::{PAGE_BYTES, Page, PageList};
 use super::slab::{Shape, Slab, SlabSource};
 
 /// Idle pages are listed by cost. The last of those lists takes all the bigger ones.
 const COSTS: usize = 15;
+const ORDINARY: usize = 0;
 /// One more list holds the pages of the headroom, of any cost.
 const HEADROOM: usize = COSTS;
 
 #[derive(Default)]
 #[repr(C)] // See `lists`.
 pub(super) struct IdlePages {
+    /// Belongs at the front of the `ORDINARY` list. Until `list_aside` puts it there, its slab counts
+    /// it as held, and the fields below leave it out.
+    aside: Option<Page>,
     /// Whatever removes a page from a list clears this.
     returned: Option<Returned>,
     /// The cost of the slabs whose pages are all idle.
@@ -53,12 +60,13 @@ unsafe fn slab_of(page: &Page) -> &Slab {
 }
 
 impl IdlePages {
-    pub(super) fn freeable(&self) -> usize {
+    pub(super) fn freeable(&mut self) -> usize {
+        self.list_aside();
         self.freeable
     }
 
     pub(super) fn count_ordinary(&self) -> usize {
-        self.ordinary
+        self.ordinary + usize::from(self.aside.is_some())
     }
 
     /// Adds a slab. With `bump_all`, all its pages are made now, which also maps their memory.
@@ -85,11 +93,16 @@ impl IdlePages {
     #[inline]
     pub(super) fn find(&self, cost: usize, may_use_headroom: bool) -> Option<Page> {
         let find = |list: usize| self.lists[list].iter().find(|page| page.header().cost == cost);
-        find(list_for_cost(cost)).or_else(|| find(may_use_headroom.then_some(HEADROOM)?))
+        (self.aside.filter(|_| cost == PAGE_BYTES))
+            .or_else(|| find(list_for_cost(cost)))
+            .or_else(|| find(may_use_headroom.then_some(HEADROOM)?))
     }
 
     #[inline(always)]
     pub(super) fn take(&mut self, cost: usize, may_use_headroom: bool) -> Option<Page> {
+        if let Some(page) = self.aside.take_if(|_| cost == PAGE_BYTES) {
+            return Some(page);
+        }
         let page = self.find(cost, may_use_headroom)?;
         // SAFETY: the page is in this list.
         let slab = unsafe { slab_of(&page) };
@@ -115,6 +128,28 @@ impl IdlePages {
     /// `page` came from `take` on this list, and is in no list.
     #[inline]
     pub(super) unsafe fn put(&mut self, page: Page) {
+        let is_alone = self.aside.is_none() && self.returned.is_none();
+        // SAFETY: the caller vouches that the page came from this list.
+        if is_alone && list_for(unsafe { slab_of(&page) }.shape()) == ORDINARY {
+            self.aside = Some(page);
+        } else {
+            self.list_aside();
+            // SAFETY: the caller's promises are the same.
+            unsafe { self.list(page) };
+        }
+    }
+
+    #[inline]
+    fn list_aside(&mut self) {
+        if let Some(page) = self.aside.take() {
+            // SAFETY: it was given to `put`, and has been in no list since.
+            unsafe { self.list(page) };
+        }
+    }
+
+    /// # Safety
+    /// As for `put`.
+    unsafe fn list(&mut self, page: Page) {
         // SAFETY: the caller vouches that the page came from this list.
         let slab = unsafe { slab_of(&page) };
         let list = list_for(slab.shape());
@@ -144,6 +179,7 @@ impl IdlePages {
     /// headroom's, and then those with large pages.
     pub(super) fn remove_slabs(&mut self, wanted: usize) -> RemovedSlabs {
         let mut removed = RemovedSlabs::default();
+        self.list_aside();
         self.returned = None;
         for list in self.lists.iter().rev() {
             // The last page that stays. Removing a slab may remove any page after it.
@@ -192,6 +228,81 @@ impl RemovedSlabs {
             next = page.next();
             // SAFETY: this page was the only way left to its slab, and is not read again.
             unsafe { source.free(page.header().slab) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_count_for_each_slab() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (source, mut idle) = (SlabSource::new(None), IdlePages::default());
+        // Each slab's shape, and how many of its pages are idle.
+        let mut oracle = HashMap::<_, (Shape, usize)>::new();
+        let mut held = Vec::new();
+        for step in 0..20_000 {
+            let cost = if random.u8(..5) == 0 { 2 * PAGE_BYTES } else { PAGE_BYTES };
+            let in_headroom = random.u8(..4) == 0;
+            let idle_slabs = oracle.values().filter(|(shape, count)| *count == shape.pages);
+            let freeable: usize = idle_slabs.map(|(shape, _)| shape.bytes()).sum();
+            match random.u8(..32) {
+                0 => {
+                    let pages = if cost == PAGE_BYTES { random.usize(1..4) } else { 1 };
+                    let shape = Shape { cost, pages, is_headroom: in_headroom };
+                    let first = source.allocate(shape).unwrap();
+                    oracle.insert(first.header().slab, (shape, pages));
+                    // SAFETY: the slab is fresh from the list's one source.
+                    unsafe { idle.add_slab(first, random.bool()) };
+                }
+                1 => {
+                    let removed = idle.remove_slabs(usize::MAX);
+                    assert_eq!(removed.bytes(), freeable, "step {step}");
+                    oracle.retain(|_, (shape, count)| *count < shape.pages);
+                    // SAFETY: all slabs came from this source.
+                    unsafe { removed.free(&source) };
+                }
+                2..5 => assert_eq!(idle.freeable(), freeable, "step {step}"),
+                5..20 => {
+                    // The headroom comes last, and only if it may be used.
+                    let usable = oracle.values().filter(|(shape, count)| {
+                        *count > 0 && shape.cost == cost && (in_headroom || !shape.is_headroom)
+                    });
+                    let expected = usable.map(|(shape, _)| (shape.is_headroom, cost)).min();
+                    let (found, taken) =
+                        (idle.find(cost, in_headroom), idle.take(cost, in_headroom));
+                    assert!(found == taken && taken.is_none_or(|page| !held.contains(&page)));
+                    let got = taken.map(|page| {
+                        held.push(page);
+                        let (shape, count) = oracle.get_mut(&page.header().slab).unwrap();
+                        *count -= 1;
+                        (shape.is_headroom, shape.cost)
+                    });
+                    assert_eq!(got, expected, "step {step}");
+                }
+                _ if held.is_empty() => {}
+                _ => {
+                    let page = held.swap_remove(random.usize(..held.len()));
+                    oracle.get_mut(&page.header().slab).unwrap().1 += 1;
+                    // SAFETY: it came from `take`, and is given back once.
+                    unsafe { idle.put(page) };
+                }
+            }
+            let ordinary = oracle.values().filter(|(shape, _)| shape.cost == PAGE_BYTES);
+            assert_eq!(
+                idle.count_ordinary(),
+                ordinary.map(|(_, count)| count).sum(),
+                "step {step}"
+            );
+        }
+        // SAFETY: as above.
+        unsafe {
+            held.into_iter().for_each(|page| idle.put(page));
+            idle.remove_slabs(usize::MAX).free(&source);
         }
     }
 }
