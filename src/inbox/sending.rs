@@ -35,9 +35,11 @@ impl<C: ?Sized> Inbox<C> {
         access: &ScopeAccess,
         record_size: usize,
     ) -> Result<Room<'_, C>, PushError> {
-        let owner = access.owner();
-        let (size, mut contents) = (entry_size(record_size, owner), self.contents.lock());
+        let mut contents = self.contents.lock();
         access.check()?;
+        // Read after the lock's call, so that it need not be saved across that.
+        let owner = access.owner();
+        let size = entry_size(record_size, owner);
         // It goes round at most once. As a loop, it lets the compiler drop the write's own check.
         while !contents.calls.has_room(size) {
             contents = self.add_page(contents, access, size, 0, Deadline::NEVER)?;
