@@ -26,6 +26,7 @@ mod keys;
 mod latency;
 mod local;
 mod next_frame;
+mod round_trips;
 mod scaling;
 mod scoped;
 mod sleeps;
@@ -54,6 +55,7 @@ fn benchmarks() -> Vec<Benchmark> {
         keys::races(),
         additions::local_races(),
         threads::races(),
+        round_trips::races(),
         additions::thread_races(),
     ];
     vec![

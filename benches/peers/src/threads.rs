@@ -11,7 +11,6 @@ use crate::race::{Contestant, Race, contestant, race};
 
 pub const CALLS: u64 = 1 << 18;
 pub const BATCH: u64 = 256;
-const ROUND_TRIPS: u64 = 200;
 
 pub type Boxed = Box<dyn FnOnce() + Send>;
 
@@ -125,45 +124,6 @@ fn bevy_batches() -> impl FnMut() {
     )
 }
 
-/// A worker asks and blocks for the answer. The main thread blocks until it is asked.
-pub fn trips(mut ask: impl FnMut() -> u64 + Send, mut serve: impl FnMut()) {
-    let end = SINK.total().wrapping_add(ROUND_TRIPS);
-    thread::scope(|threads| {
-        threads.spawn(|| (0..ROUND_TRIPS).for_each(|_| assert_eq!(ask(), 1)));
-        while SINK.total() != end {
-            serve();
-        }
-    });
-}
-
-pub fn answer() -> u64 {
-    SINK.add(1);
-    1
-}
-
-fn round_trip_peers() -> Vec<Contestant> {
-    type Question = Box<dyn FnOnce() -> u64 + Send>;
-    macro_rules! two_channels {
-        ($name:literal, $channel:path) => {{
-            let run = || {
-                let ((questions, asked), (answers, answered)) = ($channel(), $channel());
-                trips(
-                    move || {
-                        questions.send(Box::new(answer) as Question).unwrap();
-                        answered.recv().unwrap()
-                    },
-                    || answers.send(asked.recv().unwrap()()).unwrap(),
-                );
-            };
-            contestant($name, move || run)
-        }};
-    }
-    vec![
-        two_channels!("two crossbeam channels", crossbeam_channel::unbounded),
-        two_channels!("two std channels", mpsc::channel),
-    ]
-}
-
 pub fn races() -> Vec<Race> {
     let mut races = Vec::new();
     let threads = |n| format!("{n} thread{}", if n == 1 { "" } else { "s" });
@@ -187,7 +147,5 @@ pub fn races() -> Vec<Race> {
         enter!(ours::threads::batches(1)),
         bevy,
     ));
-    let ours = enter!(ours::threads::round_trip());
-    races.push(race("Round trip of call and wait", ROUND_TRIPS, ours, round_trip_peers()));
     races
 }

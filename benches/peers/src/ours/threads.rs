@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::roomy_queue;
-use crate::threads::{BATCH, answer, call, produce_and_flush, trips};
+use crate::round_trips::{Trips, answer};
+use crate::threads::{BATCH, call, produce_and_flush};
 
 pub fn single_calls(producers: u64) -> impl FnMut() {
     let mut queue = roomy_queue::<()>();
@@ -31,16 +32,18 @@ pub fn batches(producers: u64) -> impl FnMut() {
     )
 }
 
-pub fn round_trip() -> impl FnMut() {
-    let mut queue = roomy_queue::<()>();
-    let sender = queue.sender();
-    move || {
-        trips(
-            || sender.call(|_| answer()).unwrap().wait().unwrap(),
-            || {
-                queue.wait(Duration::MAX);
-                queue.flush(&mut ()).unwrap();
-            },
-        );
-    }
+pub fn round_trips(trips: Trips) -> impl FnMut() {
+    trips.served_by(|trips| {
+        let mut queue = roomy_queue::<()>();
+        let sender = queue.sender();
+        move || {
+            trips.run(
+                || sender.call(|_| answer()).unwrap().wait().unwrap(),
+                || {
+                    queue.wait(Duration::MAX);
+                    queue.flush(&mut ()).unwrap();
+                },
+            );
+        }
+    })
 }
