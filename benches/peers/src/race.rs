@@ -63,10 +63,14 @@ impl Race {
         check_same_work(&self.work, self.tolerance, &names, &mut runs);
         let repeats: Vec<_> = runs.iter_mut().map(runs_in_a_turn).collect();
         let mut samples = vec![Vec::new(); runs.len()];
+        let mut order: Vec<_> = (0..runs.len()).collect();
+        let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..TURNS {
-            for ((run, &repeats), samples) in runs.iter_mut().zip(&repeats).zip(&mut samples) {
-                let time = timed(|| (0..repeats).for_each(|_| run()));
-                samples.push(time / (repeats * self.items) as f64);
+            // A turn's time depends on who ran before it, by a third in some rows with threads.
+            random.shuffle(&mut order);
+            for &next in &order {
+                let time = timed(|| (0..repeats[next]).for_each(|_| runs[next]()));
+                samples[next].push(time / (repeats[next] * self.items) as f64);
             }
         }
         let medians: Vec<_> = samples.iter_mut().map(|times| percentile(times, 50.0)).collect();
