@@ -7,65 +7,35 @@
 #![warn(clippy::undocumented_unsafe_blocks, clippy::missing_errors_doc)]
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
-// One file for each public concept.
-mod batch;
-mod cancelled;
-mod co;
-mod config;
-mod deferrer;
-mod error;
-mod failure;
-mod fingerprint;
-mod flushed;
-mod key;
-mod label;
-mod profile;
-mod queue;
-mod reply;
-mod report;
-mod runaway;
-mod scope;
-mod sender;
-mod task;
-mod time;
-mod with_deferrer;
+// From the top down: each imports only those below it.
+mod api;
 
-// What lies behind them.
-mod clock;
-mod diagnostics;
 mod engine;
-mod inbox;
-mod panics;
-mod raw;
-mod spill;
-mod steps;
-mod stores;
-mod sync;
-mod tables;
-mod trace;
-mod work;
 
-pub use batch::Batch;
-pub use cancelled::Cancelled;
-pub use co::Co;
-pub use config::Config;
-pub use deferrer::Deferrer;
-pub use error::{InvalidTimeScale, OomCause, OutOfMemory, PushError, Refused, WaitError};
-pub use failure::Failure;
-pub use fingerprint::fingerprint;
-pub use flushed::Flushed;
-pub use key::Key;
-pub use label::WorkLabel;
-pub use profile::{Profile, ProfileRow};
-pub use queue::CallQueue;
+mod diagnostics;
+mod scopes;
+
+mod ready;
+
+mod coroutines;
+mod slots;
+
+mod inbox;
+mod time;
+
+mod collections;
+
+mod raw;
+
+mod base;
+mod sync;
+mod values;
+
+pub use api::*;
 pub use raw::{Family, Lent};
-pub use reply::Reply;
-pub use report::{CoroutineGroup, Memory, Report, Site};
-pub use runaway::Runaway;
-pub use scope::Scope;
-pub use sender::Sender;
-pub use task::{CancelOnDrop, Task};
-pub use time::{Interval, NextFrame, Sleep, YieldNow};
+pub use values::*;
 
 #[cfg(any(doc, doctest))]
 pub mod docs;
+#[cfg(test)]
+mod step_tests;

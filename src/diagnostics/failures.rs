@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::LinkedList;
 
-use crate::failure::Failure;
+use crate::values::Failure;
 
 #[derive(Default)]
 pub(crate) struct Failures {

@@ -10,7 +10,7 @@ const LARGEST_BATCH: u128 = 4096;
 /// Enough calls to see two functions queue each other.
 const LEAST_WATCHED: usize = 4;
 
-pub(crate) struct Guard {
+pub(crate) struct RunawayGuard {
     /// Both count the calls of the whole flush.
     most_calls: usize,
     watch_from: usize,
@@ -25,7 +25,7 @@ struct Timing {
     batch: usize,
 }
 
-impl Guard {
+impl RunawayGuard {
     /// Starts to guard a flush that has run `calls` so far.
     pub(crate) fn new(
         calls: usize,

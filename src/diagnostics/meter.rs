@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::profiler::Profiler;
 use crate::raw::Lane;
-use crate::work::Identity;
+use crate::ready::Identity;
 
 /// The loops are compiled once for each meter, so a flush without a profile pays nothing.
 ///

@@ -7,13 +7,15 @@ mod guard;
 mod meter;
 mod profiler;
 mod tally;
+mod trace;
 mod wall_clock;
 mod watch;
 
 pub(crate) use failures::Failures;
-pub(crate) use guard::Guard;
+pub(crate) use guard::RunawayGuard;
 pub(crate) use meter::{Meter, Untimed};
 pub(crate) use profiler::Profiler;
 pub(crate) use tally::Tally;
+pub(crate) use trace::Tracer;
 pub(crate) use wall_clock::WallClock;
 pub(crate) use watch::Watch;

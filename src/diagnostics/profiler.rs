@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::time::Duration;
 
-use crate::profile::{Profile, ProfileRow};
+use crate::base::SpillVec;
 use crate::raw::Origin;
-use crate::spill::SpillVec;
-use crate::work::Identity;
+use crate::ready::Identity;
+use crate::values::{Profile, ProfileRow};
 
 const MOST_NAMES: usize = 1000;
 const SHORTCUTS: usize = 256;

@@ -4,10 +4,8 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::key::Key;
-use crate::label::WorkLabel;
 use crate::raw::{CallInfo, Name, Origin};
-use crate::report::{CoroutineGroup, Report, Site};
+use crate::values::{CoroutineGroup, Key, Report, Site, WorkLabel};
 
 #[derive(Default)]
 pub(crate) struct Tally {

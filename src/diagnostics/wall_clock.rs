@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::config::ReadClock;
+use crate::values::ReadClock;
 
 #[derive(Clone)]
 pub(crate) enum WallClock {

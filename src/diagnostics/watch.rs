@@ -7,10 +7,8 @@ use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
 
-use crate::key::Key;
-use crate::label::WorkLabel;
-use crate::runaway::Cause;
-use crate::work::Identity;
+use crate::ready::Identity;
+use crate::values::{Cause, Key, WorkLabel};
 
 /// One bit for each node.
 type Nodes = u32;
@@ -61,14 +59,14 @@ impl Text {
 }
 
 /// One call or resume that has just run.
-pub(crate) struct Run<'a> {
+pub(crate) struct WatchedRun<'a> {
     watch: &'a mut Watch,
     identity: &'a Identity,
     digest: u64,
     scope: Key,
 }
 
-impl Run<'_> {
+impl WatchedRun<'_> {
     pub(crate) fn note_queued(&mut self, queued: &Identity, is_certain: bool) {
         let Some(from) = self.watch.find(self.digest).or_else(|| self.watch.add(self.identity))
         else {
@@ -102,9 +100,9 @@ impl Watch {
         Self { nodes: [const { None }; MOST_NODES], text, runs: 0, saw_other_thread: false }
     }
 
-    pub(crate) fn note_run<'a>(&'a mut self, identity: &'a Identity, scope: Key) -> Run<'a> {
+    pub(crate) fn note_run<'a>(&'a mut self, identity: &'a Identity, scope: Key) -> WatchedRun<'a> {
         self.runs += 1;
-        Run { watch: self, identity, digest: identity.digest(), scope }
+        WatchedRun { watch: self, identity, digest: identity.digest(), scope }
     }
 
     pub(crate) fn note_other_thread(&mut self) {

@@ -1,9 +1,9 @@
 //! Finds room for work, or refuses it. A refusal by the limit allocates nothing.
 
 use super::state::{Engine, Kind};
-use crate::error::{OomCause, OutOfMemory, PushError};
-use crate::stores::ScopeState;
-use crate::tables::Table;
+use crate::collections::Table;
+use crate::scopes::ScopeState;
+use crate::values::{OomCause, OutOfMemory, PushError};
 
 /// Below this limit a page is too large a share to spend on a few next-frame calls.
 const LEAST_LIMIT_FOR_NEXT_FRAME_PAGES: usize = 1 << 20;

@@ -10,13 +10,12 @@ use std::collections::LinkedList;
 use std::iter;
 
 use super::state::Engine;
-use crate::cancelled::Cancelled;
-use crate::clock::WaitState;
-use crate::key::Key;
-use crate::panics::FirstPanic;
+use crate::base::FirstPanic;
 use crate::raw::{Owner, Shared};
-use crate::stores::{ScopeState, Victims};
-use crate::work::{SlotState, TaskWork};
+use crate::scopes::{ScopeState, TaskWork, Victims};
+use crate::slots::SlotState;
+use crate::time::WaitState;
+use crate::values::{Cancelled, Key};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cancel {

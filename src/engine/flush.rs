@@ -5,14 +5,11 @@ use std::time::Duration;
 
 use super::run::Next;
 use super::state::Engine;
-use crate::config::Config;
-use crate::diagnostics::{Guard, Profiler, WallClock, Watch};
-use crate::failure::Failure;
-use crate::flushed::Flushed;
-use crate::panics::FirstPanic;
-use crate::profile::Profile;
-use crate::runaway::Runaway;
-use crate::work::{CoroutineState, Identity, Work};
+use crate::base::FirstPanic;
+use crate::coroutines::CoroutineState;
+use crate::diagnostics::{Profiler, RunawayGuard, WallClock, Watch};
+use crate::ready::{Identity, Work};
+use crate::values::{Config, Failure, Flushed, Profile, Runaway};
 
 /// Decides after each call whether to go on. Without one, calls run in unbroken stretches.
 type Predicate<'a, C> = Option<&'a mut dyn FnMut(&C) -> bool>;
@@ -121,7 +118,7 @@ impl<C: ?Sized> Flusher<C> {
             return Ok(flush.end());
         }
         let Flusher { clock, runaway_limit, runaway_time, .. } = &*flush.flusher;
-        let mut guard = Guard::new(flush.calls, *runaway_limit, *runaway_time, clock);
+        let mut guard = RunawayGuard::new(flush.calls, *runaway_limit, *runaway_time, clock);
         let received = engine.intake.received.get();
         while let Some(until) = guard.next_check(flush.calls, &flush.flusher.clock) {
             while flush.calls < until {
@@ -331,7 +328,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     /// `received` is what had come through the inbox before the flush's second round.
     #[cold]
     #[inline(never)]
-    fn watch(mut self, guard: &Guard, received: u64) -> Result<Flushed, Runaway> {
+    fn watch(mut self, guard: &RunawayGuard, received: u64) -> Result<Flushed, Runaway> {
         let (engine, mut watch) = (self.engine, Watch::new());
         engine.inbox.watch_threads(true);
         while self.goes_on() && !guard.gives_up(self.calls, &watch, &self.flusher.clock) {

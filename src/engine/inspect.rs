@@ -2,12 +2,12 @@
 
 use super::run::Next;
 use super::state::{Engine, Kind};
-use crate::clock::WaitState;
 use crate::diagnostics::Tally;
-use crate::key::Key;
 use crate::raw::{CallInfo, Owner, SendBuffer};
-use crate::report::Report;
-use crate::work::{Identity, SlotState, Work};
+use crate::ready::{Identity, Work};
+use crate::slots::SlotState;
+use crate::time::WaitState;
+use crate::values::{Key, Report};
 
 /// Where the ready work ends at some moment.
 #[derive(Clone, Copy)]

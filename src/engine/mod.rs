@@ -26,6 +26,7 @@
 //! | `flush` | Runs round after round, until a limit |
 
 mod admit;
+mod budget;
 mod cancel;
 mod collect;
 mod end;

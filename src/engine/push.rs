@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use super::state::{Engine, Kind};
 use super::task::TaskHandle;
-use crate::error::PushError;
-use crate::key::Key;
-use crate::panics::FirstPanic;
+use crate::base::FirstPanic;
+use crate::coroutines::{BodyMemory, BoxRoom, Coroutine, OutputRoom};
 use crate::raw::{Admission, Call, CallMemory, Origin, Shared, StoredCall};
-use crate::stores::{ScopeState, Slots};
-use crate::work::{BodyMemory, BoxRoom, Coroutine, Room, Slot, TaskWork, Work};
+use crate::ready::Work;
+use crate::scopes::{ScopeState, TaskWork};
+use crate::slots::{Slot, Slots};
+use crate::values::{Key, PushError};
 
 /// A larger next-frame closure would waste too much of a page.
 const LARGEST_FOR_NEXT_FRAME_PAGES: usize = 512;
@@ -244,7 +245,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(always)]
-    fn admit_coroutine<A: 'static, S, Fut, R: Room<Fut::Output>>(
+    fn admit_coroutine<A: 'static, S, Fut, R: OutputRoom<Fut::Output>>(
         &self,
         scope: &ScopeState,
         name: &Key,

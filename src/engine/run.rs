@@ -6,13 +6,13 @@ use std::task::Poll;
 use std::thread;
 
 use super::state::Engine;
+use crate::base::FirstPanic;
+use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, Timer};
 use crate::diagnostics::{Meter, Untimed};
-use crate::error::WaitError;
-use crate::failure::Failure;
-use crate::label::WorkLabel;
-use crate::panics::FirstPanic;
 use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
-use crate::work::{BoxedBody, Coroutine, CoroutineState, Identity, Slot, Source, Timer, Work};
+use crate::ready::{Identity, Source, Work};
+use crate::slots::Slot;
+use crate::values::{Failure, WaitError, WorkLabel};
 
 /// What comes next in the round.
 #[derive(Clone, Copy)]

@@ -4,11 +4,11 @@ use std::collections::LinkedList;
 use std::iter;
 
 use super::state::Engine;
-use crate::key::Key;
-use crate::panics::FirstPanic;
+use crate::base::FirstPanic;
+use crate::coroutines::{Coroutine, CoroutineState, hash_name};
 use crate::raw::Shared;
-use crate::stores::{ScopeState, Sweep, hash_name};
-use crate::work::{Coroutine, CoroutineState};
+use crate::scopes::{ScopeState, Sweep};
+use crate::values::Key;
 
 /// How often `restart` sweeps up coroutines that its victims' destructors spawn under the same
 /// name. One that respawns without end must not freeze the game.

@@ -8,13 +8,12 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::state::Engine;
-use crate::clock::{WaitState, to_duration};
-use crate::config::Config;
-use crate::error::WaitError;
-use crate::failure::Failure;
+use crate::coroutines::{DescribeError, Output};
 use crate::raw::Shared;
-use crate::stores::ScopeState;
-use crate::work::{DescribeError, Identity, Output, TaskHost, TaskWork};
+use crate::ready::Identity;
+use crate::scopes::{ScopeState, TaskHost, TaskWork};
+use crate::time::{WaitState, to_duration};
+use crate::values::{Config, Failure, WaitError};
 
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn new(config: &Config) -> Rc<Self> {

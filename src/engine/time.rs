@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::state::Engine;
-use crate::clock::WaitState;
-use crate::error::InvalidTimeScale;
-use crate::panics::FirstPanic;
+use crate::base::FirstPanic;
+use crate::collections::Chain;
+use crate::coroutines::Timer;
 use crate::raw::Shared;
-use crate::stores::{Pace, ScopeState};
-use crate::tables::Chain;
-use crate::work::{Timer, Work};
+use crate::ready::Work;
+use crate::scopes::{Pace, ScopeState};
+use crate::time::WaitState;
+use crate::values::InvalidTimeScale;
 
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn advance(&self, dt: Duration) {

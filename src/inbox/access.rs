@@ -1,8 +1,8 @@
 //! Lets other threads into one scope, until it closes.
 
-use crate::error::PushError;
 use crate::raw::Owner;
 use crate::sync::{AtomicBool, Relaxed};
+use crate::values::PushError;
 
 pub(crate) struct ScopeAccess {
     /// `None` for the queue itself, whose calls need no tag.

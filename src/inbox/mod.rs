@@ -6,14 +6,14 @@
 //! | `sending` | Finds room for other threads' calls |
 //! | `access` | Lets other threads into a scope, until it closes |
 //! | `wakers` | Coroutines' wakers, and the list of those that were woken |
-//! | `signal` | Tells a waiting thread that its call is over |
+//! | `completion` | Tells a waiting thread that its call is over |
 //!
 //! The inbox's lock is taken before the pool's, never after. Nothing is allocated or freed under
 //! it, so a thread that stalls in its allocator does not stall the frame.
 
 mod access;
+mod completion;
 mod sending;
-mod signal;
 mod wakers;
 
 use std::mem;
@@ -22,20 +22,20 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 pub(crate) use access::ScopeAccess;
+pub(crate) use completion::Completion;
 pub(crate) use sending::Room;
-pub(crate) use signal::Signal;
 pub(crate) use wakers::{WakeHandle, Wakers};
 
-use crate::config::{Config, WakeHook};
 use crate::raw::{Pool, SendBuffer, prefetch};
 use crate::sync::{AtomicBool, AtomicU8, Deadline, Guard, HostThread, Monitor, Relaxed};
+use crate::values::{Config, WakeHook};
 
 /// The inbox has gained something since it was last collected.
 const NEWS: u8 = 1;
 /// `Config::wake_on_local_work`. It shares the byte, so that a local push checks both at once.
 const WAKES_ON_LOCAL_WORK: u8 = 2;
 
-type Locked<'a, C> = Guard<'a, Contents<C>>;
+type LockedInbox<'a, C> = Guard<'a, Contents<C>>;
 
 pub(crate) struct Inbox<C: ?Sized + 'static> {
     /// `NEWS` and `WAKES_ON_LOCAL_WORK`. It changes only under the lock.
@@ -47,7 +47,7 @@ pub(crate) struct Inbox<C: ?Sized + 'static> {
     pool: Arc<Pool>,
     thread: HostThread,
     /// Leads to the host's parking_lot.
-    new_signal: fn() -> Signal,
+    new_completion: fn() -> Completion,
     /// What `flags` holds while there is no news.
     settings: u8,
     has_hook: bool,
@@ -100,7 +100,7 @@ impl<C: ?Sized> Inbox<C> {
             contents: CachePadded::new(Monitor::new(contents)),
             pool,
             thread: HostThread::current(),
-            new_signal: Signal::new,
+            new_completion: Completion::new,
             settings,
             has_hook: config.on_wake.is_some(),
             foreign_news: AtomicBool::new(false),
@@ -115,8 +115,8 @@ impl<C: ?Sized> Inbox<C> {
         self.thread
     }
 
-    pub(crate) fn new_signal(&self) -> Signal {
-        (self.new_signal)()
+    pub(crate) fn new_completion(&self) -> Completion {
+        (self.new_completion)()
     }
 
     #[inline]
@@ -152,14 +152,14 @@ impl<C: ?Sized> Inbox<C> {
 
     /// Unlocks the inbox, and tells the flushing thread that it has gained something.
     #[inline]
-    fn announce(&self, contents: Locked<'_, C>) {
+    fn announce(&self, contents: LockedInbox<'_, C>) {
         if !contents.announced {
             self.announce_first(contents);
         }
     }
 
     #[cold]
-    fn announce_first(&self, mut contents: Locked<'_, C>) {
+    fn announce_first(&self, mut contents: LockedInbox<'_, C>) {
         contents.announced = true;
         self.flags.store(self.settings | NEWS, Relaxed);
         let (sleeping, watched) = (mem::take(&mut contents.sleeping), contents.watches_threads);

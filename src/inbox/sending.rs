@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Inbox, Locked, NEWS, ScopeAccess};
-use crate::error::{OomCause, PushError};
+use super::{Inbox, LockedInbox, NEWS, ScopeAccess};
 use crate::raw::{Call, Origin, Owner, Pool, SendBuffer, Shortage, entry_size};
 use crate::sync::{Deadline, Relaxed};
+use crate::values::{OomCause, PushError};
 
 /// An allocator does not say when it has memory again, so a blocked producer asks it this often.
 /// That is half of the promised 10 ms, as sleeps run late.
@@ -14,7 +14,7 @@ const ALLOCATOR_RETRY: Duration = Duration::from_millis(5);
 /// The locked inbox, with room for one call.
 pub(crate) struct Room<'a, C: ?Sized + 'static> {
     inbox: &'a Inbox<C>,
-    contents: Locked<'a, C>,
+    contents: LockedInbox<'a, C>,
     owner: Option<Owner>,
 }
 
@@ -138,12 +138,12 @@ impl<C: ?Sized> Inbox<C> {
     #[cold]
     fn add_page<'a>(
         &'a self,
-        mut contents: Locked<'a, C>,
+        mut contents: LockedInbox<'a, C>,
         access: &ScopeAccess,
         size: usize,
         spared: usize,
         deadline: Deadline,
-    ) -> Result<Locked<'a, C>, PushError> {
+    ) -> Result<LockedInbox<'a, C>, PushError> {
         while let Err(shortage) = contents.calls.make_room(size, || spared) {
             drop(contents);
             self.relieve(shortage, access, size, deadline)?;
@@ -193,7 +193,7 @@ impl<C: ?Sized> Inbox<C> {
         access: &ScopeAccess,
         size: usize,
         timeout: Duration,
-    ) -> Result<Locked<'_, C>, PushError> {
+    ) -> Result<LockedInbox<'_, C>, PushError> {
         let attempt = |spared, deadline| {
             let contents = self.contents.lock();
             access.check()?;

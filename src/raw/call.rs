@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit, offset_of};
 
-use crate::key::Key;
+use crate::values::Key;
 
 /// A closure, or a wrapper that reports under the name of the closure inside it.
 pub(crate) trait Call<C: ?Sized>: Sized + 'static {

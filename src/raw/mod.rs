@@ -99,6 +99,5 @@ pub(crate) use prefetch::{prefetch, prefetch_boxed};
 pub(crate) use record::{entry_size, record_size};
 pub(crate) use send_buffer::SendBuffer;
 pub(crate) use shared::Shared;
-pub(crate) use slab::PageAllocator;
 pub(crate) use stored::{CallCell, CallCells, CallMemory, StoredCall};
 pub(crate) use thread_bound::ThreadBound;

@@ -9,26 +9,26 @@ use super::buffer::Place;
 use super::call::Owner;
 use super::page::Page;
 use super::record::{Tag, TagState, write_tag};
-use crate::spill::SpillVec;
+use crate::base::SpillVec;
 
 /// The chains of all owners (rule 7).
 #[derive(Default)]
 pub(super) struct Owners {
-    rows: SpillVec<Row>,
+    rows: SpillVec<OwnerRow>,
     /// Starts a list of the owners that have pushed for the next frame, so that a new frame visits
     /// only those.
     first_listed: Option<Owner>,
 }
 
 #[derive(Default)]
-pub(super) struct Row {
-    pub(super) now: Chain,
-    pub(super) next_frame: Chain,
+pub(super) struct OwnerRow {
+    pub(super) now: TagChain,
+    pub(super) next_frame: TagChain,
     is_listed: bool,
     next_listed: Option<Owner>,
 }
 
-impl Row {
+impl OwnerRow {
     pub(super) fn is_empty(&self) -> bool {
         self.now.is_empty() && self.next_frame.is_empty()
     }
@@ -36,7 +36,7 @@ impl Row {
 
 /// An owner's live tags, oldest first.
 #[derive(Default)]
-pub(super) struct Chain {
+pub(super) struct TagChain {
     first: Option<NonNull<Tag>>,
     last: Option<NonNull<Tag>>,
     /// How many of the oldest are about to be dropped.
@@ -45,7 +45,7 @@ pub(super) struct Chain {
 
 impl Owners {
     #[inline(always)]
-    pub(super) fn row(&mut self, owner: Owner) -> Option<&mut Row> {
+    pub(super) fn row(&mut self, owner: Owner) -> Option<&mut OwnerRow> {
         self.rows.get_mut(owner.0 as usize)
     }
 
@@ -57,13 +57,17 @@ impl Owners {
     /// Makes sure that `owner` has a row.
     pub(super) fn add(&mut self, owner: Owner) {
         while self.rows.len() <= owner.0 as usize {
-            self.rows.push(Row::default());
+            self.rows.push(OwnerRow::default());
         }
     }
 
     /// Gives the chain that a new call of `owner` joins.
     #[inline(always)]
-    pub(super) fn chain_to_push(&mut self, owner: Owner, next_frame: bool) -> Option<&mut Chain> {
+    pub(super) fn chain_to_push(
+        &mut self,
+        owner: Owner,
+        next_frame: bool,
+    ) -> Option<&mut TagChain> {
         let row = self.rows.get_mut(owner.0 as usize)?;
         if !next_frame {
             return Some(&mut row.now);
@@ -106,7 +110,7 @@ impl Owners {
 /// `tag` is in a chain, and nothing else refers to it during `'a`.
 #[inline]
 unsafe fn links_of<'a>(tag: NonNull<Tag>) -> (NonZeroU32, &'a mut Option<NonNull<Tag>>) {
-    crate::steps::count();
+    crate::base::steps::count();
     // SAFETY: a chain holds only live tags, and none dangles (rule 7).
     unsafe {
         match &mut (*tag.as_ptr()).state {
@@ -116,7 +120,7 @@ unsafe fn links_of<'a>(tag: NonNull<Tag>) -> (NonZeroU32, &'a mut Option<NonNull
     }
 }
 
-impl Chain {
+impl TagChain {
     pub(super) fn is_empty(&self) -> bool {
         self.first.is_none()
     }

@@ -16,7 +16,7 @@ pub(super) const BUMP_OVERHEAD: usize = 64;
 pub(super) const PAGE_CAPACITY: usize = capacity_of(PAGE_BYTES);
 
 const fn capacity_of(cost: usize) -> usize {
-    cost - BUMP_OVERHEAD - size_of::<Header>()
+    cost - BUMP_OVERHEAD - size_of::<PageHeader>()
 }
 
 /// The cost of the smallest page that holds an entry of `size` bytes.
@@ -31,7 +31,7 @@ pub(super) fn look_ahead(at: *mut u8) {
 }
 
 /// The start of a page. Entries follow it.
-pub(super) struct Header {
+pub(super) struct PageHeader {
     pub(super) slab: NonNull<Slab>,
     /// What the page counts against the limit.
     pub(super) cost: usize,
@@ -49,13 +49,13 @@ pub(super) struct Header {
 
 /// Points to a page. Code in `raw` uses one only while it holds the page (rule 1).
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Page(NonNull<Header>);
+pub(super) struct Page(NonNull<PageHeader>);
 
 impl Page {
     /// # Safety
     /// `memory` is `cost - BUMP_OVERHEAD` unused bytes of `slab`, aligned for a header.
     pub(super) unsafe fn new(memory: NonNull<u8>, slab: NonNull<Slab>, cost: usize) -> Self {
-        let header = Header {
+        let header = PageHeader {
             slab,
             cost,
             prev: Cell::new(None),
@@ -86,7 +86,7 @@ impl Page {
     }
 
     #[inline]
-    pub(super) fn header(&self) -> &Header {
+    pub(super) fn header(&self) -> &PageHeader {
         // SAFETY: a held page is live, and no other thread touches it (rule 1).
         unsafe { self.0.as_ref() }
     }
@@ -131,7 +131,7 @@ impl Page {
     /// Tells loom and the count of steps that the page's bytes are being used.
     #[inline]
     pub(super) fn touch(self) {
-        crate::steps::count();
+        crate::base::steps::count();
         #[cfg(callqueue_loom)]
         self.header().bytes.with_mut(|_| ());
     }

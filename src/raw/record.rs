@@ -16,7 +16,7 @@ use super::page::look_ahead;
 
 pub(super) const TAG_SIZE: usize = size_of::<Tag>();
 /// Also the size of the smallest record.
-pub(super) const HEADER_SIZE: usize = size_of::<Header<()>>();
+pub(super) const HEADER_SIZE: usize = size_of::<RecordHeader<()>>();
 
 /// The bytes that a header and an `F` take in a page.
 pub(crate) const fn record_size<F>() -> usize {
@@ -30,7 +30,7 @@ pub(crate) fn entry_size(record_size: usize, owner: Option<Owner>) -> usize {
 }
 
 /// What all records of one closure type share.
-pub(super) struct Kind<C: ?Sized> {
+pub(super) struct RecordKind<C: ?Sized> {
     /// [`run`] for that type.
     pub(super) run: unsafe fn(&Cursors, *mut u8, usize, &mut C) -> (*mut u8, usize),
     /// [`run_one`] for that type.
@@ -43,8 +43,8 @@ pub(super) struct Kind<C: ?Sized> {
 }
 
 #[repr(C)]
-struct Header<C: ?Sized + 'static> {
-    kind: &'static Kind<C>,
+struct RecordHeader<C: ?Sized + 'static> {
+    kind: &'static RecordKind<C>,
     origin: Origin,
 }
 
@@ -84,7 +84,7 @@ pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(
     origin: Origin,
 ) -> *mut u8 {
     let kind = const {
-        &Kind {
+        &RecordKind {
             run: run::<C, F>,
             run_one: run_one::<C, F>,
             discard: discard::<F>,
@@ -94,7 +94,7 @@ pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(
     };
     // SAFETY: the caller vouches for the room. This establishes rule 3.
     unsafe {
-        at.cast::<Header<C>>().write(Header { kind, origin });
+        at.cast::<RecordHeader<C>>().write(RecordHeader { kind, origin });
         at.add(HEADER_SIZE).cast::<F>().write_unaligned(call);
         at.add(record_size::<F>())
     }
@@ -105,17 +105,17 @@ pub(super) unsafe fn write<C: ?Sized + 'static, F: Call<C>>(
 /// # Safety
 /// A tag, or a record for `C`, starts at `at`.
 #[inline]
-pub(super) unsafe fn kind_at<C: ?Sized>(at: *mut u8) -> Option<&'static Kind<C>> {
+pub(super) unsafe fn kind_at<C: ?Sized>(at: *mut u8) -> Option<&'static RecordKind<C>> {
     // SAFETY: both begin with a pointer, which is null in a tag.
-    unsafe { at.cast::<Option<&'static Kind<C>>>().read() }
+    unsafe { at.cast::<Option<&'static RecordKind<C>>>().read() }
 }
 
 /// # Safety
 /// A record for `C` starts at `at`.
 #[inline]
-pub(super) unsafe fn kind_of<C: ?Sized>(at: *mut u8) -> &'static Kind<C> {
+pub(super) unsafe fn kind_of<C: ?Sized>(at: *mut u8) -> &'static RecordKind<C> {
     // SAFETY: a record starts with its header.
-    unsafe { (*at.cast::<Header<C>>()).kind }
+    unsafe { (*at.cast::<RecordHeader<C>>()).kind }
 }
 
 /// The size of the entry at `at`, if it was cancelled.
@@ -137,7 +137,7 @@ pub(super) struct Entry<C: ?Sized + 'static> {
     pub(super) size: usize,
     pub(super) owner: Option<Owner>,
     /// Its record, unless it was cancelled.
-    pub(super) record: Option<(*mut u8, &'static Kind<C>)>,
+    pub(super) record: Option<(*mut u8, &'static RecordKind<C>)>,
 }
 
 impl<C: ?Sized> Entry<C> {
@@ -168,10 +168,10 @@ impl<C: ?Sized> Entry<C> {
 #[inline(always)]
 unsafe fn origin_at(at: *mut u8) -> Origin {
     // SAFETY: a record starts with its header, whose layout does not depend on the context.
-    unsafe { (*at.cast::<Header<()>>()).origin }
+    unsafe { (*at.cast::<RecordHeader<()>>()).origin }
 }
 
-impl<C: ?Sized> Kind<C> {
+impl<C: ?Sized> RecordKind<C> {
     /// The name and origin of the record at `at`. Runs no user code.
     ///
     /// # Safety

@@ -106,7 +106,7 @@ impl<T> Deref for Shared<T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        crate::steps::count();
+        crate::base::steps::count();
         &self.block().value
     }
 }

@@ -2,19 +2,17 @@
 //!
 //! A `Bump` frees only as a whole, so each slab has its own, of a fixed size.
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::Layout;
 use std::cell::Cell;
 use std::ptr::NonNull;
-use std::sync::Arc;
 
 use bumpalo::Bump;
 
 use super::boxed::EmptyBox;
-use super::page::{BUMP_OVERHEAD, Header, PAGE_BYTES, Page};
+use super::page::{BUMP_OVERHEAD, PAGE_BYTES, Page, PageHeader};
+use crate::values::PageAllocator;
 
 pub(super) const MAX_SLAB_PAGES: usize = 16;
-
-pub(crate) type PageAllocator = Arc<dyn GlobalAlloc + Send + Sync>;
 
 /// What a slab holds.
 #[derive(Clone, Copy)]
@@ -41,11 +39,11 @@ impl Shape {
         let size = self.cost.checked_mul(self.pages)?;
         // Tags hold 32-bit offsets. The margin is for bumpalo's rounding, which panics on overflow.
         i32::try_from(size.checked_add(2 * PAGE_BYTES)?).ok()?;
-        Layout::from_size_align(size, align_of::<Header>()).ok()
+        Layout::from_size_align(size, align_of::<PageHeader>()).ok()
     }
 }
 
-enum Memory {
+enum Backing {
     Bump(Bump),
     /// A block from the page allocator.
     Custom(NonNull<u8>),
@@ -56,7 +54,7 @@ enum Memory {
 /// Only the idle list that it was added to looks inside. Its fields are narrow, because a slab of
 /// one page must add under 1% to that page.
 pub(super) struct Slab {
-    memory: Memory,
+    memory: Backing,
     /// The page that was bumped last. The earlier ones follow it without gaps.
     newest: Cell<Option<NonNull<u8>>>,
     cost: u32,
@@ -110,12 +108,13 @@ impl Slab {
         let (shape, bumped) = (this.shape(), this.bumped.get());
         let index = shape.pages.checked_sub(usize::from(bumped) + 1)?;
         let memory = match &this.memory {
-            Memory::Bump(bump) => {
-                let layout = Layout::from_size_align(shape.stride(), align_of::<Header>()).ok()?;
+            Backing::Bump(bump) => {
+                let layout =
+                    Layout::from_size_align(shape.stride(), align_of::<PageHeader>()).ok()?;
                 bump.try_alloc_layout(layout).ok()?
             }
             // SAFETY: the block has room for `pages` pages, and `index` is less than that.
-            Memory::Custom(block) => unsafe { block.add(index * shape.stride()) },
+            Backing::Custom(block) => unsafe { block.add(index * shape.stride()) },
         };
         let end = memory.addr().get() + shape.stride();
         assert!(
@@ -166,8 +165,8 @@ fn allocate_slab(source: &SlabSource, shape: Shape) -> Option<Page> {
     let empty = EmptyBox::new()?;
     let memory = match &source.allocator {
         // SAFETY: the size is not zero.
-        Some(allocator) => Memory::Custom(NonNull::new(unsafe { allocator.alloc(layout) })?),
-        None => Memory::Bump(fixed_bump(shape.stride() * shape.pages)?),
+        Some(allocator) => Backing::Custom(NonNull::new(unsafe { allocator.alloc(layout) })?),
+        None => Backing::Bump(fixed_bump(shape.stride() * shape.pages)?),
     };
     let slab = NonNull::from(Box::leak(empty.fill(Slab {
         memory,
@@ -201,7 +200,7 @@ fn fixed_bump(bytes: usize) -> Option<Bump> {
 /// `slab` came from `source`.
 #[expect(clippy::boxed_local, reason = "the host's code frees the box too")]
 unsafe fn free_slab(source: &SlabSource, slab: Box<Slab>) {
-    if let (Memory::Custom(block), Some(allocator), Some(layout)) =
+    if let (Backing::Custom(block), Some(allocator), Some(layout)) =
         (&slab.memory, &source.allocator, slab.shape().layout())
     {
         // SAFETY: this allocator gave the block for this layout, and it is freed only here.

@@ -21,7 +21,7 @@ type Bytes = MaybeUninit<[u64; 6]>;
 
 pub(crate) struct StoredCall<C: ?Sized + 'static> {
     bytes: Bytes,
-    kind: &'static Kind<C>,
+    kind: &'static StoredKind<C>,
     is_taken: bool,
     origin: Origin,
     /// The closure need not be `Send` or `Sync`.
@@ -29,7 +29,7 @@ pub(crate) struct StoredCall<C: ?Sized + 'static> {
 }
 
 #[repr(C)]
-struct Kind<C: ?Sized> {
+struct StoredKind<C: ?Sized> {
     /// Runs the closure with a context, or drops it without one.
     take: unsafe fn(&Bytes, Option<&mut C>),
     name: fn() -> &'static str,
@@ -82,7 +82,7 @@ impl<C: ?Sized> StoredCall<C> {
         unsafe { bytes.as_mut_ptr().cast::<Held>().write_unaligned(call) };
         let kind = const {
             let heap_bytes = CallMemory::<F>::HEAP_BYTES;
-            &Kind { take: take::<C, Held>, name: std::any::type_name::<F>, heap_bytes }
+            &StoredKind { take: take::<C, Held>, name: std::any::type_name::<F>, heap_bytes }
         };
         Self { kind, is_taken: false, origin, bytes, local: PhantomData }
     }
@@ -123,7 +123,7 @@ impl<C: ?Sized> Drop for StoredCall<C> {
 /// A place for one call. Dropping it leaks the call, so take that out first.
 pub(crate) struct CallCell {
     /// `None` while it is empty. The kind is for some context, so its `take` is never used like this.
-    head: Cell<Option<(&'static Kind<()>, Origin)>>,
+    head: Cell<Option<(&'static StoredKind<()>, Origin)>>,
     bytes: Cell<Bytes>,
     mark: Rc<()>,
 }
@@ -172,7 +172,7 @@ impl<C: ?Sized + 'static> CallCells<C> {
         let call = ManuallyDrop::new(call());
         assert!(!call.is_taken, "a call that has run is not stored");
         // SAFETY: the two kinds differ only in the signature of a function that a cell never calls.
-        let kind = unsafe { &*ptr::from_ref(call.kind).cast::<Kind<()>>() };
+        let kind = unsafe { &*ptr::from_ref(call.kind).cast::<StoredKind<()>>() };
         cell.bytes.set(call.bytes);
         cell.head.set(Some((kind, call.origin)));
     }
@@ -184,7 +184,7 @@ impl<C: ?Sized + 'static> CallCells<C> {
         assert!(Rc::ptr_eq(&cell.mark, &self.mark), "a cell stays with its queue");
         let (kind, origin) = cell.head.take().expect("a call is taken once");
         // SAFETY: the marks match, so `put` of this very `CallCells<C>` stored it with these bytes.
-        let kind = unsafe { &*ptr::from_ref(kind).cast::<Kind<C>>() };
+        let kind = unsafe { &*ptr::from_ref(kind).cast::<StoredKind<C>>() };
         StoredCall { bytes: cell.bytes.get(), kind, is_taken: false, origin, local: PhantomData }
     }
 }

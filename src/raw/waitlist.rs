@@ -24,16 +24,16 @@ pub(crate) struct Waitlist {
 
 /// A list of seats, oldest first. It is no longer than the number of threads, so walking it is cheap.
 struct Seats {
-    first: Link,
+    first: SeatLink,
 }
 
-type Link = Cell<Option<NonNull<Seat>>>;
+type SeatLink = Cell<Option<NonNull<Seat>>>;
 
 // SAFETY: seats are reached only under the lock that holds the line, and a `Condvar` is `Sync`.
 unsafe impl Send for Seats {}
 
 struct Seat {
-    next: Link,
+    next: SeatLink,
     called: Condvar,
     thread: ThreadId,
     claim: usize,
@@ -42,12 +42,12 @@ struct Seat {
 impl Seats {
     fn iter(&self) -> impl Iterator<Item = &Seat> {
         // SAFETY: a linked seat is live, and cannot leave while the line is borrowed from its lock.
-        let follow = |link: &Link| link.get().map(|seat| unsafe { seat.as_ref() });
+        let follow = |link: &SeatLink| link.get().map(|seat| unsafe { seat.as_ref() });
         iter::successors(follow(&self.first), move |seat| follow(&seat.next))
     }
 
     /// The link that holds `target`: one that leads to a seat in line, or the end for `None`.
-    fn link_to(&self, target: Option<NonNull<Seat>>) -> &Link {
+    fn link_to(&self, target: Option<NonNull<Seat>>) -> &SeatLink {
         let mut links = iter::once(&self.first).chain(self.iter().map(|seat| &seat.next));
         links.find(|link| link.get() == target).expect("the seat is in line")
     }

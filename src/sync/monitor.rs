@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::backend::{self, Condvar, Mutex, MutexGuard};
 use super::deadline::Deadline;
 
-type Wait<T> =
+type WaitFn<T> =
     for<'a> fn(&'a Mutex<T>, &Condvar, MutexGuard<'a, T>, Option<Instant>) -> MutexGuard<'a, T>;
 
 /// A mutex with its condition variable, usable from any dynamic library.
@@ -24,7 +24,7 @@ pub(crate) struct Monitor<T> {
     unlock: fn(MutexGuard<'_, T>),
     spin_until: fn(Deadline, &dyn Fn() -> bool) -> bool,
     prepare_to_wait: fn(),
-    wait: Wait<T>,
+    wait: WaitFn<T>,
     notify: fn(&Condvar),
 }
 

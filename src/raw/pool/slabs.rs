@@ -5,9 +5,9 @@
 //! That keeps the limit however threads interleave.
 
 use super::{Locked, Pool};
-use crate::error::OomCause;
 use crate::raw::page::PAGE_BYTES;
 use crate::raw::slab::{MAX_SLAB_PAGES, Shape};
+use crate::values::OomCause;
 
 impl Pool {
     /// How much must be freed before `bytes` more fit under `ceiling`.

@@ -1,0 +1,234 @@
+use std::fmt;
+use std::ops::Deref;
+use std::time::Duration;
+
+use super::deferrer::Deferrer;
+use super::waits::{Interval, NextFrame, Sleep, Timeout, YieldNow};
+use crate::coroutines::{Coroutine, FrameWait, Grid, TimeWait};
+use crate::raw::Shared;
+use crate::time::Until;
+use crate::values::WaitError;
+
+/// A coroutine's handle: it reaches the context, and waits for game time.
+///
+/// It derefs to a [`Deferrer`] in the coroutine's scope. Its waits are in that scope's time, whoever
+/// awaits them. Dropping the queue ends the waits that exist then.
+/// One made afterwards, through a `Co` that was kept, never ends.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let mut queue = callqueue::CallQueue::<u32>::new();
+/// queue.spawn("poison", async |co| {
+///     let mut seconds = co.interval(Duration::from_secs(1));
+///     loop {
+///         let ticks = seconds.tick().await;
+///         co.with(|hp| *hp -= 5 * ticks);
+///     }
+/// })?;
+///
+/// let mut hp = 100;
+/// for _ in 0..3 {
+///     queue.flush(&mut hp)?;
+///     queue.advance(Duration::from_secs(1));
+/// }
+/// assert_eq!(hp, 90);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// The context cannot be held across an `await`:
+///
+/// ```compile_fail
+/// callqueue::CallQueue::<u32>::new().spawn("thief", async |co| {
+///     let hp = co.with(|hp| hp);
+///     co.next_frame().await;
+///     *hp = 0;
+/// });
+/// ```
+pub struct Co<C: ?Sized + 'static = ()> {
+    pub(crate) deferrer: Deferrer<C>,
+    pub(crate) coroutine: Shared<Coroutine>,
+}
+
+impl<C: ?Sized> Co<C> {
+    /// Runs `action` on the context of the flush that is polling this coroutine.
+    ///
+    /// ```
+    /// let (mut queue, mut hp) = (callqueue::CallQueue::<u32>::new(), 10);
+    /// queue.spawn("heal", async |co| co.with(|hp| *hp += 5))?;
+    /// queue.flush(&mut hp)?;
+    /// assert_eq!(hp, 15);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If this coroutine is not being polled, as in a guard dropped by a cancel; or inside another
+    /// `with`.
+    #[inline]
+    #[track_caller]
+    pub fn with<R>(&self, action: impl FnOnce(&mut C) -> R) -> R {
+        self.try_with(action).expect(
+            "`Co::with` works only while its own coroutine is being polled, and not inside \
+             another `with`; use `try_with`, or `push` a call",
+        )
+    }
+
+    /// Like [`with`](Self::with), but gives `None` where that panics.
+    #[inline]
+    pub fn try_with<R>(&self, action: impl FnOnce(&mut C) -> R) -> Option<R> {
+        self.engine.with_context(&self.coroutine, action)
+    }
+
+    /// Waits for the first [`advance`](crate::CallQueue::advance) after this call in which its scope
+    /// is not paused.
+    ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<()>::new();
+    /// let task = queue.spawn("wait", async |co| co.next_frame().await)?;
+    /// queue.flush(&mut ())?;
+    /// assert!(!task.is_finished());
+    ///
+    /// queue.advance(std::time::Duration::ZERO);
+    /// queue.flush(&mut ())?;
+    /// assert!(task.is_finished());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "process_frame", alias = "NextTick")]
+    #[inline]
+    pub fn next_frame(&self) -> NextFrame {
+        NextFrame(FrameWait::new(&self.coroutine))
+    }
+
+    /// Waits until `duration` of game time has passed since this call, and at least for the next
+    /// frame.
+    ///
+    /// A loop of sleeps drifts, as each starts when a frame has ended the last. To repeat, use
+    /// [`interval`](Self::interval).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let mut queue = callqueue::CallQueue::<()>::new();
+    /// let stun = queue.spawn("stun", async |co| co.sleep(Duration::from_secs(2)).await)?;
+    /// queue.flush(&mut ())?;
+    /// queue.advance(Duration::from_secs(2));
+    /// queue.flush(&mut ())?;
+    /// assert!(stun.is_finished());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "WaitForSeconds", alias = "delay", alias = "wait")]
+    #[inline]
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        let deadline = self.coroutine.time().after(duration);
+        Sleep(TimeWait::new(&self.coroutine, Until::At(deadline)))
+    }
+
+    /// Waits until [`now`](Deferrer::now) has reached `time`, and at least for the next frame.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let mut queue = callqueue::CallQueue::<()>::new();
+    /// let dawn = queue.spawn("dawn", async |co| co.sleep_until(Duration::from_secs(60)).await)?;
+    /// queue.advance(Duration::from_secs(45));
+    /// queue.flush(&mut ())?;
+    /// assert_eq!(queue.next_deadline(), Some(Duration::from_secs(15)));
+    /// assert!(!dawn.is_finished());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "WaitUntil")]
+    #[inline]
+    pub fn sleep_until(&self, time: Duration) -> Sleep {
+        Sleep(TimeWait::new(&self.coroutine, Until::At(time.as_nanos())))
+    }
+
+    /// A repeat every `period` from now on, at the same rate whatever the frame rate is. It first
+    /// ticks after one period.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut shots) = (callqueue::CallQueue::<u32>::new(), 0);
+    /// queue.spawn("fire", async |co| {
+    ///     let mut reload = co.interval(Duration::from_millis(50));
+    ///     loop {
+    ///         let due = reload.tick().await;
+    ///         co.with(|shots| *shots += due);
+    ///     }
+    /// })?;
+    /// queue.flush(&mut shots)?;
+    /// for _ in 0..25 {
+    ///     queue.advance(Duration::from_millis(40));
+    ///     queue.flush(&mut shots)?;
+    /// }
+    /// assert_eq!(shots, 20);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "repeat", alias = "every", alias = "InvokeRepeating", alias = "setInterval")]
+    pub fn interval(&self, period: Duration) -> Interval {
+        Interval(Grid::new(&self.coroutine, period.as_nanos()))
+    }
+
+    /// Lets the other ready work run, and goes on in the same flush.
+    ///
+    /// ```
+    /// let (mut queue, mut log) = (callqueue::CallQueue::<Vec<&str>>::new(), Vec::new());
+    /// queue.spawn("polite", async |co| {
+    ///     co.yield_now().await;
+    ///     co.with(|log| log.push("coroutine"));
+    /// })?;
+    /// queue.push(|log| log.push("call"))?;
+    /// queue.flush(&mut log)?;
+    /// assert_eq!(log, ["call", "coroutine"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn yield_now(&self) -> YieldNow {
+        YieldNow { yielded: false }
+    }
+
+    /// Awaits `future`, or gives [`WaitError::TimedOut`] once `duration` of game time has passed
+    /// since this call. If both happen, the value wins.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut gave_up) = (callqueue::CallQueue::<bool>::new(), false);
+    /// queue.spawn("ask", async |co| {
+    ///     let answer = co.timeout(Duration::from_secs(5), std::future::pending::<()>()).await;
+    ///     co.with(|gave_up| *gave_up = answer.is_err());
+    /// })?;
+    /// queue.flush(&mut gave_up)?;
+    /// queue.advance(Duration::from_secs(5));
+    /// queue.flush(&mut gave_up)?;
+    /// assert!(gave_up);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn timeout<Fut: Future>(
+        &self,
+        duration: Duration,
+        future: Fut,
+    ) -> impl Future<Output = Result<Fut::Output, WaitError>> + use<C, Fut> {
+        Timeout::new(future, self.sleep(duration))
+    }
+}
+
+impl<C: ?Sized> Clone for Co<C> {
+    fn clone(&self) -> Self {
+        Self { deferrer: self.deferrer.clone(), coroutine: self.coroutine.clone() }
+    }
+}
+
+impl<C: ?Sized> Deref for Co<C> {
+    type Target = Deferrer<C>;
+
+    #[inline]
+    fn deref(&self) -> &Deferrer<C> {
+        &self.deferrer
+    }
+}
+
+impl<C: ?Sized> fmt::Debug for Co<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Co").field(&self.deferrer).finish()
+    }
+}

@@ -1,0 +1,24 @@
+//! The public handles, one concept in each file. They hold no logic.
+
+mod batch;
+mod co;
+mod deferrer;
+mod fingerprint;
+mod queue;
+mod reply;
+mod scope;
+mod sender;
+mod task;
+mod waits;
+mod with_deferrer;
+
+pub use batch::Batch;
+pub use co::Co;
+pub use deferrer::Deferrer;
+pub use fingerprint::fingerprint;
+pub use queue::CallQueue;
+pub use reply::Reply;
+pub use scope::Scope;
+pub use sender::Sender;
+pub use task::{CancelOnDrop, Task};
+pub use waits::{Interval, NextFrame, Sleep, YieldNow};

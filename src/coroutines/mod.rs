@@ -1,0 +1,15 @@
+//! Coroutines: their blocks and bodies, how they are found by name, and the insides of their waits.
+
+mod body;
+mod coroutine;
+mod names;
+mod store;
+mod waits;
+
+pub(crate) use body::{BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
+pub(crate) use coroutine::{
+    Coroutine, CoroutineId, CoroutineState, DescribeError, QueueClock, ScopeTime, Timer,
+};
+pub(crate) use names::hash_name;
+pub(crate) use store::Coroutines;
+pub(crate) use waits::{FrameWait, Grid, TimeWait};

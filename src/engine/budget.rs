@@ -1,0 +1,120 @@
+//! Counts the work outside the pages toward the byte limit.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use crate::raw::Pool;
+use crate::values::{Memory, OomCause, OutOfMemory};
+
+/// The pool is charged a step ahead, so that most charges and refunds need not take its lock.
+pub(crate) struct Budget {
+    pool: Arc<Pool>,
+    step: usize,
+    charged: Cell<usize>,
+    /// The part of that which the work and its tables do not hold yet.
+    credit: Cell<usize>,
+    /// Whether work has ended since blocked producers were last told.
+    has_ended_work: Cell<bool>,
+}
+
+impl Budget {
+    pub(crate) fn new(pool: Arc<Pool>) -> Self {
+        let step = (pool.limit() / 256).min(16 << 10);
+        let (charged, credit, has_ended_work) = Default::default();
+        Self { pool, step, charged, credit, has_ended_work }
+    }
+
+    /// False if the pool would have to be asked.
+    #[inline(always)]
+    pub(crate) fn charge_from_credit(&self, bytes: usize) -> bool {
+        let Some(credit) = self.credit.get().checked_sub(bytes) else { return false };
+        self.credit.set(credit);
+        true
+    }
+
+    #[inline]
+    pub(crate) fn charge(&self, bytes: usize) -> Result<(), OutOfMemory> {
+        while !self.charge_from_credit(bytes) {
+            self.top_up(bytes - self.credit.get())?;
+        }
+        Ok(())
+    }
+
+    /// Charges for a block that is kept for reuse. False if it had better be freed.
+    #[inline]
+    pub(crate) fn charge_spare(&self, bytes: usize) -> bool {
+        !self.keeps_too_much() && self.charge(bytes).is_ok()
+    }
+
+    #[cold]
+    fn top_up(&self, missing: usize) -> Result<(), OutOfMemory> {
+        let charge = |bytes| self.pool.charge(bytes).map(|()| bytes);
+        let charged = charge(missing.saturating_add(self.step)).or_else(|_| charge(missing))?;
+        self.charged.set(self.charged.get() + charged);
+        self.credit.set(self.credit.get() + charged);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn refund(&self, bytes: usize) {
+        if bytes > 0 {
+            self.credit.set(self.credit.get() + bytes);
+            if self.credit.get() > 2 * self.step {
+                self.return_credit(self.step);
+            }
+        }
+    }
+
+    #[cold]
+    fn return_credit(&self, kept: usize) {
+        self.has_ended_work.set(false);
+        let returned = self.credit.replace(kept) - kept;
+        self.charged.set(self.charged.get() - returned);
+        self.pool.refund(returned);
+    }
+
+    /// Hands the credit back, and lets blocked producers try again.
+    #[inline]
+    pub(crate) fn settle(&self) {
+        if self.has_ended_work.get() || self.credit.get() > 0 {
+            self.return_credit(0);
+        }
+    }
+
+    /// Lets blocked producers try again.
+    #[inline]
+    pub(crate) fn tell_producers(&self) {
+        self.pool.refund(0);
+    }
+
+    #[inline(always)]
+    pub(crate) fn start_using(&self, bytes: usize) {
+        self.pool.start_using(bytes);
+    }
+
+    #[inline(always)]
+    pub(crate) fn stop_using(&self, bytes: usize) {
+        self.pool.stop_using(bytes);
+        self.has_ended_work.set(true);
+    }
+
+    /// Whether idle memory takes more than the quarter of the limit that it may keep to stay warm.
+    #[inline]
+    pub(crate) fn keeps_too_much(&self) -> bool {
+        (self.charged.get() - self.credit.get()).saturating_sub(self.pool.in_use_outside_pages())
+            > self.pool.limit() / 4
+    }
+
+    pub(crate) fn has_little_work(&self) -> bool {
+        self.pool.in_use_outside_pages() < self.pool.limit() / 4
+    }
+
+    pub(crate) fn allocator_refusal(&self, requested: usize) -> OutOfMemory {
+        self.pool.refusal(requested, OomCause::Allocator)
+    }
+
+    pub(crate) fn memory(&self) -> Memory {
+        let memory = self.pool.memory();
+        Memory { reserved: memory.reserved - self.credit.get(), ..memory }
+    }
+}

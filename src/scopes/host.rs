@@ -1,0 +1,80 @@
+//! The two kinds of work that have a `Task`.
+
+use std::task::Waker;
+
+use crate::coroutines::{Coroutine, Timer};
+use crate::raw::Shared;
+use crate::time::WaitState;
+use crate::values::{Failure, WaitError};
+
+/// What a task needs of its queue, whatever the context type is.
+pub(crate) trait TaskHost {
+    fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool;
+    /// Offers the block of work that has ended for reuse.
+    fn take_back(&self, work: &mut TaskWork);
+    fn report(&self, failure: Failure);
+}
+
+/// A queue that is gone.
+#[cfg(test)]
+pub(crate) fn no_host() -> std::rc::Weak<dyn TaskHost> {
+    enum Gone {}
+
+    impl TaskHost for Gone {
+        fn cancel(&self, _: &TaskWork, _: bool) -> bool {
+            match *self {}
+        }
+
+        fn take_back(&self, _: &mut TaskWork) {}
+        fn report(&self, _: Failure) {}
+    }
+    std::rc::Weak::<Gone>::new()
+}
+
+#[derive(Clone)]
+pub(crate) enum TaskWork {
+    Timer(Shared<Timer>),
+    Coroutine(Shared<Coroutine>),
+}
+
+impl TaskWork {
+    /// `None` until it has ended.
+    #[inline]
+    pub(crate) fn result(&self) -> Option<Result<(), WaitError>> {
+        match self {
+            Self::Timer(timer) => match timer.state.get() {
+                WaitState::Ended(result) => Some(result),
+                _ => None,
+            },
+            Self::Coroutine(coroutine) => coroutine.result(),
+        }
+    }
+
+    /// Gives the earlier waker, since dropping one is user code.
+    pub(crate) fn set_waiter(&self, waker: Waker) -> Option<Waker> {
+        match self {
+            Self::Timer(timer) => timer.waker.replace(Some(waker)),
+            Self::Coroutine(coroutine) => coroutine.set_waiter(waker),
+        }
+    }
+
+    /// Drops what only the task needed, and says whether this is the last pointer to the block.
+    #[inline(always)]
+    pub(crate) fn forget_task(&mut self) -> bool {
+        match self {
+            Self::Timer(timer) => {
+                if let Some(waiter) = timer.waker.take() {
+                    drop_waiter(waiter);
+                }
+                timer.get_mut().is_some()
+            }
+            Self::Coroutine(coroutine) => {
+                coroutine.forget_task();
+                coroutine.get_mut().is_some()
+            }
+        }
+    }
+}
+
+#[cold]
+fn drop_waiter(_: Waker) {}

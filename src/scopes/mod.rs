@@ -1,0 +1,11 @@
+//! The tree of scopes, which own all work.
+
+mod cancels;
+mod host;
+mod tree;
+
+pub(crate) use cancels::{Cancels, Sweep, Victims};
+#[cfg(test)]
+pub(crate) use host::no_host;
+pub(crate) use host::{TaskHost, TaskWork};
+pub(crate) use tree::{Pace, ScopeState, Scopes};

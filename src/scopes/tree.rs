@@ -1,0 +1,357 @@
+//! The tree of scopes. The queue itself is its root.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::LinkedList;
+use std::iter;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use crate::collections::{Arena, Container, InScope, Link, Linked, List, Shrink};
+use crate::coroutines::{Coroutine, QueueClock, ScopeTime};
+use crate::inbox::ScopeAccess;
+use crate::raw::{Owner, Shared, prefetch};
+use crate::scopes::TaskHost;
+use crate::slots::Slot;
+use crate::values::Key;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Life {
+    Open,
+    /// It is closed, but its sleeps still hold their wakers, so it stays in the tree.
+    Closing,
+    /// It stays in the tree while any of its work is left, so that a cancel can still find that.
+    Closed,
+    /// Out of the tree. Its index may belong to another scope.
+    Gone,
+}
+
+/// What a scope's owner has set.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Pace {
+    pub(crate) is_paused: bool,
+    pub(crate) scale: f64,
+    pub(crate) inherits: bool,
+}
+
+/// What a scope's handles share.
+pub(crate) struct ScopeState {
+    pub(crate) owner: Owner,
+    life: Cell<Life>,
+    pub(crate) name: Key,
+    /// This also lists its timers and sleeps.
+    pub(crate) time: Rc<ScopeTime>,
+    /// Leads its tasks to the queue.
+    pub(crate) host: Weak<dyn TaskHost>,
+    pub(crate) pace: Cell<Pace>,
+    /// Its own scale times those that it inherits.
+    total_scale: Cell<f64>,
+    /// Both are oldest first.
+    pub(crate) coroutines: List<Coroutine, InScope>,
+    pub(crate) slots: List<Slot, InScope>,
+    /// How many destructors of its work are on the stack.
+    dropping: Cell<usize>,
+    access: OnceCell<Arc<ScopeAccess>>,
+    children: List<Self, InScope>,
+    siblings: Link<Self>,
+    ancestry: Ancestry,
+}
+
+#[derive(Clone, Copy)]
+struct Ancestry {
+    depth: u32,
+    parent: Owner,
+    /// A higher ancestor, spaced so that any other is reached in a logarithmic number of steps.
+    jump: Owner,
+}
+
+impl ScopeState {
+    fn new(
+        name: Key,
+        host: Weak<dyn TaskHost>,
+        time: ScopeTime,
+        total_scale: f64,
+        ancestry: Ancestry,
+    ) -> Shared<Self> {
+        Shared::new(Self {
+            owner: time.owner,
+            life: Cell::new(if time.owner == Owner::NOBODY { Life::Gone } else { Life::Open }),
+            name,
+            host,
+            time: Rc::new(time),
+            pace: Cell::new(Pace { is_paused: false, scale: 1.0, inherits: true }),
+            total_scale: Cell::new(total_scale),
+            coroutines: List::default(),
+            slots: List::default(),
+            dropping: Cell::new(0),
+            access: OnceCell::new(),
+            children: List::default(),
+            siblings: Link::default(),
+            ancestry,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.life.get() != Life::Open
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_gone(&self) -> bool {
+        self.life.get() == Life::Gone
+    }
+
+    /// What other threads know of it.
+    pub(crate) fn access(&self) -> Arc<ScopeAccess> {
+        let owner = (self.owner != Owner::ROOT).then_some(self.owner);
+        self.access.get_or_init(|| Arc::new(ScopeAccess::new(owner, self.is_closed()))).clone()
+    }
+
+    /// Refuses new work. True if other threads may be pushing to it.
+    #[inline]
+    pub(crate) fn close(&self) -> bool {
+        self.life.set(Life::Closing);
+        self.access.get().inspect(|access| access.close()).is_some()
+    }
+
+    /// Lets it leave the tree. The caller wakes its sleeps next.
+    pub(crate) fn finish_closing(&self) {
+        if self.life.get() == Life::Closing {
+            self.life.set(Life::Closed);
+        }
+    }
+
+    /// Whether it is neither paused nor scaled, by itself or through an ancestor.
+    #[inline]
+    pub(crate) fn has_plain_pace(&self) -> bool {
+        !self.time.is_paused() && self.total_scale.get() == 1.0
+    }
+
+    #[inline]
+    pub(crate) fn is_dropping(&self) -> bool {
+        self.dropping.get() > 0
+    }
+
+    /// Runs destructors of its work, or other user code while the queue holds a part of that work
+    /// on the stack. They must not unwind. It stays in the tree meanwhile, and counts as running.
+    #[inline(always)]
+    pub(crate) fn while_dropping<R>(&self, destructors: impl FnOnce() -> R) -> R {
+        self.dropping.set(self.dropping.get() + 1);
+        let result = destructors();
+        self.dropping.set(self.dropping.get() - 1);
+        result
+    }
+
+    /// Whether it is closed, and nothing outside the pages needs it any more.
+    #[inline]
+    pub(crate) fn is_spent(&self) -> bool {
+        self.life.get() == Life::Closed
+            && self.owner != Owner::ROOT
+            && !self.is_dropping()
+            && self.children.is_empty()
+            && self.coroutines.is_empty()
+            && self.slots.is_empty()
+            && self.time.timers.is_empty()
+    }
+
+    /// Starts loading what closing it will touch.
+    #[inline(always)]
+    pub(crate) fn prefetch_surroundings(&self) {
+        prefetch(Rc::as_ptr(&self.time), 3);
+        List::<_, InScope>::prefetch_neighbours(self, 4);
+    }
+}
+
+impl Linked<InScope> for ScopeState {
+    #[inline(always)]
+    fn link(&self) -> &Link<Self> {
+        &self.siblings
+    }
+}
+
+pub(crate) struct Scopes {
+    root: Shared<ScopeState>,
+    /// Empty until a scope is added, which keeps a new queue small.
+    by_owner: RefCell<Arena<Shared<ScopeState>>>,
+}
+
+impl Scopes {
+    pub(crate) fn new(clock: Rc<QueueClock>, host: Weak<dyn TaskHost>) -> Self {
+        let ancestry = Ancestry { depth: 0, parent: Owner::ROOT, jump: Owner::ROOT };
+        let root =
+            ScopeState::new(Key::EMPTY, host, ScopeTime::new(clock, Owner::ROOT), 1.0, ancestry);
+        Self { root, by_owner: RefCell::default() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn root(&self) -> &Shared<ScopeState> {
+        &self.root
+    }
+
+    /// `owner` is in the tree.
+    #[inline(always)]
+    pub(crate) fn get(&self, owner: Owner) -> Shared<ScopeState> {
+        if owner == Owner::ROOT {
+            self.root.clone()
+        } else {
+            self.by_owner.borrow()[owner.0].clone()
+        }
+    }
+
+    pub(crate) fn try_get(&self, owner: Owner) -> Option<Shared<ScopeState>> {
+        if owner == Owner::ROOT {
+            Some(self.root.clone())
+        } else {
+            self.by_owner.borrow().get(owner.0).cloned()
+        }
+    }
+
+    /// Every index in the tree is below this.
+    pub(crate) fn bound(&self) -> usize {
+        self.by_owner.borrow().bound().max(1)
+    }
+
+    /// Unlike `subtree`, this lets the tree change between two items.
+    pub(crate) fn all(&self) -> impl Iterator<Item = Shared<ScopeState>> {
+        (0..self.bound() as u32).filter_map(|index| self.try_get(Owner(index)))
+    }
+
+    /// A child of a closed scope is gone from the start.
+    pub(crate) fn add(&self, parent: &ScopeState, name: Key) -> Shared<ScopeState> {
+        let make = |owner, ancestry| {
+            ScopeState::new(
+                name,
+                parent.host.clone(),
+                parent.time.new_child(owner),
+                parent.total_scale.get(),
+                ancestry,
+            )
+        };
+        if parent.is_closed() {
+            return make(Owner::NOBODY, parent.ancestry);
+        }
+        let mut by_owner = self.by_owner.borrow_mut();
+        if by_owner.bound() == 0 {
+            by_owner.insert(self.root.clone());
+        }
+        let near = parent.ancestry;
+        let middle = by_owner[near.jump.0].ancestry;
+        let is_even =
+            near.depth - middle.depth == middle.depth - by_owner[middle.jump.0].ancestry.depth;
+        let jump = if is_even { middle.jump } else { parent.owner };
+        let ancestry = Ancestry { depth: near.depth + 1, parent: parent.owner, jump };
+        let scope = make(Owner(by_owner.next_index()), ancestry);
+        let index = by_owner.insert(scope);
+        parent.children.push(&by_owner[index]);
+        by_owner[index].clone()
+    }
+
+    /// Takes a spent scope out of the tree, and gives its parent.
+    pub(crate) fn remove(&self, scope: &ScopeState) -> Shared<ScopeState> {
+        let parent = self.get(scope.ancestry.parent);
+        parent.children.remove(scope);
+        self.by_owner.borrow_mut().remove(scope.owner.0);
+        scope.life.set(Life::Gone);
+        parent
+    }
+
+    /// `top` and all below it, parents first. It takes no stack and no memory.
+    pub(crate) fn subtree(
+        &self,
+        top: &Shared<ScopeState>,
+    ) -> impl Iterator<Item = Shared<ScopeState>> {
+        let top_owner = top.owner;
+        iter::successors(Some(top.clone()), move |scope| {
+            scope.children.first().or_else(|| {
+                let mut scope = scope.clone();
+                while scope.owner != top_owner {
+                    if let Some(sibling) = List::<_, InScope>::after(&*scope) {
+                        return Some(sibling);
+                    }
+                    scope = self.get(scope.ancestry.parent);
+                }
+                None
+            })
+        })
+    }
+
+    /// The descendants of `top`, parents first.
+    #[inline]
+    pub(crate) fn below(&self, top: &Shared<ScopeState>) -> LinkedList<Shared<ScopeState>> {
+        if top.children.is_empty() {
+            LinkedList::new()
+        } else {
+            self.subtree(top).skip(1).collect()
+        }
+    }
+
+    /// Whether `owner` is `top` or below it.
+    pub(crate) fn is_within(&self, mut owner: Owner, top: Owner) -> bool {
+        if top == Owner::ROOT || owner == top {
+            return true;
+        }
+        let by_owner = self.by_owner.borrow();
+        let Some(depth) = by_owner.get(top.0).map(|top| top.ancestry.depth) else { return false };
+        loop {
+            let Ancestry { depth: own_depth, parent, jump } = by_owner[owner.0].ancestry;
+            if own_depth <= depth {
+                return owner == top;
+            }
+            owner = if by_owner[jump.0].ancestry.depth >= depth { jump } else { parent };
+        }
+    }
+
+    /// Sets a scope's clock by its own settings and by its parent's clock. A closed scope's time
+    /// follows `advance`, so that a wait which escaped it still ends.
+    pub(crate) fn update_pace(&self, scope: &ScopeState) {
+        let Pace { mut is_paused, mut scale, inherits } = scope.pace.get();
+        if scope.is_closed() {
+            (is_paused, scale) = (false, 1.0);
+        } else if inherits && scope.owner != Owner::ROOT {
+            let parent = self.get(scope.ancestry.parent);
+            is_paused |= parent.time.is_paused();
+            scale = (scale * parent.total_scale.get()).min(f64::MAX);
+        }
+        scope.total_scale.set(scale);
+        scope.time.set_pace(is_paused, scale);
+    }
+
+    pub(crate) fn shrink(&self) {
+        if self.root.children.is_empty() {
+            self.by_owner.take();
+        }
+        self.by_owner.borrow_mut().shrink(Shrink::Fully);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::scopes::no_host;
+
+    #[test]
+    fn the_tree_agrees_with_a_list_of_parents() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let scopes = Scopes::new(Rc::new(QueueClock::new(Duration::ZERO)), no_host());
+        let (mut all, mut parents) = (vec![scopes.root().clone()], vec![0]);
+        for new in 1..200_usize {
+            let parent = if random.u8(..8) == 0 { random.usize(..new) } else { new - 1 };
+            all.push(scopes.add(&all[parent], Key::EMPTY));
+            parents.push(parent);
+        }
+        for (top, top_scope) in all.iter().enumerate() {
+            let path = |from| iter::successors(Some(from), |&at| (at > 0).then(|| parents[at]));
+            let below = Vec::from_iter((0..all.len()).filter(|&at| path(at).any(|at| at == top)));
+            let within =
+                (0..all.len()).filter(|&at| scopes.is_within(all[at].owner, top_scope.owner));
+            assert!(within.eq(below.iter().copied()));
+            let mut walked =
+                Vec::from_iter(scopes.subtree(top_scope).map(|it| it.owner.0 as usize));
+            walked.sort_unstable();
+            assert_eq!(walked, below);
+        }
+        all[1..].iter().rev().for_each(|scope| drop(scopes.remove(scope)));
+        assert_eq!(scopes.all().count(), 1);
+    }
+}

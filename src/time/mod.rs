@@ -1,0 +1,22 @@
+//! Game time, and the one way to wait for it. Timers and sleeps both go through it.
+//!
+//! The queue's *base time* is the sum of all that was passed to `advance`. Each scope has a time of
+//! its own, which follows the base time at some rate. A [`Wait`] has a deadline in its scope's time,
+//! and hangs in one wheel under the base time at which that deadline is reached. When a scope's rate
+//! changes, its waits are hung anew.
+//!
+//! Nothing here knows the context type, so neither do `Sleep` and `NextFrame`. The parameter `S` is
+//! whatever a sleep wakes directly.
+
+mod base;
+mod rate;
+mod scope_clock;
+mod timers;
+mod wait;
+mod wheel;
+
+pub(crate) use base::Clock;
+pub(crate) use rate::{MAX_TIME, Nanos, to_duration};
+pub(crate) use scope_clock::ScopeClock;
+pub(crate) use timers::Timers;
+pub(crate) use wait::{Until, Wait, WaitState};

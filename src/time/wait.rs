@@ -1,0 +1,201 @@
+//! One wait for a deadline: a timer or a sleep.
+//!
+//! | State | Meaning | Leads to |
+//! |---|---|---|
+//! | `Pending` | In the wheel, unless its scope's time stands still | `Due`, `Cancelled` |
+//! | `Due` | An `advance` has taken it out of the wheel. A sleep stays so until it is polled. | `Ready`, `Cancelled` |
+//! | `Ready` | A timer in the ready queue | `Running`, `Cancelled` |
+//! | `Cancelled` | A timer that will never run, and has yet to be dropped | `Running` |
+//! | `Running` | Its call is being run or dropped | `Ended` |
+//! | `Ended` | Only a `Task` still needs it | |
+
+use std::cell::Cell;
+use std::cmp::{Ordering, Reverse};
+use std::task::Waker;
+
+use super::rate::Nanos;
+use super::wheel::{Timed, WheelPlace};
+use crate::collections::{InLine, InScope, Link, Linked, List};
+use crate::raw::{CallCell, Owner, Shared};
+use crate::values::WaitError;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)] // A tag of its own is cheaper to test.
+pub(crate) enum WaitState {
+    Pending,
+    Due,
+    Ready,
+    Cancelled,
+    Running,
+    Ended(Result<(), WaitError>),
+}
+
+/// What a wait is for. None ends before its scope's next frame.
+#[derive(Clone, Copy)]
+pub(crate) enum Until {
+    NextFrame,
+    /// A time of its scope.
+    At(Nanos),
+}
+
+/// The base time at which a wait is due, in 96 bits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct DueTime {
+    pub(super) low: u64,
+    pub(super) high: u32,
+    /// How far the scope's time is past the deadline by then. A fast scope reaches several deadlines
+    /// in one nanosecond, and the earlier ones have the larger overshoot. Saturates.
+    pub(super) overshoot: u32,
+}
+
+/// Stands for `Until::NextFrame`, as no time is this large.
+pub(super) const NEXT_FRAME: [u64; 2] = [u64::MAX; 2];
+
+enum Payload<S> {
+    Timer(CallCell),
+    /// Empty if the sleep has a waker instead.
+    Sleep(Cell<Option<Shared<S>>>),
+}
+
+// What the wheel and the sort touch comes first, so that it shares a cache line.
+#[repr(C)]
+pub(crate) struct Wait<S> {
+    in_wheel: Link<Self>,
+    pub(super) due: Cell<DueTime>,
+    /// Breaks ties, oldest first.
+    pub(super) serial: u64,
+    place: Cell<WheelPlace>,
+    pub(crate) state: Cell<WaitState>,
+    pub(crate) owner: Owner,
+    /// A timer's place in the ready queue.
+    pub(crate) ticket: Cell<u64>,
+    in_scope: Link<Self>,
+    pub(super) deadline: [u64; 2],
+    /// For a timer, that of whoever awaits its `Task`.
+    pub(crate) waker: Cell<Option<Waker>>,
+    payload: Payload<S>,
+}
+
+/// Two words need less alignment than a `u128`, and so less padding.
+#[inline(always)]
+pub(super) fn split(number: u128) -> [u64; 2] {
+    [number as u64, (number >> 64) as u64]
+}
+
+#[inline(always)]
+fn join([low, high]: [u64; 2]) -> u128 {
+    u128::from(low) | u128::from(high) << 64
+}
+
+impl<S> Wait<S> {
+    pub(crate) fn new_timer(call: CallCell) -> Self {
+        Self::new(Payload::Timer(call))
+    }
+
+    pub(super) fn new_sleep() -> Self {
+        Self::new(Payload::Sleep(Cell::new(None)))
+    }
+
+    fn new(payload: Payload<S>) -> Self {
+        Self {
+            in_wheel: Link::default(),
+            due: Cell::default(),
+            serial: 0,
+            place: Cell::new(WheelPlace::NOWHERE),
+            state: Cell::new(WaitState::Pending),
+            owner: Owner(0),
+            ticket: Cell::new(0),
+            in_scope: Link::default(),
+            deadline: [0; 2],
+            waker: Cell::new(None),
+            payload,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_timer(&self) -> bool {
+        matches!(self.payload, Payload::Timer(_))
+    }
+
+    #[inline(always)]
+    pub(crate) fn call(&self) -> &CallCell {
+        let Payload::Timer(call) = &self.payload else { unreachable!("a sleep has no call") };
+        call
+    }
+
+    #[inline(always)]
+    pub(crate) fn sleeper(&self) -> &Cell<Option<Shared<S>>> {
+        let Payload::Sleep(sleeper) = &self.payload else { unreachable!("a timer wakes nobody") };
+        sleeper
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_unwatched_and_pending(&self) -> bool {
+        let waker = self.waker.take();
+        let is_unwatched = waker.is_none();
+        std::mem::forget(self.waker.replace(waker));
+        is_unwatched && matches!(self.state.get(), WaitState::Pending)
+    }
+
+    /// Starts loading what ending it will touch.
+    #[inline(always)]
+    pub(super) fn prefetch_surroundings(&self) {
+        List::<_, InScope>::prefetch_neighbours(self, 2);
+        if let Payload::Sleep(sleeper) = &self.payload {
+            std::mem::forget(
+                sleeper.replace(sleeper.take().inspect(|sleeper| sleeper.prefetch(2))),
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_only_for_next_frame(&self) -> bool {
+        self.deadline == NEXT_FRAME
+    }
+
+    /// In its scope's time.
+    #[inline(always)]
+    pub(crate) fn deadline(&self) -> Nanos {
+        join(self.deadline)
+    }
+}
+
+impl<S> Linked<InLine> for Wait<S> {
+    #[inline(always)]
+    fn link(&self) -> &Link<Self> {
+        &self.in_wheel
+    }
+}
+
+impl<S> Linked<InScope> for Wait<S> {
+    #[inline(always)]
+    fn link(&self) -> &Link<Self> {
+        &self.in_scope
+    }
+}
+
+impl<S> Timed for Wait<S> {
+    #[inline(always)]
+    fn key(&self) -> u128 {
+        let DueTime { low, high, .. } = self.due.get();
+        join([low, high.into()])
+    }
+
+    #[inline]
+    fn break_tie(&self, other: &Self) -> Ordering {
+        let rank = |wait: &Self| {
+            let overshoot = wait.due.get().overshoot;
+            (
+                Reverse(overshoot),
+                (overshoot == u32::MAX && !wait.is_only_for_next_frame()).then(|| wait.deadline()),
+                wait.serial,
+            )
+        };
+        rank(self).cmp(&rank(other))
+    }
+
+    #[inline(always)]
+    fn place(&self) -> &Cell<WheelPlace> {
+        &self.place
+    }
+}

@@ -1,0 +1,222 @@
+use std::alloc::GlobalAlloc;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) type PageAllocator = Arc<dyn GlobalAlloc + Send + Sync>;
+pub(crate) type WakeHook = Arc<dyn Fn() + Send + Sync>;
+pub(crate) type ReadClock = Arc<dyn Fn() -> Duration + Send + Sync>;
+
+/// Settings for [`CallQueue::with_config`](crate::CallQueue::with_config).
+///
+/// ```
+/// use callqueue::{CallQueue, Config};
+///
+/// let queue = CallQueue::<()>::with_config(Config::new().max_bytes(1 << 20));
+/// assert_eq!(queue.memory().limit, 1 << 20);
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Config {
+    pub(crate) max_bytes: usize,
+    pub(crate) headroom: usize,
+    pub(crate) page_allocator: Option<PageAllocator>,
+    pub(crate) runaway_limit: usize,
+    pub(crate) on_wake: Option<WakeHook>,
+    pub(crate) wake_on_local_work: bool,
+    pub(crate) timer_slack: Duration,
+    pub(crate) runaway_time: Option<Duration>,
+    pub(crate) wall_clock: Option<ReadClock>,
+}
+
+impl Config {
+    /// 32 MiB, a runaway limit of 2<sup>21</sup>, and every other setting off.
+    pub fn new() -> Self {
+        Self {
+            max_bytes: 32 << 20,
+            headroom: 0,
+            page_allocator: None,
+            runaway_limit: 1 << 21,
+            on_wake: None,
+            wake_on_local_work: false,
+            timer_slack: Duration::ZERO,
+            runaway_time: None,
+            wall_clock: None,
+        }
+    }
+
+    /// The most that the queue may hold from the allocator.
+    ///
+    /// Plain, delayed and keyed calls, coroutines and batches count. Scopes, sleeps, replies,
+    /// reports, and whatever a closure owns elsewhere do not. Plain calls take whole pages, so a
+    /// limit below 4 KiB refuses them all.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config, PushError};
+    ///
+    /// let queue = CallQueue::<()>::with_config(Config::new().max_bytes(1000));
+    /// assert!(matches!(queue.push(|_| ()), Err(PushError::OutOfMemory(_))));
+    /// ```
+    #[doc(alias = "capacity", alias = "bounded")]
+    pub fn max_bytes(mut self, bytes: usize) -> Self {
+        self.max_bytes = bytes;
+        self
+    }
+
+    /// Keeps `bytes` of the limit for the flushing thread. The default is zero.
+    ///
+    /// A [`Sender`](crate::Sender) or batch, on any thread, takes no page that raises
+    /// [`in_use`](crate::Memory::in_use) above `max_bytes - headroom`, and allocates nothing that
+    /// raises [`reserved`](crate::Memory::reserved) above it. So busy producers cannot crowd out the
+    /// frame's own pushes and spawns. A call that could never fit the rest is refused at once.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let queue = CallQueue::<()>::with_config(Config::new().max_bytes(64 << 10).headroom(16 << 10));
+    /// let sender = queue.sender();
+    /// while sender.push(|_| ()).is_ok() {}
+    /// assert_eq!(queue.memory().in_use, 48 << 10);
+    /// assert!(queue.spawn("still fits", async |_| ()).is_ok());
+    /// ```
+    pub fn headroom(mut self, bytes: usize) -> Self {
+        self.headroom = bytes;
+        self
+    }
+
+    /// Takes all pages from `allocator`, large ones included. Without one, they are bumpalo's.
+    ///
+    /// It is asked for slabs, which are multiples of 4 KiB and aligned to a word. Each goes back with
+    /// its layout, at the latest when the queue and every [`Batch`](crate::Batch) are dropped. Its
+    /// refusal is an [`OomCause::Allocator`](crate::OomCause::Allocator). Several queues can share
+    /// one, which then caps their pages together.
+    ///
+    /// Pages hold plain calls and batches, and may hold next-frame calls. The rest still comes from
+    /// the global allocator: timers, keyed calls, coroutines, their tables, scopes, replies, and a
+    /// header of 48 bytes for each slab.
+    ///
+    /// It may be called on any thread, with no lock held, and must not call the queue. It must be
+    /// the host's code, not a plugin's, because stale handles keep it.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    /// use std::sync::Arc;
+    ///
+    /// let config = Config::new().page_allocator(Arc::new(std::alloc::System));
+    /// let mut queue = CallQueue::<u32>::with_config(config);
+    /// queue.push(|sum| *sum += 1)?;
+    /// assert_eq!(queue.flush(&mut 0)?.calls, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "allocator", alias = "new_in", alias = "arena")]
+    pub fn page_allocator(mut self, allocator: Arc<dyn GlobalAlloc + Send + Sync>) -> Self {
+        self.page_allocator = Some(allocator);
+        self
+    }
+
+    /// How many calls and resumes a flush may run beyond those that waited when it began, before
+    /// it gives up with a [`Runaway`](crate::Runaway).
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let mut queue = CallQueue::<()>::with_config(Config::new().runaway_limit(100));
+    /// queue.spawn("spins", async |co| loop { co.yield_now().await })?;
+    /// assert_eq!(queue.flush(&mut ()).unwrap_err().calls, 101);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn runaway_limit(mut self, calls: usize) -> Self {
+        self.runaway_limit = calls;
+        self
+    }
+
+    /// Tells a sleeping event loop that it has work.
+    ///
+    /// A [`Sender`](crate::Sender)'s push, a batch's `submit` or a coroutine's waker calls `hook`
+    /// on its own thread, with no lock held. It then stays quiet until the next flush has ended, so
+    /// a burst causes one wake. Work that a flush leaves (after `remaining`, a runaway or a panic)
+    /// causes no new wake, so ask for another frame then.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let (wake, wakes) = std::sync::mpsc::channel();
+    /// let queue = CallQueue::<()>::with_config(Config::new().on_wake(move || _ = wake.send(())));
+    /// queue.sender().push(|_| ())?;
+    /// queue.sender().push(|_| ())?;
+    /// assert_eq!(wakes.try_iter().count(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "notify", alias = "event_loop_proxy")]
+    pub fn on_wake(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.on_wake = Some(Arc::new(hook));
+        self
+    }
+
+    /// Makes work that the flushing thread adds outside a flush fire [`on_wake`](Self::on_wake) too.
+    ///
+    /// That includes timers, the end of a pause, and a change of time scale or inheritance, but not
+    /// `advance`. Every flush arms the hook again, even an idle one. It is for hosts whose callbacks
+    /// run outside the loop's own handler: GUI toolkits, browsers and async runtimes. It makes local
+    /// pushes slower, and is off by default.
+    pub fn wake_on_local_work(mut self, on: bool) -> Self {
+        self.wake_on_local_work = on;
+        self
+    }
+
+    /// Ends a timer or sleep once it is within `slack` of its deadline. The default is zero.
+    ///
+    /// Frame times are rounded, so sixty steps of `1 s / 60` fall just short of a second. With a
+    /// slack of one microsecond that second takes 60 frames, not 61. Slack is measured in
+    /// `advance`'s time, and never adds up along an interval. `now()` may be a little short of the
+    /// deadline when the wait ends.
+    #[doc(alias = "tolerance", alias = "epsilon")]
+    pub fn timer_slack(mut self, slack: Duration) -> Self {
+        self.timer_slack = slack;
+        self
+    }
+
+    /// Also ends a flush with a [`Runaway`](crate::Runaway) once the work beyond what waited at its
+    /// start has taken `time`.
+    ///
+    /// With calls of any steady cost, the flush returns within twice that time plus a few calls.
+    /// Without this setting, the guard reads no clock.
+    #[doc(alias = "watchdog")]
+    pub fn runaway_time(mut self, time: Duration) -> Self {
+        self.runaway_time = Some(time);
+        self
+    }
+
+    /// The clock for `flush_for`, [`runaway_time`](Self::runaway_time) and profiles: a steady time
+    /// since any origin.
+    ///
+    /// The default is [`Instant`](std::time::Instant). A browser can supply `performance.now()`,
+    /// and a test a fake. On wasm32-unknown-unknown there is no default: without a clock,
+    /// `flush_for` runs as `flush_once`, and no time is measured.
+    pub fn wall_clock(mut self, clock: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
+        self.wall_clock = Some(Arc::new(clock));
+        self
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("max_bytes", &self.max_bytes)
+            .field("headroom", &self.headroom)
+            .field("page_allocator", &self.page_allocator.is_some())
+            .field("runaway_limit", &self.runaway_limit)
+            .field("on_wake", &self.on_wake.is_some())
+            .field("wake_on_local_work", &self.wake_on_local_work)
+            .field("timer_slack", &self.timer_slack)
+            .field("runaway_time", &self.runaway_time)
+            .field("wall_clock", &self.wall_clock.is_some())
+            .finish()
+    }
+}

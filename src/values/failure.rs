@@ -1,0 +1,61 @@
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+
+use super::WorkLabel;
+
+/// A panic, or an error that [`Task::report_error`](crate::Task::report_error) asked for, with the
+/// work that it came from. Its `Display` is a line that is ready to log.
+///
+/// [`CallQueue::on_failure`](crate::CallQueue::on_failure) receives these.
+#[non_exhaustive]
+pub struct Failure {
+    /// The work that failed.
+    pub work: WorkLabel,
+    /// The panic's message, or the error's `Display`.
+    pub message: String,
+    /// The mutex is never locked. It only makes the payload `Sync`.
+    panic: Option<Mutex<Box<dyn Any + Send>>>,
+}
+
+impl Failure {
+    pub(crate) fn of_error(work: WorkLabel, message: String) -> Self {
+        Self { work, message, panic: None }
+    }
+
+    pub(crate) fn of_panic(work: WorkLabel, payload: Box<dyn Any + Send>) -> Self {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let message = text.or(payload.downcast_ref().copied()).unwrap_or("(no message)").into();
+        Self { work, message, panic: Some(Mutex::new(payload)) }
+    }
+
+    /// False for a reported error.
+    pub fn is_panic(&self) -> bool {
+        self.panic.is_some()
+    }
+
+    /// The panic's payload, to downcast it or to pass it to [`std::panic::resume_unwind`].
+    pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
+        Some(self.panic?.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.is_panic() { "panicked" } else { "failed" };
+        write!(f, "{} {verb}: {}", self.work, self.message)
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Failure")
+            .field("work", &self.work)
+            .field("message", &self.message)
+            .field("is_panic", &self.is_panic())
+            .finish()
+    }
+}
+
+impl Error for Failure {}

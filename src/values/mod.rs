@@ -1,0 +1,23 @@
+//! The plain data that goes into a queue or comes out of it: settings, keys, errors and results.
+
+mod config;
+mod error;
+mod failure;
+mod key;
+mod label;
+mod profile;
+mod report;
+mod results;
+mod runaway;
+
+pub use config::Config;
+pub(crate) use config::{PageAllocator, ReadClock, WakeHook};
+pub use error::{InvalidTimeScale, OomCause, OutOfMemory, PushError, Refused, WaitError};
+pub use failure::Failure;
+pub use key::Key;
+pub use label::WorkLabel;
+pub use profile::{Profile, ProfileRow};
+pub use report::{CoroutineGroup, Memory, Report, Site};
+pub use results::{Cancelled, Flushed};
+pub(crate) use runaway::Cause;
+pub use runaway::Runaway;

@@ -1,0 +1,94 @@
+use std::fmt;
+
+use super::WorkLabel;
+
+/// The queue's memory, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memory {
+    /// What pending work takes. Plain calls count in whole pages.
+    pub in_use: usize,
+    /// What the queue holds from the allocator: `in_use`, plus idle memory kept for reuse.
+    pub reserved: usize,
+    /// The highest that `in_use` has been.
+    pub peak: usize,
+    /// [`Config::max_bytes`](crate::Config::max_bytes), which `reserved` never exceeds.
+    pub limit: usize,
+}
+
+/// The pending work, grouped by where it came from. Its `Display` is a table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Calls of every kind, biggest first.
+    pub sites: Vec<Site>,
+    /// Coroutines, most numerous first.
+    pub coroutines: Vec<CoroutineGroup>,
+}
+
+/// The waiting calls of one name.
+///
+/// All the closures of a function have one type name, and so share a site. To tell them apart, use
+/// [`push_named`](crate::Deferrer::push_named) or the `track-location` feature.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Site {
+    /// The name that they were given, or else the closure's type name, which includes the function
+    /// that made it.
+    pub name: String,
+    /// The `file:line` of the push, with the `track-location` feature.
+    pub location: Option<String>,
+    /// How many wait.
+    pub calls: usize,
+    /// What they take in the queue.
+    pub bytes: usize,
+}
+
+/// The coroutines of one name, in scopes of one name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CoroutineGroup {
+    /// The name of their scope. Empty for the queue itself.
+    pub scope: String,
+    /// The name they were started under.
+    pub name: String,
+    /// How many there are.
+    pub count: usize,
+}
+
+impl Site {
+    fn label(&self) -> WorkLabel {
+        let (name, location) = (self.name.clone(), self.location.clone());
+        WorkLabel { name, scope: String::new(), location, is_coroutine: false }
+    }
+}
+
+impl CoroutineGroup {
+    fn label(&self) -> WorkLabel {
+        let (name, scope) = (self.name.clone(), self.scope.clone());
+        WorkLabel { name, scope, location: None, is_coroutine: true }
+    }
+}
+
+impl Report {
+    /// The most numerous work and its number, if the sites are sorted by number.
+    pub(crate) fn busiest(&self) -> Option<(WorkLabel, usize)> {
+        let site = self.sites.first().map(|site| (site.label(), site.calls));
+        let group = self.coroutines.first().map(|group| (group.label(), group.count));
+        // Of two equals, this gives the later.
+        group.into_iter().chain(site).max_by_key(|&(_, count)| count)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:>9} {:>11}  work", "count", "bytes")?;
+        for site in &self.sites {
+            write!(f, "\n{:>9} {:>11}  {}", site.calls, site.bytes, site.label())?;
+        }
+        for group in &self.coroutines {
+            write!(f, "\n{:>9} {:>11}  {}", group.count, "", group.label())?;
+        }
+        Ok(())
+    }
+}
