@@ -6,7 +6,7 @@ mod names;
 mod store;
 mod waits;
 
-pub(crate) use body::{BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
+pub(crate) use body::{Body, BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
 pub(crate) use coroutine::{
     Coroutine, CoroutineId, CoroutineState, DescribeError, QueueClock, ScopeTime, Timer,
 };

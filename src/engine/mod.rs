@@ -20,6 +20,8 @@
 //! | `stop` | Cancels coroutines by name |
 //! | `task` | What a `Task` holds |
 //! | `push` | Adds each kind of work |
+//! | `signal` | Gives an emitted value to each receiver |
+//! | `connection` | Connects a handler to a signal |
 //! | `time` | Starts frames, and changes the pace of scopes |
 //! | `run` | Runs the next calls or turns |
 //! | `inspect` | Looks at waiting work, for reports and runaways |
@@ -29,12 +31,14 @@ mod admit;
 mod budget;
 mod cancel;
 mod collect;
+mod connection;
 mod end;
 mod flush;
 mod inspect;
 mod push;
 mod reclaim;
 mod run;
+mod signal;
 mod state;
 mod stop;
 mod task;
@@ -42,5 +46,6 @@ mod time;
 
 pub(crate) use cancel::Cancel;
 pub(crate) use flush::Flusher;
+pub(crate) use signal::{Audience, Listening};
 pub(crate) use state::{Engine, EngineLink};
 pub(crate) use task::TaskHandle;

@@ -274,7 +274,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// No user code runs before the caller has given it its body.
     #[inline]
-    fn add_coroutine(&self, scope: &ScopeState, name: &Key) -> Shared<Coroutine> {
+    pub(super) fn add_coroutine(&self, scope: &ScopeState, name: &Key) -> Shared<Coroutine> {
         let coroutine = self.coroutines.add(scope, name, &self.scopes);
         self.ready.wake(coroutine.clone(), self.next_position());
         coroutine

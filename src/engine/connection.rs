@@ -1,0 +1,164 @@
+//! Connects a handler to a signal.
+//!
+//! An emit pushes a plain call that points to the handler. The connection's coroutine only stands
+//! for it, so that it is named, counted and cancelled like any other, and dropping it disconnects.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use super::signal::{Audience, Receiver, Seat};
+use super::state::{Engine, Kind};
+use super::task::TaskHandle;
+use crate::base::FirstPanic;
+use crate::coroutines::{Body, BoxedBody, Coroutine, Output};
+use crate::raw::{EmptyBox, Named, Origin, Owner, Shared};
+use crate::scopes::{ScopeState, TaskWork};
+use crate::values::{Key, PushError};
+
+/// Shared by the signal, the coroutine and the queued calls.
+struct Connection<C: ?Sized + 'static, F> {
+    engine: Rc<Engine<C>>,
+    /// `None` for the queue itself.
+    scope: Option<Shared<ScopeState>>,
+    coroutine: Shared<Coroutine>,
+    /// The place of the `connect`. That of an emit might lie in a library that is unloaded first.
+    origin: Origin,
+    /// Borrowed while it runs, and `None` once it is disconnected.
+    handler: RefCell<Option<Box<F>>>,
+    /// Its calls that have yet to return. Only a cancel drops one, and that ends the coroutine too.
+    calls: Cell<usize>,
+    has_signal: Cell<bool>,
+}
+
+impl<C: ?Sized, F> Connection<C, F> {
+    #[inline]
+    fn run<T>(&self, context: &mut C, value: T)
+    where
+        F: FnMut(&mut C, T),
+    {
+        let mut panic = FirstPanic::default();
+        if let (true, Some(handler)) = (self.coroutine.is_live(), &mut *self.handler.borrow_mut()) {
+            panic.catch(|| handler(context, value));
+        }
+        self.calls.set(self.calls.get() - 1);
+        if !self.coroutine.is_live() {
+            panic.catch(|| self.drop_handler());
+        } else if self.is_over() {
+            panic.catch(|| self.wake());
+        }
+        panic.resume_always();
+    }
+
+    /// Leaves a handler that is running to `run`.
+    fn drop_handler(&self) {
+        let handler = self.handler.try_borrow_mut().map(|mut handler| handler.take());
+        drop(handler);
+    }
+
+    fn is_over(&self) -> bool {
+        !self.has_signal.get() && self.calls.get() == 0
+    }
+
+    fn wake(&self) {
+        self.coroutine.wake_handle().waker().wake_by_ref();
+    }
+}
+
+impl<C: ?Sized, T: 'static, F: FnMut(&mut C, T) + 'static> Receiver<T> for Connection<C, F> {
+    fn receive(self: Rc<Self>, value: T) -> Result<(), PushError> {
+        if !self.coroutine.is_live() {
+            return Ok(());
+        }
+        // The wake hook may panic once the call is queued, so it is counted first.
+        self.calls.set(self.calls.get() + 1);
+        let this = self.clone();
+        let call = move |context: &mut C| this.run(context, value);
+        let call = Named { name: self.coroutine.name().clone(), call };
+        self.engine.push(self.scope.as_deref(), call, self.origin, |refusal, _call| {
+            self.calls.set(self.calls.get() - 1);
+            refusal
+        })
+    }
+
+    fn end(&self) {
+        self.has_signal.set(false);
+        if self.is_over() {
+            self.wake();
+        }
+    }
+}
+
+/// The body of a connection's coroutine.
+struct Connected<C: ?Sized + 'static, T, F> {
+    seat: Option<Seat<T>>,
+    connection: Rc<Connection<C, F>>,
+}
+
+impl<C: ?Sized, T, F> Connected<C, T, F> {
+    /// About what a member takes of the audience's tree, whose nodes may be half full.
+    const SEAT_BYTES: usize = 56;
+    const HEAP_BYTES: usize = size_of::<Self>()
+        + size_of::<([usize; 2], Connection<C, F>)>()
+        + size_of::<F>()
+        + Self::SEAT_BYTES;
+}
+
+impl<C: ?Sized, T, F> Body for Connected<C, T, F> {
+    fn resume(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<BoxedBody> {
+        if self.connection.is_over() { Poll::Ready(Box::pin(Output(()))) } else { Poll::Pending }
+    }
+
+    fn heap_bytes(self: Pin<&mut Self>) -> usize {
+        Self::HEAP_BYTES
+    }
+
+    fn into_output(self: Pin<Box<Self>>) -> Option<Box<dyn Any>> {
+        None
+    }
+
+    fn as_output(&self) -> Option<&dyn Any> {
+        None
+    }
+}
+
+impl<C: ?Sized, T, F> Drop for Connected<C, T, F> {
+    fn drop(&mut self) {
+        // It leaves first, as the handler's destructor may look at the signal.
+        self.seat = None;
+        self.connection.drop_handler();
+    }
+}
+
+impl<C: ?Sized> Engine<C> {
+    pub(crate) fn connect<T: 'static, F: FnMut(&mut C, T) + 'static>(
+        self: &Rc<Self>,
+        scope: &Shared<ScopeState>,
+        name: &Key,
+        audience: &Rc<Audience<T>>,
+        handler: &mut Option<F>,
+        origin: Origin,
+    ) -> Result<TaskHandle, PushError> {
+        let heap_bytes = name.heap_bytes() + Connected::<C, T, F>::HEAP_BYTES;
+        let memory = self.admit(scope, Some(Kind::Coroutine), heap_bytes, EmptyBox::new)?;
+        let coroutine = self.add_coroutine(scope, name);
+        let connection = Rc::new(Connection {
+            engine: self.clone(),
+            scope: (scope.owner != Owner::ROOT).then(|| scope.clone()),
+            coroutine: coroutine.clone(),
+            origin,
+            handler: RefCell::new(Some(
+                memory.fill(handler.take().expect("it is handed down once")),
+            )),
+            calls: Cell::new(0),
+            has_signal: Cell::new(true),
+        });
+        let seat = Some(audience.join(connection.clone()));
+        coroutine.set_body(Box::new(Connected { seat, connection }));
+        let task = TaskHandle::new(scope, TaskWork::Coroutine(coroutine));
+        self.note_local_work();
+        Ok(task)
+    }
+}
