@@ -2,15 +2,15 @@
 //! never refuse the flushing thread, no call may be lost, and every slab must go back.
 //! `CALLQUEUE_SOAK_CALLS` sets the length.
 
-#[path = "scenarios/pressure_allocator.rs"]
-mod pressure_allocator;
+#[path = "scenarios/support/page_allocator.rs"]
+mod page_allocator;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Config, OomCause, PushError, Sender};
-use pressure_allocator::Pages;
+use page_allocator::Pages;
 
 const PRODUCERS: usize = 8;
 const LIMIT: usize = 256 << 10;

@@ -175,3 +175,17 @@ fn a_coroutines_captures_are_stored_once() {
     queue.spawn("name", move |co| async move { co.with(log(bulk.len() as u32)) }).unwrap();
     assert!((10_000..11_000).contains(&queue.memory().in_use));
 }
+
+#[test]
+fn dropping_a_finished_task_drops_its_output_although_its_co_lives_on() {
+    let (mut queue, drops, kept) = (queue(), Counter::default(), Rc::new(RefCell::new(None)));
+    let (guard, keep) = (drops.guard(), kept.clone());
+    let task = queue.spawn("work", async move |co| {
+        keep.replace(Some(co));
+        guard
+    });
+    flushed(&mut queue);
+    assert_eq!(drops.get(), 0);
+    drop(task);
+    assert_eq!(drops.get(), 1);
+}

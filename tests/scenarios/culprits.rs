@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::task::Poll;
+use std::thread;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Co, Config, Deferrer, Runaway};
@@ -11,10 +12,6 @@ use crate::fake_clock::FakeClock;
 use crate::support::*;
 
 const LIMIT: Duration = Duration::from_millis(100);
-
-fn guarded() -> CallQueue<Log> {
-    CallQueue::with_config(Config::new().runaway_limit(2000))
-}
 
 fn runaway(queue: &mut CallQueue<Log>) -> Runaway {
     queue.flush(&mut Log::new()).unwrap_err()
@@ -92,7 +89,7 @@ fn the_chain_is_blamed_and_not_what_it_defers_on_the_side() {
         defer.clone().push_latest("again", move |_| chain(defer, harmless)).unwrap();
     }
     for harmless in 1..=10 {
-        let mut queue = guarded();
+        let mut queue = guarded(2000);
         chain(queue.deferrer(), harmless);
         let runaway = runaway(&mut queue);
         let [culprit] = &runaway.culprits[..] else { panic!("{runaway}") };
@@ -110,7 +107,7 @@ fn the_chain_is_blamed_and_not_what_it_defers_on_the_side() {
 #[test]
 fn a_coroutine_that_keeps_waking_itself_is_blamed_and_told_so() {
     for harmless in 0..=10 {
-        let mut queue = guarded();
+        let mut queue = guarded(2000);
         let boss = queue.scope("boss");
         let spins = move |co: Co<Log>| {
             poll_fn(move |context| {
@@ -137,7 +134,7 @@ fn functions_that_defer_each_other_are_all_blamed_under_their_own_names_and_scop
         scope.push_named("bystander", move |_| defer_on_the_side(&leaf, 2)).unwrap();
         scope.push_named(name, move |_| call(ring, place + 1)).unwrap();
     }
-    let mut queue = guarded();
+    let mut queue = guarded(2000);
     let (ui, net) = (queue.scope("ui.lua"), queue.scope("net.lua"));
     call(vec![("ping", ui.deferrer()), ("pong", net.deferrer())], 0);
     let runaway = runaway(&mut queue);
@@ -164,7 +161,7 @@ fn without_a_cycle_the_busiest_work_stands_in() {
     fn step(defer: Deferrer<Log>, n: u64) {
         defer.clone().push_named(("step", n), move |_| step(defer, n + 1)).unwrap();
     }
-    let mut queue = guarded();
+    let mut queue = guarded(2000);
     step(queue.deferrer(), 0);
     let runaway = runaway(&mut queue);
     assert_eq!(blamed(&runaway), [("step#2001", "")]);
@@ -188,4 +185,50 @@ fn closures_of_one_function_share_a_site_unless_they_are_named_or_located() {
     queue.push(|log| log.push(1)).unwrap();
     queue.push(|log| log.clear()).unwrap();
     assert_eq!(queue.report().sites.len(), if cfg!(feature = "track-location") { 2 } else { 1 });
+}
+
+/// An endless chain whose calls take `cost`, and whose names repeat after `names` calls.
+fn ring(defer: Deferrer<Log>, clock: FakeClock, cost: Duration, (step, names): (u64, u64)) {
+    let to = defer.clone();
+    let call = move |_: &mut Log| {
+        clock.spend(cost);
+        ring(defer, clock, cost, (step + 1, names));
+    };
+    to.push_named(("step", step % names), call).unwrap();
+}
+
+#[test]
+fn the_time_limit_ends_a_chain_whose_names_never_repeat() {
+    let clock = FakeClock::default();
+    let config = clock.config().runaway_time(40 * MS).runaway_limit(1000);
+    let mut queue = CallQueue::with_config(config);
+    ring(queue.deferrer(), clock.clone(), MS, (0, u64::MAX));
+    queue.flush(&mut Log::new()).unwrap_err();
+    assert!((40 * MS..=80 * MS).contains(&clock.now()), "{:?}", clock.now());
+}
+
+#[test]
+fn a_long_or_slow_cycle_gets_the_time_to_show_all_its_members() {
+    for (cost, names) in [(MS, 14), (SECOND, 2)] {
+        let clock = FakeClock::default();
+        let mut queue = CallQueue::with_config(clock.config().runaway_time(40 * MS));
+        ring(queue.deferrer(), clock, cost, (0, names));
+        assert_eq!(queue.flush(&mut Log::new()).unwrap_err().culprits.len() as u64, names);
+    }
+}
+
+#[test]
+fn a_chain_is_blamed_although_another_thread_pushes_beside_it() {
+    fn chain(defer: Deferrer<Log>, sender: callqueue::Sender<Log>) {
+        let to = defer.clone();
+        let call = move |_: &mut Log| {
+            chain(defer, sender.clone());
+            thread::spawn(move || sender.push(|_| ()).unwrap()).join().unwrap();
+        };
+        to.push_named("chain", call).unwrap();
+    }
+    let mut queue = CallQueue::with_config(Config::new().runaway_limit(100));
+    chain(queue.deferrer(), queue.sender());
+    let message = queue.flush(&mut Log::new()).unwrap_err().to_string();
+    assert!(message.starts_with("`chain`") && message.contains("keeps queueing"), "{message}");
 }

@@ -251,3 +251,22 @@ fn a_long_name_is_freed_whether_its_call_runs_panics_or_is_dropped() {
     });
     assert_eq!(usage.held, 0);
 }
+
+#[test]
+fn a_profile_counts_work_whose_panic_unwinds_from_the_flush() {
+    let mut queue = CallQueue::<()>::new();
+    queue.set_profiling(true);
+    queue.push_named("faulty", |()| fail("faulty")).unwrap();
+    assert_eq!(panic_of(|| queue.flush(&mut ())), "faulty");
+    let rows = queue.take_profile().rows;
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| (&*row.name, row.runs))), [("faulty", 1)]);
+}
+
+#[test]
+fn the_handler_gets_the_panic_of_dropping_an_answer_that_nobody_wants() {
+    let mut queue = queue();
+    queue.on_failure(|log, failure| log.push(failure.is_panic().into()));
+    drop(queue.sender().call(|_| on_drop(|| fail("unwanted"))).unwrap());
+    queue.push(log(2)).unwrap();
+    assert_eq!(flushed(&mut queue), [1, 2]);
+}

@@ -215,3 +215,53 @@ fn a_frame_with_many_waits_inside_combinators_is_quick() {
     frame(&mut queue, SECOND);
     assert_eq!(queue.memory().in_use, 0);
 }
+
+#[test]
+fn timers_are_exact_beyond_the_range_of_64_bit_nanoseconds() {
+    const MILLENNIUM: Duration = Duration::from_secs(1000 * 365 * 86_400);
+    const NANO: Duration = Duration::from_nanos(1);
+    for slowdown in [1, 2] {
+        let mut queue = queue();
+        let scope = queue.scope("slow");
+        scope.set_time_scale(1.0 / f64::from(slowdown)).unwrap();
+        let timer = scope.push_after(MILLENNIUM, log(1)).unwrap();
+        assert_eq!(timer.time_left(), Some(MILLENNIUM));
+        assert_eq!(queue.next_deadline(), Some(MILLENNIUM * slowdown));
+        assert_eq!(frame(&mut queue, MILLENNIUM * slowdown - NANO), []);
+        assert_eq!(frame(&mut queue, NANO), [1]);
+    }
+}
+
+#[test]
+fn a_sleep_that_has_ended_holds_no_waker_and_an_interval_knows_its_period() {
+    let (mut queue, wakes) = (queue(), Counter::default());
+    let waits = queue.spawn("make", async |co| (co.sleep(SECOND), co.interval(SECOND))).unwrap();
+    flushed(&mut queue);
+    let (mut sleep, interval) = output(waits).unwrap();
+    assert!(format!("{interval:?}").contains("1s"), "{interval:?}");
+    assert!(poll(&mut sleep, &wakes.waker()).is_pending());
+    queue.advance(SECOND);
+    assert!(poll(&mut sleep, &wakes.waker()).is_ready());
+    assert_eq!((wakes.get(), wakes.handles()), (1, 0));
+}
+
+#[test]
+fn dropping_the_queue_leaves_each_delta_as_it_was() {
+    let (mut queue, second) = (CallQueue::<()>::new(), Duration::from_secs(1));
+    let (root, slowed) = (queue.deferrer(), queue.scope("slowed"));
+    slowed.set_time_scale(0.5).unwrap();
+    queue.advance(2 * second);
+    drop(queue);
+    assert_eq!((root.delta(), slowed.delta()), (2 * second, second));
+}
+
+#[test]
+fn a_scope_that_is_292_years_ahead_keeps_its_time() {
+    let mut queue = queue();
+    let (scope, lead) = (queue.scope("fast"), Duration::from_nanos(1 << 63));
+    scope.set_time_scale(2.0).unwrap();
+    queue.advance(lead);
+    scope.set_time_scale(1.0).unwrap();
+    assert_eq!(scope.now(), 2 * lead);
+    assert_eq!(scope.push_after(SECOND, log(1)).unwrap().time_left(), Some(SECOND));
+}

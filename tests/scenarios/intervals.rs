@@ -6,8 +6,6 @@ use callqueue::{CallQueue, Co, Config, Deferrer};
 
 use crate::support::*;
 
-const MS: Duration = Duration::from_millis(1);
-
 fn with_slack() -> CallQueue<Log> {
     CallQueue::with_config(Config::new().timer_slack(Duration::from_micros(1)))
 }

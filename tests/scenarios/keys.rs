@@ -1,4 +1,5 @@
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use callqueue::Key;
 
@@ -95,4 +96,28 @@ fn a_key_is_found_quickly_among_coroutines_of_the_same_name() {
     let queue = queue();
     (0..40_000).for_each(|_| drop(queue.spawn("x", idle).unwrap()));
     assert_eq!((0..40_000).filter(|&n| queue.push_once("x", log(n)).unwrap()).count(), 1);
+}
+
+#[test]
+fn keys_whose_hashes_collide_stay_apart() {
+    // Hashes have 31 bits, so this many keys are all but certain to hold a pair.
+    let queue = limited(usize::MAX);
+    let mut random = fastrand::Rng::with_seed(1);
+    assert!((0..200_000).all(|_| queue.push_once(random.u64(..), |_| ()).unwrap()));
+}
+
+#[test]
+fn the_destructor_of_a_refused_replacement_may_cancel_the_call_it_was_to_replace() {
+    for key in ["short", "a key that is too long to lie in its slot"] {
+        let mut queue = limited(4 * PAGE);
+        let scope = Rc::new(queue.scope("scope"));
+        scope.push_latest(key, log(1)).unwrap();
+        let inner = scope.clone();
+        let guard = on_drop(move || {
+            inner.clear();
+            inner.push_latest(key, log(2)).unwrap();
+        });
+        out_of_memory(scope.push_latest(key, holding((guard, [0_u8; 4 * PAGE]), 3)));
+        assert_eq!(flushed(&mut queue), [2]);
+    }
 }

@@ -1,9 +1,10 @@
 //! The promises, case by case. They share one binary, so that the suite builds quickly.
 
-mod allocator;
-mod fake_clock;
 mod support;
 
+use support::{allocator, fake_clock};
+
+mod accounting;
 mod api;
 mod batches;
 mod blocks;
@@ -12,22 +13,20 @@ mod cancelling;
 mod closures;
 mod coroutines;
 mod culprits;
+mod destructors;
 mod diagnostics;
 mod failures;
-mod found_by_mutation;
-mod found_by_the_model;
-mod found_in_review;
 mod frames;
 mod godot;
 mod intervals;
 mod keys;
+mod meddling;
 mod memory;
 mod order;
 mod out_of_memory;
 mod panics;
 mod pausing;
 mod pressure;
-mod pressure_allocator;
 mod pressure_pages;
 mod refusing_allocator;
 mod replies;

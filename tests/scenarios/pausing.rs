@@ -12,8 +12,6 @@ use futures::channel::mpsc;
 use crate::allocator::measure;
 use crate::support::*;
 
-const MS: Duration = Duration::from_millis(1);
-
 #[test]
 fn a_pause_stops_the_enemy_and_not_the_menu() {
     let mut queue = queue();
@@ -233,4 +231,29 @@ fn local_work_outside_a_flush_wakes_the_loop_once_if_it_is_asked_to() {
             frame(&mut queue, MS);
         }
     }
+}
+
+#[test]
+fn a_report_lists_each_coroutine_that_a_frame_has_made_ready_once() {
+    let mut queue = queue();
+    let scopes = Vec::from_iter((0..3_u32).map(|n| queue.scope(n)));
+    (0..3).for_each(|n| drop(scopes[n as usize].spawn("tick", ticker(n)).unwrap()));
+    flushed(&mut queue);
+    queue.advance(SECOND);
+    scopes[1].set_paused(true);
+    scopes[1].set_paused(false);
+    assert_eq!(queue.report().coroutines.iter().map(|it| it.count).collect::<Vec<_>>(), [1; 3]);
+    assert_eq!(flushed(&mut queue), [0, 2, 1]);
+}
+
+#[test]
+fn coroutines_that_await_a_frame_keep_their_order_across_scopes_through_a_pause() {
+    let mut queue = queue();
+    let world = queue.scope("world");
+    let teams = [world.scope("red"), world.scope("blue")];
+    (0..6).for_each(|n| drop(teams[n as usize % 2].spawn(n, ticker(n)).unwrap()));
+    flushed(&mut queue);
+    world.set_paused(true);
+    world.set_paused(false);
+    assert_eq!(frame(&mut queue, SECOND), [0, 1, 2, 3, 4, 5]);
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use callqueue::{CallQueue, Config, OomCause, PushError};
 
 use crate::allocator::measure;
-use crate::pressure_allocator::Pages;
+use crate::support::page_allocator::Pages;
 use crate::support::*;
 
 fn queue_in(pages: &Arc<impl GlobalAlloc + Send + Sync + 'static>) -> CallQueue<Log> {

@@ -1,11 +1,7 @@
-use callqueue::{CallQueue, Config, Deferrer};
+use callqueue::Deferrer;
 
 use crate::allocator::measure;
 use crate::support::*;
-
-fn guarded(limit: usize) -> CallQueue<Log> {
-    CallQueue::with_config(Config::new().runaway_limit(limit))
-}
 
 fn relayout_for_ever(defer: Deferrer<Log>) {
     defer.clone().push(move |_| relayout_for_ever(defer)).unwrap();

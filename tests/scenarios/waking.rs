@@ -9,12 +9,6 @@ use futures::channel::oneshot;
 
 use crate::support::*;
 
-fn watched(config: Config) -> (CallQueue<Log>, Counter) {
-    let wakes = Counter::default();
-    let counter = wakes.clone();
-    (CallQueue::with_config(config.on_wake(move || counter.add())), wakes)
-}
-
 #[test]
 fn a_burst_of_pushes_causes_one_wake() {
     let (mut queue, wakes) = watched(Config::new());
@@ -163,4 +157,25 @@ fn a_flush_that_returns_early_frees_the_tables_that_starve_a_producer() {
     queue.push_once("key", move |_| _ = out_of_memory(sender.push(large))).unwrap();
     assert!(!queue.flush_once(&mut Log::new()).remaining);
     queue.sender().push(large).unwrap();
+}
+
+#[test]
+fn the_end_of_a_pause_wakes_the_loop_but_its_start_does_not() {
+    let (queue, wakes) = watched(Config::new().wake_on_local_work(true));
+    let scope = queue.scope("world");
+    for (is_paused, expected) in [(false, 0), (true, 0), (false, 1)] {
+        scope.set_paused(is_paused);
+        assert_eq!(wakes.get(), expected);
+    }
+}
+
+#[test]
+fn a_restart_wakes_the_loop_although_the_old_destructor_panics() {
+    let (mut queue, wakes) = watched(Config::new().wake_on_local_work(true));
+    queue.spawn("walk", keeping(on_drop(|| fail("old")))).unwrap();
+    flushed(&mut queue);
+    let before = wakes.get();
+    assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
+    assert_eq!(wakes.get(), before + 1);
+    assert_eq!(flushed(&mut queue), [1]);
 }

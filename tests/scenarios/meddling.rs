@@ -1,46 +1,14 @@
-//! Faults that were found by reading the code, each cut down to its cause.
+//! A wall clock and a waker are user code, and may use the queue or panic.
 
 use std::cell::RefCell;
-use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::Wake;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Config, Scope, Sleep, WaitError};
 
-use crate::allocator::measure;
 use crate::support::*;
-
-#[test]
-fn the_destructor_of_a_refused_replacement_may_cancel_the_call_it_was_to_replace() {
-    for key in ["short", "a key that is too long to lie in its slot"] {
-        let mut queue = limited(4 * PAGE);
-        let scope = Rc::new(queue.scope("scope"));
-        scope.push_latest(key, log(1)).unwrap();
-        let inner = scope.clone();
-        let guard = on_drop(move || {
-            inner.clear();
-            inner.push_latest(key, log(2)).unwrap();
-        });
-        out_of_memory(scope.push_latest(key, holding((guard, [0_u8; 4 * PAGE]), 3)));
-        assert_eq!(flushed(&mut queue), [2]);
-    }
-}
-
-#[test]
-fn a_restart_wakes_the_loop_although_the_old_destructor_panics() {
-    let wakes = Counter::default();
-    let hook = wakes.clone();
-    let config = Config::new().wake_on_local_work(true).on_wake(move || hook.add());
-    let mut queue = CallQueue::with_config(config);
-    queue.spawn("walk", keeping(on_drop(|| fail("old")))).unwrap();
-    flushed(&mut queue);
-    let before = wakes.get();
-    assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
-    assert_eq!(wakes.get(), before + 1);
-    assert_eq!(flushed(&mut queue), [1]);
-}
 
 thread_local! {
     static MEDDLER: RefCell<Option<Box<dyn FnMut()>>> = const { RefCell::new(None) };
@@ -133,51 +101,6 @@ fn a_clock_that_keeps_replacing_the_next_call_cannot_hang_a_flush() {
 }
 
 #[test]
-fn waking_needs_no_memory_after_a_shrink_with_the_wakes_of_cancelled_coroutines_pending() {
-    let (mut queue, wakers) = (queue(), Rc::new(RefCell::new(Vec::new())));
-    let tasks = Vec::from_iter((0..200).map(|_| {
-        let wakers = wakers.clone();
-        let wait = poll_fn(move |context| {
-            wakers.borrow_mut().push(context.waker().clone());
-            Poll::<()>::Pending
-        });
-        queue.spawn("waits", |_| wait).unwrap()
-    }));
-    flushed(&mut queue);
-    let wakers = wakers.take();
-    for (task, waker) in tasks.iter().zip(&wakers).take(100) {
-        waker.wake_by_ref();
-        task.cancel();
-    }
-    queue.shrink_to(0);
-    assert_eq!(measure(|| wakers.iter().for_each(Waker::wake_by_ref)).allocations, 0);
-    assert_eq!(queue.flush(&mut Log::new()).unwrap().calls, 100);
-}
-
-#[test]
-fn the_handler_gets_the_panic_of_dropping_an_answer_that_nobody_wants() {
-    let mut queue = queue();
-    queue.on_failure(|log, failure| log.push(failure.is_panic().into()));
-    drop(queue.sender().call(|_| on_drop(|| fail("unwanted"))).unwrap());
-    queue.push(log(2)).unwrap();
-    assert_eq!(flushed(&mut queue), [1, 2]);
-}
-
-#[test]
-fn a_restart_stops_what_the_old_destructor_spawns_although_it_panics() {
-    let mut queue = queue();
-    let root = queue.deferrer();
-    let respawn = on_drop(move || {
-        root.spawn("walk", ticker(2)).unwrap();
-        fail("old");
-    });
-    queue.spawn("walk", keeping(respawn)).unwrap();
-    flushed(&mut queue);
-    assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
-    assert_eq!(flushed(&mut queue), [1]);
-}
-
-#[test]
 fn a_waker_that_closes_the_parent_of_an_empty_scope_is_told_that_it_still_runs() {
     let mut queue = queue();
     let scope = Rc::new(queue.scope("plugin"));
@@ -202,15 +125,4 @@ fn a_waker_may_panic_while_the_panic_of_its_call_unwinds() {
     assert!(poll(&mut reply, &waker).is_pending());
     assert_eq!(with_meddler(|| fail("waker"), || panic_of(|| queue.clear())), "destructor");
     assert_eq!(reply.wait(), Err(WaitError::Cancelled));
-}
-
-#[test]
-fn a_scope_that_is_292_years_ahead_keeps_its_time() {
-    let mut queue = queue();
-    let (scope, lead) = (queue.scope("fast"), Duration::from_nanos(1 << 63));
-    scope.set_time_scale(2.0).unwrap();
-    queue.advance(lead);
-    scope.set_time_scale(1.0).unwrap();
-    assert_eq!(scope.now(), 2 * lead);
-    assert_eq!(scope.push_after(SECOND, log(1)).unwrap().time_left(), Some(SECOND));
 }

@@ -1,5 +1,9 @@
 //! What the scenarios share.
 
+pub mod allocator;
+pub mod fake_clock;
+pub mod page_allocator;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,6 +14,8 @@ use std::time::Duration;
 use callqueue::{CallQueue, Co, Config, Deferrer, OutOfMemory, PushError};
 
 pub const PAGE: usize = 4096;
+pub const MIB: usize = 1 << 20;
+pub const MS: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
 
 pub type Log = Vec<u32>;
@@ -20,6 +26,18 @@ pub fn queue() -> CallQueue<Log> {
 
 pub fn limited(bytes: usize) -> CallQueue<Log> {
     CallQueue::with_config(Config::new().max_bytes(bytes))
+}
+
+/// A queue that allows a flush `limit` follow-up calls.
+pub fn guarded(limit: usize) -> CallQueue<Log> {
+    CallQueue::with_config(Config::new().runaway_limit(limit))
+}
+
+/// A queue, and how often its `on_wake` hook has fired.
+pub fn watched(config: Config) -> (CallQueue<Log>, Counter) {
+    let wakes = Counter::default();
+    let counter = wakes.clone();
+    (CallQueue::with_config(config.on_wake(move || counter.add())), wakes)
 }
 
 pub fn log(entry: u32) -> impl FnOnce(&mut Log) + Send + Copy {
