@@ -1,9 +1,10 @@
 use std::fmt;
 use std::ops::Deref;
+use std::rc::Rc;
 
 use super::deferrer::Deferrer;
 use crate::engine::Cancel;
-use crate::values::{Cancelled, InvalidTimeScale, Key};
+use crate::values::{Cancelled, InvalidTimeScale, Key, MoveError};
 
 /// Owns work: dropping it cancels all that was queued through it or its descendants.
 ///
@@ -74,6 +75,41 @@ impl<C: ?Sized> Scope<C> {
     #[doc(alias = "StopAllCoroutines", alias = "CancelInvoke", alias = "reload")]
     pub fn clear(&self) -> Cancelled {
         self.engine.cancel_scope(self.state(), Cancel::Clear)
+    }
+
+    /// Moves this scope, with its work and descendants, under another scope or under the queue.
+    ///
+    /// From then on it ends with the new parent, whose `stop` and `running` find its coroutines. It
+    /// follows that one's pause at once, and its scale from the next `advance`. Its own time, the time
+    /// left on its waits, its keys, its handles and the order of its calls stay as they are.
+    ///
+    /// It needs no memory, and costs what pausing this scope does, plus a walk up from `parent`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let mut queue = callqueue::CallQueue::<()>::new();
+    /// let (room, player) = (queue.scope("room"), queue.scope("player"));
+    /// let torch = room.scope("torch");
+    /// let burns_out = torch.push_after(Duration::from_secs(60), |_| ())?;
+    /// queue.advance(Duration::from_secs(20));
+    ///
+    /// torch.set_parent(&player)?;
+    /// drop(room);
+    /// assert_eq!(burns_out.time_left(), Some(Duration::from_secs(40)));
+    /// drop(player);
+    /// assert!(torch.is_closed());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If either scope is closed, or `parent` is this scope, lies below it or belongs to another queue.
+    #[doc(alias = "reparent", alias = "SetParent", alias = "move")]
+    pub fn set_parent(&self, parent: &Deferrer<C>) -> Result<(), MoveError> {
+        if !Rc::ptr_eq(&self.engine, &parent.engine) {
+            return Err(MoveError::OtherQueue);
+        }
+        self.engine.set_parent(self.state(), parent.state())
     }
 }
 

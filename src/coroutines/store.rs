@@ -1,6 +1,7 @@
 //! The coroutines that have not ended.
 
 use std::cell::{Cell, RefCell};
+use std::iter;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -206,7 +207,13 @@ impl<C: ?Sized> Coroutines<C> {
         }
     }
 
-    /// Either the scopes or the groups may be many, so this looks through whichever are fewer.
+    /// Call it when a scope has moved.
+    pub(crate) fn forget_counts(&self) {
+        self.last_count.take();
+        self.changes.iter().for_each(|counter| counter.set(counter.get().wrapping_add(1)));
+    }
+
+    /// Goes down from `top` or up from each group of the name, whichever takes fewer steps.
     fn each_group(
         &self,
         top: &Shared<ScopeState>,
@@ -214,15 +221,22 @@ impl<C: ?Sized> Coroutines<C> {
         scopes: &Scopes,
         mut visit: impl FnMut(Group),
     ) {
-        let mut groups = self.names.groups(name);
-        if scopes.subtree(top).all(|_| groups.next().is_some()) {
+        let is_root = top.owner == Owner::ROOT;
+        // Says of each scope on the way up whether it shows that `owner` is below `top`.
+        let way_up = |owner| scopes.lineage(owner).map(move |it| is_root || it.is(top));
+        let mut steps_up = self.names.groups(name).flat_map(|(owner, _)| {
+            iter::once(false).chain(way_up(owner).take_while(|&is_found| !is_found))
+        });
+        if scopes.subtree(top).all(|_| steps_up.next().is_some()) {
             scopes
                 .subtree(top)
                 .filter_map(|scope| self.names.group(scope.owner, name))
                 .for_each(visit);
         } else {
-            let within =
-                self.names.groups(name).filter(|&(owner, _)| scopes.is_within(owner, top.owner));
+            let within = self
+                .names
+                .groups(name)
+                .filter(|&(owner, _)| way_up(owner).any(|is_found| is_found));
             within.for_each(|(_, group)| visit(group));
         }
     }

@@ -22,7 +22,8 @@
 //! | `push` | Adds each kind of work |
 //! | `signal` | Gives an emitted value to each receiver |
 //! | `connection` | Connects a handler to a signal |
-//! | `time` | Starts frames, and changes the pace of scopes |
+//! | `time` | Starts frames |
+//! | `pace` | Pauses, scales and moves scopes |
 //! | `run` | Runs the next calls or turns |
 //! | `inspect` | Looks at waiting work, for reports and runaways |
 //! | `flush` | Runs round after round, until a limit |
@@ -35,6 +36,7 @@ mod connection;
 mod end;
 mod flush;
 mod inspect;
+mod pace;
 mod push;
 mod reclaim;
 mod run;

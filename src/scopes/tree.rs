@@ -12,7 +12,7 @@ use crate::inbox::ScopeAccess;
 use crate::raw::{Owner, Shared, prefetch};
 use crate::scopes::TaskHost;
 use crate::slots::Slot;
-use crate::values::Key;
+use crate::values::{Key, MoveError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Life {
@@ -53,15 +53,10 @@ pub(crate) struct ScopeState {
     access: OnceCell<Arc<ScopeAccess>>,
     children: List<Self, InScope>,
     siblings: Link<Self>,
-    ancestry: Ancestry,
-}
-
-#[derive(Clone, Copy)]
-struct Ancestry {
-    depth: u32,
-    parent: Owner,
-    /// A higher ancestor, spaced so that any other is reached in a logarithmic number of steps.
-    jump: Owner,
+    /// The root is its own parent.
+    parent: Cell<Owner>,
+    /// What `is_within` last found for it, and the number of that question.
+    answer: Cell<(u64, bool)>,
 }
 
 impl ScopeState {
@@ -70,7 +65,7 @@ impl ScopeState {
         host: Weak<dyn TaskHost>,
         time: ScopeTime,
         total_scale: f64,
-        ancestry: Ancestry,
+        parent: Owner,
     ) -> Shared<Self> {
         Shared::new(Self {
             owner: time.owner,
@@ -86,7 +81,8 @@ impl ScopeState {
             access: OnceCell::new(),
             children: List::default(),
             siblings: Link::default(),
-            ancestry,
+            parent: Cell::new(parent),
+            answer: Cell::default(),
         })
     }
 
@@ -118,6 +114,11 @@ impl ScopeState {
         if self.life.get() == Life::Closing {
             self.life.set(Life::Closed);
         }
+    }
+
+    #[inline]
+    pub(crate) fn total_scale(&self) -> f64 {
+        self.total_scale.get()
     }
 
     /// Whether it is neither paused nor scaled, by itself or through an ancestor.
@@ -172,14 +173,15 @@ pub(crate) struct Scopes {
     root: Shared<ScopeState>,
     /// Empty until a scope is added, which keeps a new queue small.
     by_owner: RefCell<Arena<Shared<ScopeState>>>,
+    /// The last `top` that `is_within` was asked about, and a number that changes with it.
+    question: Cell<(Owner, u64)>,
 }
 
 impl Scopes {
     pub(crate) fn new(clock: Rc<QueueClock>, host: Weak<dyn TaskHost>) -> Self {
-        let ancestry = Ancestry { depth: 0, parent: Owner::ROOT, jump: Owner::ROOT };
-        let root =
-            ScopeState::new(Key::EMPTY, host, ScopeTime::new(clock, Owner::ROOT), 1.0, ancestry);
-        Self { root, by_owner: RefCell::default() }
+        let time = ScopeTime::new(clock, Owner::ROOT);
+        let root = ScopeState::new(Key::EMPTY, host, time, 1.0, Owner::ROOT);
+        Self { root, by_owner: RefCell::default(), question: Cell::new((Owner::ROOT, 0)) }
     }
 
     #[inline(always)]
@@ -217,29 +219,23 @@ impl Scopes {
 
     /// A child of a closed scope is gone from the start.
     pub(crate) fn add(&self, parent: &ScopeState, name: Key) -> Shared<ScopeState> {
-        let make = |owner, ancestry| {
+        let make = |owner| {
             ScopeState::new(
                 name,
                 parent.host.clone(),
                 parent.time.new_child(owner),
                 parent.total_scale.get(),
-                ancestry,
+                parent.owner,
             )
         };
         if parent.is_closed() {
-            return make(Owner::NOBODY, parent.ancestry);
+            return make(Owner::NOBODY);
         }
         let mut by_owner = self.by_owner.borrow_mut();
         if by_owner.bound() == 0 {
             by_owner.insert(self.root.clone());
         }
-        let near = parent.ancestry;
-        let middle = by_owner[near.jump.0].ancestry;
-        let is_even =
-            near.depth - middle.depth == middle.depth - by_owner[middle.jump.0].ancestry.depth;
-        let jump = if is_even { middle.jump } else { parent.owner };
-        let ancestry = Ancestry { depth: near.depth + 1, parent: parent.owner, jump };
-        let scope = make(Owner(by_owner.next_index()), ancestry);
+        let scope = make(Owner(by_owner.next_index()));
         let index = by_owner.insert(scope);
         parent.children.push(&by_owner[index]);
         by_owner[index].clone()
@@ -247,27 +243,68 @@ impl Scopes {
 
     /// Takes a spent scope out of the tree, and gives its parent.
     pub(crate) fn remove(&self, scope: &ScopeState) -> Shared<ScopeState> {
-        let parent = self.get(scope.ancestry.parent);
+        let parent = self.get(scope.parent.get());
         parent.children.remove(scope);
         self.by_owner.borrow_mut().remove(scope.owner.0);
         scope.life.set(Life::Gone);
         parent
     }
 
-    /// `top` and all below it, parents first. It takes no stack and no memory.
+    /// Changes only the tree, and nothing if it gives an error.
+    pub(crate) fn set_parent(
+        &self,
+        scope: &Shared<ScopeState>,
+        parent: &ScopeState,
+    ) -> Result<(), MoveError> {
+        if scope.is_closed() || parent.is_closed() {
+            return Err(MoveError::Closed);
+        }
+        // A leaf needs no walk, so a chain is built from the top in linear time.
+        let is_leaf = scope.children.is_empty();
+        if parent.owner == scope.owner
+            || !is_leaf && self.lineage(parent.owner).any(|it| it.is(scope))
+        {
+            return Err(MoveError::Cycle);
+        }
+        self.get(scope.parent.replace(parent.owner)).children.remove(scope);
+        parent.children.push(scope);
+        self.question.set((Owner::ROOT, self.question.get().1));
+        Ok(())
+    }
+
+    /// `owner` and its ancestors, up to the root.
+    pub(crate) fn lineage(&self, owner: Owner) -> impl Iterator<Item = Shared<ScopeState>> {
+        iter::successors(Some(self.get(owner)), |scope| {
+            (scope.owner != Owner::ROOT).then(|| self.get(scope.parent.get()))
+        })
+    }
+
+    /// `top` and all below it, parents first.
     pub(crate) fn subtree(
         &self,
         top: &Shared<ScopeState>,
     ) -> impl Iterator<Item = Shared<ScopeState>> {
+        self.walk(top, |_| true)
+    }
+
+    /// Like `subtree`, but leaves out each descendant that is not `wanted`, and all below that. It
+    /// takes no stack and no memory.
+    pub(crate) fn walk(
+        &self,
+        top: &Shared<ScopeState>,
+        wanted: impl Fn(&ScopeState) -> bool,
+    ) -> impl Iterator<Item = Shared<ScopeState>> {
         let top_owner = top.owner;
         iter::successors(Some(top.clone()), move |scope| {
-            scope.children.first().or_else(|| {
+            let after = |scope: &Shared<_>| List::<ScopeState, InScope>::after(scope);
+            let wanted_from = |first| iter::successors(first, after).find(|it| wanted(it));
+            wanted_from(scope.children.first()).or_else(|| {
                 let mut scope = scope.clone();
                 while scope.owner != top_owner {
-                    if let Some(sibling) = List::<_, InScope>::after(&*scope) {
+                    if let Some(sibling) = wanted_from(after(&scope)) {
                         return Some(sibling);
                     }
-                    scope = self.get(scope.ancestry.parent);
+                    scope = self.get(scope.parent.get());
                 }
                 None
             })
@@ -284,20 +321,22 @@ impl Scopes {
         }
     }
 
-    /// Whether `owner` is `top` or below it.
-    pub(crate) fn is_within(&self, mut owner: Owner, top: Owner) -> bool {
+    /// Whether `owner` is `top` or below it. The scopes on the way keep the answer until `top` differs
+    /// or a scope moves, so asking about each scope of a deep tree is linear.
+    pub(crate) fn is_within(&self, owner: Owner, top: Owner) -> bool {
         if top == Owner::ROOT || owner == top {
             return true;
         }
-        let by_owner = self.by_owner.borrow();
-        let Some(depth) = by_owner.get(top.0).map(|top| top.ancestry.depth) else { return false };
-        loop {
-            let Ancestry { depth: own_depth, parent, jump } = by_owner[owner.0].ancestry;
-            if own_depth <= depth {
-                return owner == top;
-            }
-            owner = if by_owner[jump.0].ancestry.depth >= depth { jump } else { parent };
-        }
+        let (last_top, last_number) = self.question.get();
+        let number = last_number + u64::from(top != last_top);
+        self.question.set((top, number));
+        let is_unknown = |it: &Shared<ScopeState>| it.owner != top && it.answer.get().0 != number;
+        let known = self.lineage(owner).find(|it| !is_unknown(it));
+        let is_within = known.is_some_and(|it| it.owner == top || it.answer.get().1);
+        self.lineage(owner)
+            .take_while(is_unknown)
+            .for_each(|it| it.answer.set((number, is_within)));
+        is_within
     }
 
     /// Sets a scope's clock by its own settings and by its parent's clock. A closed scope's time
@@ -307,7 +346,7 @@ impl Scopes {
         if scope.is_closed() {
             (is_paused, scale) = (false, 1.0);
         } else if inherits && scope.owner != Owner::ROOT {
-            let parent = self.get(scope.ancestry.parent);
+            let parent = self.get(scope.parent.get());
             is_paused |= parent.time.is_paused();
             scale = (scale * parent.total_scale.get()).min(f64::MAX);
         }
@@ -340,6 +379,14 @@ mod tests {
             all.push(scopes.add(&all[parent], Key::EMPTY));
             parents.push(parent);
         }
+        for _ in 0..50 {
+            let (moved, parent) = (random.usize(1..200), random.usize(..200));
+            let is_cycle = scopes.is_within(all[parent].owner, all[moved].owner);
+            assert_eq!(scopes.set_parent(&all[moved], &all[parent]).is_err(), is_cycle);
+            if !is_cycle {
+                parents[moved] = parent;
+            }
+        }
         for (top, top_scope) in all.iter().enumerate() {
             let path = |from| iter::successors(Some(from), |&at| (at > 0).then(|| parents[at]));
             let below = Vec::from_iter((0..all.len()).filter(|&at| path(at).any(|at| at == top)));
@@ -351,7 +398,7 @@ mod tests {
             walked.sort_unstable();
             assert_eq!(walked, below);
         }
-        all[1..].iter().rev().for_each(|scope| drop(scopes.remove(scope)));
+        scopes.below(&all[0]).iter().rev().for_each(|scope| drop(scopes.remove(scope)));
         assert_eq!(scopes.all().count(), 1);
     }
 }

@@ -126,6 +126,37 @@ impl fmt::Display for InvalidTimeScale {
 
 impl Error for InvalidTimeScale {}
 
+/// Why [`set_parent`](crate::Scope::set_parent) refused to move a scope. Nothing has changed.
+///
+/// ```
+/// let queue = callqueue::CallQueue::<()>::new();
+/// let player = queue.scope("player");
+/// let bag = player.scope("bag");
+/// assert_eq!(player.set_parent(&bag), Err(callqueue::MoveError::Cycle));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MoveError {
+    /// The new parent is the scope itself, or one of its descendants.
+    Cycle,
+    /// The scope or the new parent is closed.
+    Closed,
+    /// The new parent belongs to another queue.
+    OtherQueue,
+}
+
+impl fmt::Display for MoveError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cycle => "a scope cannot move under itself or one of its descendants",
+            Self::Closed => "the scope or its new parent is closed",
+            Self::OtherQueue => "a scope cannot move to another call queue",
+        })
+    }
+}
+
+impl Error for MoveError {}
+
 /// Why a wait gave no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -12,7 +12,9 @@ mod runaway;
 
 pub use config::Config;
 pub(crate) use config::{PageAllocator, ReadClock, WakeHook};
-pub use error::{InvalidTimeScale, OomCause, OutOfMemory, PushError, Refused, WaitError};
+pub use error::{
+    InvalidTimeScale, MoveError, OomCause, OutOfMemory, PushError, Refused, WaitError,
+};
 pub use failure::Failure;
 pub use key::Key;
 pub use label::WorkLabel;

@@ -22,6 +22,7 @@ mod intervals;
 mod keys;
 mod meddling;
 mod memory;
+mod moving;
 mod order;
 mod out_of_memory;
 mod panics;
