@@ -121,8 +121,7 @@ impl<C: ?Sized> Sender<C> {
     ///
     /// Blocked producers go first come, first served: a later `push_timeout` takes no page that
     /// they wait for, although a plain `push` may. If an allocator refused, the first in line asks it
-    /// again at least every 10 ms. Set [`Config::headroom`](crate::Config::headroom), or producers
-    /// that keep the queue full leave the flushing thread no room for its own work.
+    /// again at least every 10 ms.
     ///
     /// It does not wait on the flushing thread, or for a call that the limit could never hold.
     ///

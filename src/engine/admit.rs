@@ -96,6 +96,10 @@ impl<C: ?Sized> Engine<C> {
     #[cold]
     #[inline(never)]
     fn make_room(&self, kind: Option<Kind>, heap_bytes: usize) -> Result<(), OutOfMemory> {
+        // This near the limit, a page that the lane keeps may be the last that a producer can get.
+        if self.budget.is_over_half_with(heap_bytes) {
+            self.lane.release_drained();
+        }
         self.try_make_room(kind, heap_bytes).or_else(|refusal| {
             self.reclaim_after(refusal.cause);
             self.try_make_room(kind, heap_bytes)

@@ -81,32 +81,38 @@ impl Budget {
         }
     }
 
-    /// Lets blocked producers try again.
+    /// Settles if a producer waits. Otherwise the credit stays for the next work, and no lock is taken.
     #[inline]
     pub(crate) fn tell_producers(&self) {
-        self.pool.refund(0);
+        if self.pool.has_blocked() {
+            self.settle();
+        }
     }
 
     #[inline(always)]
     pub(crate) fn start_using(&self, bytes: usize) {
-        self.pool.start_using(bytes);
+        self.pool.usage.add_blocks(bytes);
     }
 
     #[inline(always)]
     pub(crate) fn stop_using(&self, bytes: usize) {
-        self.pool.stop_using(bytes);
+        self.pool.usage.remove_blocks(bytes);
         self.has_ended_work.set(true);
     }
 
     /// Whether idle memory takes more than the quarter of the limit that it may keep to stay warm.
     #[inline]
     pub(crate) fn keeps_too_much(&self) -> bool {
-        (self.charged.get() - self.credit.get()).saturating_sub(self.pool.in_use_outside_pages())
+        (self.charged.get() - self.credit.get()).saturating_sub(self.pool.usage.blocks())
             > self.pool.limit() / 4
     }
 
+    pub(crate) fn is_over_half_with(&self, bytes: usize) -> bool {
+        self.pool.usage.in_use().saturating_add(bytes) >= self.pool.limit() / 2
+    }
+
     pub(crate) fn has_little_work(&self) -> bool {
-        self.pool.in_use_outside_pages() < self.pool.limit() / 4
+        self.pool.usage.blocks() < self.pool.limit() / 4
     }
 
     pub(crate) fn allocator_refusal(&self, requested: usize) -> OutOfMemory {

@@ -194,7 +194,7 @@ impl<C: ?Sized> Engine<C> {
             } else {
                 self.drop_task(work, &mut panic);
             }
-            self.release_one();
+            self.release_blocks(1);
             panic.resume();
         }
         is_marked

@@ -192,7 +192,7 @@ impl<C: ?Sized> Engine<C> {
         if old.heap_bytes() > 0 {
             self.budget.stop_using(old.heap_bytes());
             self.budget.refund(old.heap_bytes());
-            self.budget.settle();
+            self.budget.tell_producers();
         }
         let mut panic = FirstPanic::default();
         scope.while_dropping(|| panic.catch(|| drop(old)));

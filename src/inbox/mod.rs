@@ -82,8 +82,7 @@ impl<C: ?Sized> Contents<C> {
 impl<C: ?Sized> Inbox<C> {
     /// The calling thread becomes the flushing thread, and the calling code the host.
     pub(crate) fn new(config: &Config) -> Arc<Self> {
-        let allocator = config.page_allocator.clone();
-        let pool = Arc::new(Pool::new(config.max_bytes, config.headroom, allocator));
+        let pool = Arc::new(Pool::new(config));
         let settings = if config.wake_on_local_work { WAKES_ON_LOCAL_WORK } else { 0 };
         let contents = Contents {
             calls: SendBuffer::new(pool.clone()),

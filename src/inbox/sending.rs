@@ -1,5 +1,6 @@
 //! Finds room for other threads' calls, and waits for it if they ask.
 
+use std::mem;
 use std::time::Duration;
 
 use super::{Inbox, LockedInbox, NEWS, ScopeAccess};
@@ -9,7 +10,7 @@ use crate::values::{OomCause, PushError};
 
 /// An allocator does not say when it has memory again, so a blocked producer asks it this often.
 /// That is half of the promised 10 ms, as sleeps run late.
-const ALLOCATOR_RETRY: Duration = Duration::from_millis(5);
+const RETRY: Duration = Duration::from_millis(5);
 
 /// The locked inbox, with room for one call.
 pub(crate) struct Room<'a, C: ?Sized + 'static> {
@@ -207,16 +208,17 @@ impl<C: ?Sized> Inbox<C> {
             Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => refusal,
             result => return result,
         };
+        // The flushing thread looks for blocked producers without a lock, so it may overlook one
+        // that has only just joined the line. That one therefore soon looks again by itself. Under
+        // loom the look is never stale, and a timeout would only hide lost wakes.
+        let mut is_new = !cfg!(callqueue_loom);
         let turn = || loop {
             let epoch = self.pool.epoch();
             match attempt(0, deadline) {
                 Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => {
                     self.wake_if_starved();
-                    let retry = match refusal.cause {
-                        OomCause::Allocator => deadline.or_after(ALLOCATOR_RETRY),
-                        OomCause::Limit => deadline,
-                    };
-                    self.pool.wait(epoch, retry);
+                    let polls = mem::take(&mut is_new) || refusal.cause == OomCause::Allocator;
+                    self.pool.wait(epoch, if polls { deadline.or_after(RETRY) } else { deadline });
                 }
                 result => return result,
             }

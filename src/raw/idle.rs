@@ -92,7 +92,7 @@ impl IdlePages {
     /// to make way for blocks and tables.
     #[inline]
     pub(super) fn find(&self, cost: usize, may_use_headroom: bool) -> Option<Page> {
-        let find = |list: usize| self.lists[list].iter().find(|page| page.header().cost == cost);
+        let find = |list: usize| self.lists[list].iter().find(|page| page.cost() == cost);
         (self.aside.filter(|_| cost == PAGE_BYTES))
             .or_else(|| find(list_for_cost(cost)))
             .or_else(|| find(may_use_headroom.then_some(HEADROOM)?))

@@ -34,7 +34,9 @@ pub(super) fn look_ahead(at: *mut u8) {
 pub(super) struct PageHeader {
     pub(super) slab: NonNull<Slab>,
     /// What the page counts against the limit.
-    pub(super) cost: usize,
+    cost: u32,
+    /// Whether a sender or batch took it from the pool.
+    pub(super) is_producers: Cell<bool>,
     prev: Cell<Option<Page>>,
     next: Cell<Option<Page>>,
     /// The position of its first byte among all the bytes its buffer has held.
@@ -57,7 +59,8 @@ impl Page {
     pub(super) unsafe fn new(memory: NonNull<u8>, slab: NonNull<Slab>, cost: usize) -> Self {
         let header = PageHeader {
             slab,
-            cost,
+            cost: cost as u32, // No slab reaches 2 GiB.
+            is_producers: Cell::new(false),
             prev: Cell::new(None),
             next: Cell::new(None),
             base: Cell::new(0),
@@ -102,8 +105,13 @@ impl Page {
         at.addr() - self.start().addr()
     }
 
+    pub(super) fn cost(self) -> usize {
+        self.header().cost as usize
+    }
+
+    #[inline]
     pub(super) fn is_large(self) -> bool {
-        self.header().cost > PAGE_BYTES
+        self.cost() > PAGE_BYTES
     }
 
     pub(super) fn prev(self) -> Option<Page> {
@@ -122,7 +130,7 @@ impl Page {
         self.touch();
         if cfg!(debug_assertions) {
             // SAFETY: these are the bytes after the header of a held page (rule 1).
-            unsafe { self.start().write_bytes(0xDD, capacity_of(self.header().cost)) };
+            unsafe { self.start().write_bytes(0xDD, capacity_of(self.cost())) };
         }
         self.header().len.set(0);
         self.header().dead.set(0);

@@ -19,7 +19,7 @@ pub(crate) type ReadClock = Arc<dyn Fn() -> Duration + Send + Sync>;
 #[must_use]
 pub struct Config {
     pub(crate) max_bytes: usize,
-    pub(crate) headroom: usize,
+    pub(crate) headroom: Option<usize>,
     pub(crate) page_allocator: Option<PageAllocator>,
     pub(crate) runaway_limit: usize,
     pub(crate) on_wake: Option<WakeHook>,
@@ -34,7 +34,7 @@ impl Config {
     pub fn new() -> Self {
         Self {
             max_bytes: 32 << 20,
-            headroom: 0,
+            headroom: None,
             page_allocator: None,
             runaway_limit: 1 << 21,
             on_wake: None,
@@ -63,12 +63,15 @@ impl Config {
         self
     }
 
-    /// Keeps `bytes` of the limit for the flushing thread. The default is zero.
+    /// Keeps `bytes` of the limit for the flushing thread. The default is an eighth of the limit,
+    /// rounded down to whole pages of 4 KiB.
     ///
     /// A [`Sender`](crate::Sender) or batch, on any thread, takes no page that raises
     /// [`in_use`](crate::Memory::in_use) above `max_bytes - headroom`, and allocates nothing that
     /// raises [`reserved`](crate::Memory::reserved) above it. So busy producers cannot crowd out the
-    /// frame's own pushes and spawns. A call that could never fit the rest is refused at once.
+    /// frame's own pushes and spawns. Nor can that work crowd them out: while they hold no page,
+    /// they get one from the headroom. A call that is larger than both a page and their share is
+    /// refused at once.
     ///
     /// ```
     /// use callqueue::{CallQueue, Config};
@@ -80,7 +83,7 @@ impl Config {
     /// assert!(queue.spawn("still fits", async |_| ()).is_ok());
     /// ```
     pub fn headroom(mut self, bytes: usize) -> Self {
-        self.headroom = bytes;
+        self.headroom = Some(bytes);
         self
     }
 

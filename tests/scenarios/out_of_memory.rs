@@ -164,7 +164,7 @@ fn other_threads_get_the_memory_that_cancelled_timers_took() {
     out_of_memory((0..).try_for_each(|n| owner.push_after(SECOND, log(n)).map(drop)));
     drop(owner);
     out_of_memory((0..).try_for_each(|n| queue.sender().push(log(n))));
-    assert_eq!(queue.memory().in_use, 1 << 20);
+    assert_eq!(queue.memory().in_use, (1 << 20) / 8 * 7);
 }
 
 #[test]

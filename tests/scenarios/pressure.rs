@@ -144,7 +144,7 @@ fn none_of_64_blocked_producers_starves() {
             });
         }
         let mut next_frame = || {
-            until(|| queue.memory().in_use == LIMIT);
+            until(|| queue.memory().in_use == LIMIT - LIMIT / 8);
             let mut ran = Log::new();
             queue.flush_once(&mut ran);
             ran

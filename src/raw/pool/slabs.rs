@@ -9,6 +9,11 @@ use crate::raw::page::PAGE_BYTES;
 use crate::raw::slab::{MAX_SLAB_PAGES, Shape};
 use crate::values::OomCause;
 
+/// One busy page pins its whole slab, so a slab is a small part of the limit.
+pub(super) fn most_pages(limit: usize, cost: usize) -> usize {
+    (limit / cost / 16).clamp(1, MAX_SLAB_PAGES)
+}
+
 impl Pool {
     /// How much must be freed before `bytes` more fit under `ceiling`.
     pub(super) fn excess(&self, bytes: usize, ceiling: usize) -> usize {
@@ -59,12 +64,11 @@ impl Pool {
         ceiling: usize,
     ) -> Result<Shape, OomCause> {
         let room_under = |ceiling: usize| ceiling.saturating_sub(self.reserved()) / cost;
-        // No slab straddles the start of the headroom, so producers never pin any of it.
-        let is_headroom = room_under(self.producer_limit) == 0;
-        let room = room_under(if is_headroom { ceiling } else { self.producer_limit });
-        // One busy page pins its whole slab, so a slab is a small part of the limit.
-        let most = (self.limit / cost / 16).clamp(1, MAX_SLAB_PAGES);
-        match pages.min(most).min(room) {
+        // No slab straddles the start of the headroom, so producers' many pages pin none of it.
+        let outside = room_under(self.headroom_start());
+        let (is_headroom, room) = (outside == 0, room_under(ceiling));
+        let room = if is_headroom { room } else { room.min(outside) };
+        match pages.min(most_pages(self.limit, cost)).min(room) {
             0 => Err(OomCause::Limit),
             pages => Ok(Shape { cost, pages, is_headroom }),
         }
