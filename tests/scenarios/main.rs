@@ -33,4 +33,6 @@ mod refusing_allocator;
 mod replies;
 mod restart;
 mod runaways;
+mod signal_order;
+mod signals;
 mod waking;
