@@ -59,15 +59,18 @@ pub fn tokio_set() -> (tokio::runtime::Runtime, tokio::task::LocalSet) {
     (runtime, tokio::task::LocalSet::new())
 }
 
-fn executors(count: u64) -> Vec<Contestant> {
+/// A run is `FRAMES` frames of `count` coroutines.
+pub fn executors<const FRAMES: u64>(count: u64) -> Vec<Contestant> {
     vec![
         contestant("LocalPool", move || {
             let (mut pool, frames) = (futures::executor::LocalPool::new(), Rc::<Frames>::default());
             (0..count)
                 .for_each(|_| pool.spawner().spawn_local(frames.clone().each_frame()).unwrap());
             move || {
-                frames.advance();
-                pool.run_until_stalled();
+                for _ in 0..FRAMES {
+                    frames.advance();
+                    pool.run_until_stalled();
+                }
             }
         }),
         contestant("async-executor", move || {
@@ -75,8 +78,10 @@ fn executors(count: u64) -> Vec<Contestant> {
                 (async_executor::LocalExecutor::new(), Rc::<Frames>::default());
             (0..count).for_each(|_| executor.spawn(frames.clone().each_frame()).detach());
             move || {
-                frames.advance();
-                while executor.try_tick() {}
+                for _ in 0..FRAMES {
+                    frames.advance();
+                    while executor.try_tick() {}
+                }
             }
         }),
         contestant("tokio LocalSet", move || {
@@ -85,8 +90,10 @@ fn executors(count: u64) -> Vec<Contestant> {
             move || {
                 // Waking from inside the set takes tokio's local queue, which has no lock.
                 set.block_on(&runtime, async {
-                    frames.advance();
-                    yield_until(|| frames.waiting.borrow().len() as u64 == count).await;
+                    for _ in 0..FRAMES {
+                        frames.advance();
+                        yield_until(|| frames.waiting.borrow().len() as u64 == count).await;
+                    }
                 });
             }
         }),
@@ -94,10 +101,10 @@ fn executors(count: u64) -> Vec<Contestant> {
 }
 
 pub fn races() -> Vec<Race> {
-    let each_frame = enter!(ours::coroutines::each_frame(ours::roomy_queue()));
+    let each_frame = enter!(ours::coroutines::each_frame(ours::roomy_queue(), MANY));
     let woken = enter!(ours::coroutines::woken());
     vec![
-        race("10,000 coroutines, each frame", MANY, each_frame, executors(MANY)),
-        race("1,000 coroutines woken by a `Waker`", FEW, woken, executors(FEW)),
+        race("10,000 coroutines, each frame", MANY, each_frame, executors::<1>(MANY)),
+        race("1,000 coroutines woken by a `Waker`", FEW, woken, executors::<1>(FEW)),
     ]
 }

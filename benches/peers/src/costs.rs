@@ -155,8 +155,8 @@ impl Setting {
             pair(
                 format!("`{name}` on resumes"),
                 MANY,
-                move || coroutines::each_frame(self.queue()),
-                || coroutines::each_frame(roomy_queue()),
+                move || coroutines::each_frame(self.queue(), MANY),
+                || coroutines::each_frame(roomy_queue(), MANY),
             ),
         ]
     }

@@ -87,7 +87,7 @@ fn stakker() -> (Stakker, Instant) {
     (Stakker::new(now), now)
 }
 
-fn peers(load: impl Load) -> Vec<Contestant> {
+pub fn peers(load: impl Load) -> Vec<Contestant> {
     fn enter<Q: Queue>(name: &'static str, load: impl Load, new: fn() -> Q) -> Contestant {
         contestant(name, move || {
             let mut queue = new();

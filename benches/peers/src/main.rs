@@ -19,6 +19,7 @@ mod today;
 
 // The rows, with their loads and their peers.
 mod additions;
+mod awaits;
 mod coroutines;
 mod costs;
 mod frame;
@@ -30,6 +31,7 @@ mod round_trips;
 mod scaling;
 mod scoped;
 mod sleeps;
+mod small_frames;
 mod spawns;
 mod stalls;
 mod threads;
@@ -41,10 +43,11 @@ use std::process::ExitCode;
 use options::Options;
 use table::Benchmark;
 
-fn benchmarks() -> Vec<Benchmark> {
+fn benchmarks(with_threads: bool) -> Vec<Benchmark> {
     // The rows with threads come last, since glibc's allocator slows down for good once a process
     // has started a thread. That would count against the peers that box their calls.
-    let races = [
+    let mut races = vec![
+        small_frames::races(),
         local::races(),
         scoped::races(),
         coroutines::races(),
@@ -52,12 +55,13 @@ fn benchmarks() -> Vec<Benchmark> {
         timers::races(),
         sleeps::races(),
         spawns::races(),
+        awaits::races(),
         keys::races(),
         additions::local_races(),
-        threads::races(),
-        round_trips::races(),
-        additions::thread_races(),
     ];
+    if with_threads {
+        races.extend([threads::races(), round_trips::races(), additions::thread_races()]);
+    }
     vec![
         race::benchmark(races.into_iter().flatten()),
         costs::benchmark(),
@@ -74,9 +78,9 @@ fn run() -> Result<(), Box<dyn Error>> {
         println!("{}", options::USAGE);
         return Ok(());
     }
-    let benchmarks = table::pick(benchmarks(), &options.filters)?;
+    let benchmarks = table::pick(benchmarks(!options.no_threads), &options.filters)?;
     if let Some(name) = &options.only {
-        return Ok(race::run_only(benchmarks, name, options.runs.unwrap_or(100))?);
+        return Ok(race::run_only(benchmarks, name, options.runs)?);
     }
     if options.chart.is_some() && !benchmarks.iter().any(|picked| picked.name == race::TABLE) {
         return Err("--chart needs at least one row that has a peer".into());

@@ -9,7 +9,8 @@ The tables are peers, costs, scaling, stalls, latency and frame.
   --repeat N        Run N times, and print each row's middle run and the range of all.
   --chart FILE.svg  Draw the ratios of the rows that have a peer. FILE-inline.md is for rustdoc.
   --only NAME       Run one contestant of the picked rows untimed, for callgrind or perf.
-  --runs N          How often --only runs each row. The default is 100.
+  --runs N          How often --only runs each row. By default, enough for 50,000 items.
+  --no-threads      With --only, leave out the rows that start threads.
 
 against.sh takes a commit and then the same arguments, and adds the contestant `earlier`.";
 
@@ -20,6 +21,7 @@ pub struct Options {
     pub chart: Option<String>,
     pub only: Option<String>,
     pub runs: Option<u64>,
+    pub no_threads: bool,
     pub help: bool,
 }
 
@@ -37,6 +39,7 @@ impl Options {
                 "--chart" => options.chart = Some(value()?),
                 "--only" => options.only = Some(value()?),
                 "--runs" => options.runs = Some(count(value()?)?),
+                "--no-threads" => options.no_threads = true,
                 "--help" | "-h" => options.help = true,
                 _ if argument.starts_with('-') => {
                     return Err(format!("unknown option {argument}\n\n{USAGE}"));
@@ -47,8 +50,8 @@ impl Options {
         if options.only.is_some() && (options.repeat.is_some() || options.chart.is_some()) {
             return Err("--only times nothing, so it cannot go with --repeat or --chart".into());
         }
-        if options.runs.is_some() && options.only.is_none() {
-            return Err("--runs needs --only".into());
+        if (options.runs.is_some() || options.no_threads) && options.only.is_none() {
+            return Err("--runs and --no-threads need --only".into());
         }
         Ok(options)
     }

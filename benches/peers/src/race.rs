@@ -9,6 +9,7 @@ use crate::versions::{NAMES, over_earlier};
 const TURNS: usize = 31;
 const TURN: Duration = Duration::from_millis(10);
 const CHECKED_RUNS: usize = 3;
+const UNTIMED_ITEMS: u64 = 50_000;
 
 pub const TABLE: &str = "peers";
 pub const FLOOR: &str = "typed Vec (floor)";
@@ -119,23 +120,25 @@ pub fn benchmark(races: impl Iterator<Item = Race>) -> Benchmark {
     Benchmark { name: TABLE, columns: &["Work", "Ratio", "callqueue, ns", "Peers, ns"], rows }
 }
 
-/// Runs the contestant called `name` in each race that has one, without timing it.
-pub fn run_only(benchmarks: Vec<Benchmark>, name: &str, runs: u64) -> Result<(), String> {
+/// Runs the contestant called `name` in each race that has one, without timing it. Prints the
+/// number of items and the name of each row.
+pub fn run_only(benchmarks: Vec<Benchmark>, name: &str, runs: Option<u64>) -> Result<(), String> {
     let mut found = false;
     for row in benchmarks.into_iter().flat_map(|benchmark| benchmark.rows) {
         let Row::Race(race, _) = row else { continue };
         if let Some(contestant) = race.contestants.into_iter().find(|entry| entry.name == name) {
             let mut run = (contestant.set_up)();
             (0..CHECKED_RUNS).for_each(|_| run());
+            let runs = runs.unwrap_or(UNTIMED_ITEMS.div_ceil(race.items));
             run_untimed(&mut run, runs);
-            println!("{}: {} items", race.work, runs.saturating_mul(race.items));
+            println!("{}\t{}", runs.saturating_mul(race.items), race.work);
             found = true;
         }
     }
     if found { Ok(()) } else { Err(format!("no picked row has a contestant called {name:?}")) }
 }
 
-/// callgrind's `--toggle-collect='*run_untimed*'` counts this alone, without set-up and warm-up.
+/// instructions.sh counts this alone, without set-up and warm-up.
 #[inline(never)]
 fn run_untimed(run: &mut Run, runs: u64) {
     (0..runs).for_each(|_| run());

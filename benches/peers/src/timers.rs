@@ -45,9 +45,15 @@ impl Cancel for Stakker {
     }
 }
 
-struct HeapOfBoxes {
+pub struct HeapOfBoxes {
     now: Duration,
     calls: Heap<Box<dyn FnOnce()>>,
+}
+
+impl HeapOfBoxes {
+    pub fn new() -> Self {
+        Self { now: Duration::ZERO, calls: Heap::new() }
+    }
 }
 
 impl Timers for HeapOfBoxes {
@@ -95,10 +101,9 @@ pub fn reset(mut timers: impl Cancel) -> impl FnMut() {
 }
 
 fn steady_race(work: &str, waiting: u64) -> Race {
-    let heap = HeapOfBoxes { now: Duration::ZERO, calls: Heap::new() };
     let peers = vec![
         contestant("stakker", move || steady(Stakker::new(Instant::now()), waiting)),
-        contestant("BinaryHeap<Box>", move || steady(heap, waiting)),
+        contestant("BinaryHeap<Box>", move || steady(HeapOfBoxes::new(), waiting)),
     ];
     race(work, per_frame(waiting), enter!(ours::timers::steady(waiting)), peers)
 }

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::roomy_queue;
 use super::subject::CallQueue;
-use crate::coroutines::{FEW, Frames, MANY};
+use crate::coroutines::{FEW, Frames};
 use crate::harness::{FRAME, SINK};
 
-pub fn each_frame(mut queue: CallQueue) -> impl FnMut() {
-    for n in 0..MANY {
+pub fn each_frame(mut queue: CallQueue, count: u64) -> impl FnMut() {
+    for n in 0..count {
         queue
             .spawn(n, async |co| {
                 loop {

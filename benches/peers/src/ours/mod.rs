@@ -1,8 +1,9 @@
 //! callqueue's side of each row.
 //!
 //! This folder is compiled once for today's source and once for an earlier commit. So it names the
-//! crate `subject`, never `callqueue`, and uses only the API of the first release.
+//! crate `subject`, never `callqueue`, and uses only the API of the last release.
 
+pub mod awaits;
 pub mod coroutines;
 pub mod frame;
 pub mod keys;
@@ -12,6 +13,7 @@ pub mod next_frame;
 pub mod scaling;
 pub mod scoped;
 pub mod sleeps;
+pub mod small_frames;
 pub mod spawns;
 pub mod stalls;
 pub mod threads;
