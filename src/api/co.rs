@@ -6,7 +6,7 @@ use super::deferrer::Deferrer;
 use super::waits::{Interval, NextFrame, Sleep, Timeout, YieldNow};
 use crate::coroutines::{Coroutine, FrameWait, Grid, TimeWait};
 use crate::raw::Shared;
-use crate::time::Until;
+use crate::time::deadline_after;
 use crate::values::WaitError;
 
 /// A coroutine's handle: it reaches the context, and waits for game time.
@@ -120,7 +120,7 @@ impl<C: ?Sized> Co<C> {
     #[inline]
     pub fn sleep(&self, duration: Duration) -> Sleep {
         let deadline = self.coroutine.time().after(duration);
-        Sleep(TimeWait::new(&self.coroutine, Until::At(deadline)))
+        Sleep(TimeWait::new(&self.coroutine, deadline))
     }
 
     /// Waits until [`now`](Deferrer::now) has reached `time`, and at least for the next frame.
@@ -136,10 +136,9 @@ impl<C: ?Sized> Co<C> {
     /// assert!(!dawn.is_finished());
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    #[doc(alias = "WaitUntil")]
     #[inline]
     pub fn sleep_until(&self, time: Duration) -> Sleep {
-        Sleep(TimeWait::new(&self.coroutine, Until::At(time.as_nanos())))
+        Sleep(TimeWait::new(&self.coroutine, deadline_after(0, time)))
     }
 
     /// A repeat every `period` from now on, at the same rate whatever the frame rate is. It first
@@ -166,7 +165,36 @@ impl<C: ?Sized> Co<C> {
     /// ```
     #[doc(alias = "repeat", alias = "every", alias = "InvokeRepeating", alias = "setInterval")]
     pub fn interval(&self, period: Duration) -> Interval {
-        Interval(Grid::new(&self.coroutine, period.as_nanos()))
+        Interval(Grid::new(&self.coroutine, self.coroutine.time().after(period), period))
+    }
+
+    /// Like [`interval`](Self::interval), with ticks at `first`, `first + period` and so on, on the
+    /// clock of [`now`](Deferrer::now). A tick counts all the points that have passed, also those
+    /// before this call.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut shots) = (callqueue::CallQueue::<Vec<u32>>::new(), Vec::new());
+    /// for tower in 1..=4 {
+    ///     queue.spawn(tower, async move |co| {
+    ///         let first = co.now() + tower * Duration::from_millis(250);
+    ///         let mut reload = co.interval_at(first, Duration::from_secs(1));
+    ///         loop {
+    ///             reload.tick().await;
+    ///             co.with(|shots| shots.push(tower));
+    ///         }
+    ///     })?;
+    /// }
+    /// for _ in 0..6 {
+    ///     queue.flush(&mut shots)?;
+    ///     queue.advance(Duration::from_millis(250));
+    /// }
+    /// assert_eq!(shots, [1, 2, 3, 4, 1]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn interval_at(&self, first: Duration, period: Duration) -> Interval {
+        Interval(Grid::new(&self.coroutine, deadline_after(0, first), period))
     }
 
     /// Lets the other ready work run, and goes on in the same flush.

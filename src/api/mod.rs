@@ -3,6 +3,7 @@
 mod batch;
 mod co;
 mod deferrer;
+mod each_frame;
 mod fingerprint;
 mod queue;
 mod reply;

@@ -84,7 +84,30 @@ impl<T> Task<T> {
     /// ```
     #[doc(alias = "remaining", alias = "GetTimerRemaining")]
     pub fn time_left(&self) -> Option<Duration> {
-        self.handle.time_left()
+        self.handle.time_left(None)
+    }
+
+    /// Moves a delayed call, as if it had been pushed now with this `delay` in its scope's time. So
+    /// one that is due waits again. It needs no memory.
+    ///
+    /// Returns `false`, and changes nothing, wherever [`time_left`](Self::time_left) gives `None`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut is_ready) = (callqueue::CallQueue::<bool>::new(), false);
+    /// let cooldown = queue.push_after(Duration::from_secs(8), |is_ready| *is_ready = true)?;
+    /// if let Some(left) = cooldown.time_left() {
+    ///     cooldown.set_time_left(left / 2);
+    /// }
+    /// queue.advance(Duration::from_secs(4));
+    /// queue.flush(&mut is_ready)?;
+    /// assert!(is_ready);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "reset", alias = "reschedule", alias = "refresh")]
+    pub fn set_time_left(&self, delay: Duration) -> bool {
+        self.handle.time_left(Some(delay)).is_some()
     }
 
     /// Ties the work to whoever holds the result: dropping that cancels it.
@@ -176,6 +199,11 @@ impl<T> CancelOnDrop<T> {
     /// See [`Task::time_left`].
     pub fn time_left(&self) -> Option<Duration> {
         self.task().time_left()
+    }
+
+    /// See [`Task::set_time_left`].
+    pub fn set_time_left(&self, delay: Duration) -> bool {
+        self.task().set_time_left(delay)
     }
 
     /// Gives the plain task back, so that the work goes on when that is dropped.

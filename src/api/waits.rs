@@ -1,13 +1,13 @@
 //! The futures that a [`Co`](crate::Co) makes.
 
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use pin_project_lite::pin_project;
 
 use crate::coroutines::{FrameWait, Grid, TimeWait};
-use crate::time::{Until, to_duration};
+use crate::time::{NEXT_FRAME, to_duration};
 use crate::values::WaitError;
 
 /// The future of [`Co::next_frame`](crate::Co::next_frame).
@@ -45,17 +45,17 @@ impl Future for Sleep {
 impl fmt::Debug for Sleep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Sleep");
-        if let Until::At(deadline) = self.0.deadline() {
-            fields.field("deadline", &to_duration(deadline));
+        if self.0.deadline() != NEXT_FRAME {
+            fields.field("deadline", &to_duration(self.0.deadline()));
         }
         fields.finish_non_exhaustive()
     }
 }
 
-/// A repeat that does not drift. [`Co::interval`](crate::Co::interval) makes one.
+/// A repeat that does not drift. [`Co::interval`](crate::Co::interval) and
+/// [`Co::interval_at`](crate::Co::interval_at) make one.
 ///
-/// Its ticks lie on a fixed grid from the moment it was made, so their rate does not depend on the
-/// frame rate.
+/// Its ticks lie on a fixed grid, so their rate does not depend on the frame rate.
 #[must_use = "an interval does nothing unless `tick` is awaited"]
 pub struct Interval(pub(crate) Grid);
 
@@ -63,8 +63,9 @@ impl Interval {
     /// Waits for the next point of the grid, and gives the number of periods since the last tick.
     ///
     /// It ticks at most once a frame, and never in the frame that the interval was made in. The count
-    /// is at least 1, and saturates. A zero period gives 1 each frame. Dropping the future loses
-    /// nothing.
+    /// is at least 1, and saturates. A zero period gives 1 each frame. Dropping the future loses no
+    /// count, but like any future it then wakes nobody. Inside `poll_fn`, use
+    /// [`poll_tick`](Self::poll_tick).
     ///
     /// ```
     /// use std::time::Duration;
@@ -85,19 +86,53 @@ impl Interval {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn tick(&mut self) -> impl Future<Output = u32> {
-        let mut wait = self.0.wait();
-        std::future::poll_fn(move |context| {
-            ready!(wait.poll(context.waker()));
-            Poll::Ready(self.0.count())
-        })
+        Tick(&mut self.0)
+    }
+
+    /// Like [`tick`](Self::tick), for `poll_fn` and for futures and streams that you write yourself.
+    /// After `Pending`, the waker is woken at the next tick.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut ticks) = (callqueue::CallQueue::<u32>::new(), 0);
+    /// queue.spawn("count", async |co| {
+    ///     let mut seconds = co.interval(Duration::from_secs(1));
+    ///     let count = std::future::poll_fn(|context| seconds.poll_tick(context)).await;
+    ///     co.with(|ticks| *ticks = count);
+    /// })?;
+    /// queue.flush(&mut ticks)?;
+    /// queue.advance(Duration::from_secs(3));
+    /// queue.flush(&mut ticks)?;
+    /// assert_eq!(ticks, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn poll_tick(&mut self, context: &mut Context<'_>) -> Poll<u32> {
+        self.0.poll(context.waker())
+    }
+}
+
+struct Tick<'a>(&'a mut Grid);
+
+impl Future for Tick<'_> {
+    type Output = u32;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<u32> {
+        self.0.poll(context.waker())
+    }
+}
+
+impl Drop for Tick<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.stop_waiting();
     }
 }
 
 impl fmt::Debug for Interval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interval")
-            .field("period", &to_duration(self.0.period()))
-            .finish_non_exhaustive()
+        f.debug_struct("Interval").field("period", &self.0.period()).finish_non_exhaustive()
     }
 }
 

@@ -4,41 +4,50 @@
 //! Anything else, such as a combinator with wakers of its own, is woken through its waker.
 
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
-use super::coroutine::{Coroutine, Timer};
+use super::coroutine::{Coroutine, ScopeTime, Timer};
 use crate::raw::Shared;
-use crate::time::{MAX_TIME, Nanos, Until, WaitState};
+use crate::time::{NEVER, NEXT_FRAME, Nanos, WaitState, deadline_after};
 
-/// A wait for a later frame of a scope, and perhaps for a time of that scope.
+/// A wait for a time of a scope, or for its next frame.
 pub(crate) struct TimeWait {
     /// The one whose `Co` made it.
     coroutine: Shared<Coroutine>,
-    /// It does not end in this frame.
+    /// It does not end in this step; or in this frame, if it waits for the next.
     made_in: u64,
-    deadline: Until,
+    deadline: Nanos,
     /// Its entry in the clock, from the first poll that finds it pending.
     sleep: Option<Shared<Timer>>,
 }
 
 impl TimeWait {
     #[inline]
-    pub(crate) fn new(coroutine: &Shared<Coroutine>, deadline: Until) -> Self {
-        let made_in = coroutine.time().frame();
+    pub(crate) fn new(coroutine: &Shared<Coroutine>, deadline: Nanos) -> Self {
+        let made_in = coroutine.time().step();
         Self { coroutine: coroutine.clone(), made_in, deadline, sleep: None }
     }
 
-    pub(crate) fn deadline(&self) -> Until {
+    fn for_next_frame(coroutine: &Shared<Coroutine>) -> Self {
+        let made_in = coroutine.time().frame();
+        Self { coroutine: coroutine.clone(), made_in, deadline: NEXT_FRAME, sleep: None }
+    }
+
+    pub(crate) fn time(&self) -> &ScopeTime {
+        self.coroutine.time()
+    }
+
+    pub(crate) fn deadline(&self) -> Nanos {
         self.deadline
     }
 
     #[inline]
-    fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         let time = self.coroutine.time();
         match (&self.sleep, self.deadline) {
             (Some(sleep), _) => sleep.state.get() == WaitState::Due,
-            (None, _) if time.frame() == self.made_in => false,
-            (None, Until::At(deadline)) => time.has_reached(deadline),
-            (None, Until::NextFrame) => true,
+            (None, NEXT_FRAME) => time.frame() != self.made_in,
+            (None, deadline) => time.step() != self.made_in && time.has_reached(deadline),
         }
     }
 
@@ -53,8 +62,8 @@ impl TimeWait {
     #[inline(always)]
     fn finish(&mut self) -> Poll<()> {
         self.end();
-        // It stays over, even if a later scale shortens the slack.
-        self.deadline = Until::NextFrame;
+        // It stays over, even if a later step or scale shortens the slack.
+        (self.deadline, self.made_in) = (NEXT_FRAME, u64::MAX);
         Poll::Ready(())
     }
 
@@ -124,7 +133,7 @@ impl FrameWait {
     #[inline(never)]
     fn poll_indirectly(&mut self, waker: &Waker) -> Poll<()> {
         if let Self::Direct { coroutine, .. } = self {
-            *self = Self::Indirect(Box::new(TimeWait::new(coroutine, Until::NextFrame)));
+            *self = Self::Indirect(Box::new(TimeWait::for_next_frame(coroutine)));
         }
         let Self::Indirect(wait) = self else { unreachable!("it was just made so") };
         wait.poll(waker)
@@ -142,42 +151,48 @@ impl Drop for FrameWait {
 
 /// Evenly spaced times of a scope.
 pub(crate) struct Grid {
-    coroutine: Shared<Coroutine>,
-    period: Nanos,
-    /// The latest point that has been counted, and the frame in which that happened.
-    counted_to: Nanos,
-    counted_in: u64,
+    /// It waits for the first point that has not been counted.
+    wait: TimeWait,
+    period: Duration,
 }
 
 impl Grid {
-    pub(crate) fn new(coroutine: &Shared<Coroutine>, period: Nanos) -> Self {
-        let (counted_to, counted_in) = (coroutine.time().now(), coroutine.time().frame());
-        Self { coroutine: coroutine.clone(), period, counted_to, counted_in }
+    pub(crate) fn new(coroutine: &Shared<Coroutine>, first: Nanos, period: Duration) -> Self {
+        Self { wait: TimeWait::new(coroutine, first), period }
     }
 
-    pub(crate) fn period(&self) -> Nanos {
+    pub(crate) fn period(&self) -> Duration {
         self.period
     }
 
-    /// A wait for the first point that has not been counted.
-    pub(crate) fn wait(&self) -> TimeWait {
-        let deadline = match self.period {
-            0 => self.coroutine.time().now(),
-            period => MAX_TIME.min(self.counted_to + period),
-        };
-        let mut wait = TimeWait::new(&self.coroutine, Until::At(deadline));
-        wait.made_in = self.counted_in;
-        wait
+    /// Gives the number of points that have been passed, once there is one.
+    #[inline]
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<u32> {
+        if self.period.is_zero() && self.wait.sleep.is_none() {
+            // There is no grid, so it falls due like a sleep of no time.
+            self.wait.deadline = self.wait.deadline.max(self.wait.coroutine.time().now());
+        }
+        let (point, since) = (self.wait.deadline, self.wait.made_in);
+        self.wait.poll(waker).map(|()| self.count(point, since))
     }
 
-    /// Counts the points that have been passed, once a `wait` is over.
-    pub(crate) fn count(&mut self) -> u32 {
-        let time = self.coroutine.time();
-        let passed = time.reached().saturating_sub(self.counted_to);
-        let periods =
-            if passed < 2 * self.period { 1 } else { passed.checked_div(self.period).unwrap_or(1) };
-        self.counted_to = MAX_TIME.min(self.counted_to + periods * self.period);
-        self.counted_in = time.frame();
-        periods.try_into().unwrap_or(u32::MAX)
+    /// Takes it out of the clock until the next poll.
+    #[inline]
+    pub(crate) fn stop_waiting(&mut self) {
+        self.wait.end();
+    }
+
+    fn count(&mut self, point: Nanos, since: u64) -> u32 {
+        let (time, period) = (self.wait.coroutine.time(), self.period.as_nanos());
+        let passed = time.reached().saturating_sub(point);
+        let more = if passed < period { 0 } else { passed.checked_div(period).unwrap_or(0) };
+        let mut last = NEVER.min(point + more * period);
+        // Steps that were rounded up would add up to a whole one in hours, and break the beat.
+        let surplus = time.surplus_since(since);
+        if surplus > 0 && (last..=last.saturating_add(surplus)).contains(&time.now()) {
+            last = time.now();
+        }
+        (self.wait.deadline, self.wait.made_in) = (deadline_after(last, self.period), time.step());
+        (more + 1).try_into().unwrap_or(u32::MAX)
     }
 }

@@ -68,10 +68,8 @@ impl<C: ?Sized> Engine<C> {
         }
         let follows_pause = |it: &ScopeState| it.pace.get().inherits && !it.pace.get().is_paused;
         let changes = |it: &ScopeState| follows_pause(it) || is_rescaled && it.pace.get().inherits;
-        let mut any_sleeps = !top.time.sleeps.is_empty();
         for scope in self.scopes.walk(top, changes).skip(1) {
             self.scopes.update_pace(&scope);
-            any_sleeps |= !scope.time.sleeps.is_empty();
         }
         let followers = || self.scopes.walk(top, follows_pause);
         let coroutines = || followers().flat_map(|scope| scope.coroutines.iter());
@@ -81,10 +79,6 @@ impl<C: ?Sized> Engine<C> {
             self.ready.release(coroutines, self.next_position());
             let slots = followers().flat_map(|scope| scope.slots.iter());
             self.slots.release(slots, self.lane.next_frame_end());
-        }
-        // Sleeps that began at a standstill may have crowded the wheel. Timers see to that as they come.
-        if any_sleeps && self.clock.wheel.wants_levels() {
-            self.clock.wheel.add_levels();
         }
         true
     }

@@ -8,11 +8,11 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::state::Engine;
-use crate::coroutines::{DescribeError, Output};
+use crate::coroutines::{DescribeError, Output, Timer};
 use crate::raw::Shared;
 use crate::ready::Identity;
 use crate::scopes::{ScopeState, TaskHost, TaskWork};
-use crate::time::{WaitState, to_duration};
+use crate::time::WaitState;
 use crate::values::{Config, Failure, WaitError};
 
 impl<C: ?Sized> Engine<C> {
@@ -24,6 +24,15 @@ impl<C: ?Sized> Engine<C> {
 impl<C: ?Sized> TaskHost for Engine<C> {
     fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool {
         self.cancel_task(work, may_wait)
+    }
+
+    fn time_left(&self, timer: &Shared<Timer>, new_delay: Option<Duration>) -> Option<Duration> {
+        let scope = timer.is_waiting().then(|| self.scopes.get(timer.owner))?;
+        let left = scope.time.time_left(timer);
+        if let Some(delay) = new_delay {
+            self.move_timer(timer, &scope, delay);
+        }
+        Some(left)
     }
 
     fn take_back(&self, work: &mut TaskWork) {
@@ -77,10 +86,10 @@ impl TaskState {
         self.work.result().is_some()
     }
 
-    pub(crate) fn time_left(&self) -> Option<Duration> {
+    /// A timer that waits is then moved to `new_delay`, if given.
+    pub(crate) fn time_left(&self, new_delay: Option<Duration>) -> Option<Duration> {
         let TaskWork::Timer(timer) = &self.work else { return None };
-        matches!(timer.state.get(), WaitState::Pending | WaitState::Due | WaitState::Ready)
-            .then(|| to_duration(timer.deadline().saturating_sub(self.scope.time.now())))
+        self.scope.host.upgrade()?.time_left(timer, new_delay)
     }
 
     /// Gives the output once, and `Cancelled` after that.

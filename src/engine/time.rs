@@ -6,7 +6,9 @@ use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::collections::Chain;
 use crate::coroutines::Timer;
+use crate::raw::Shared;
 use crate::ready::Work;
+use crate::scopes::ScopeState;
 use crate::time::WaitState;
 
 impl<C: ?Sized> Engine<C> {
@@ -21,12 +23,16 @@ impl<C: ?Sized> Engine<C> {
             });
         }
         self.collect();
+        self.clock.advance(dt);
         if self.waits_for_frame() {
             self.slots.start_frame(&self.ready, self.lane.start_frame());
             self.ready.wake_frame_waiters(self.next_position());
+            if self.clock.has_frame_sleeps() {
+                self.line_up(self.clock.take_frame_sleeps(), &mut panic);
+            }
         }
-        if let Some(due) = self.clock.advance(dt) {
-            self.line_up(due, &mut panic);
+        if self.clock.may_have_due() {
+            self.line_up(self.clock.take_due(), &mut panic);
         }
         panic.resume();
     }
@@ -36,14 +42,19 @@ impl<C: ?Sized> Engine<C> {
         self.lane.has_next_frame_calls()
             || self.slots.has_next_frame_calls()
             || self.ready.has_frame_waiters()
+            || self.clock.has_frame_sleeps()
     }
 
     #[inline(never)]
     fn line_up(&self, due: Chain<Timer>, panic: &mut FirstPanic) {
         let mut position = self.next_position();
-        // A waker is user code, and may cancel the waits behind its own.
-        for wait in due.filter(|wait| wait.state.get() == WaitState::Due) {
-            if wait.is_timer() {
+        // A waker is user code, and may cancel or move the waits behind its own.
+        for wait in due {
+            if wait.state.get() != WaitState::Due {
+                if wait.state.get() == WaitState::Moved {
+                    self.scopes.get(wait.owner).time.hang_again(&wait);
+                }
+            } else if wait.is_timer() {
                 wait.state.set(WaitState::Ready);
                 self.ready.push(Work::Timer(wait), position);
             } else if let Some(coroutine) = wait.sleeper().take() {
@@ -55,6 +66,15 @@ impl<C: ?Sized> Engine<C> {
                 position = self.next_position();
             }
         }
+    }
+
+    /// `timer` waits in `scope`.
+    pub(super) fn move_timer(&self, timer: &Shared<Timer>, scope: &ScopeState, delay: Duration) {
+        if timer.state.get() == WaitState::Ready {
+            self.ready.remove(timer.ticket.get());
+        }
+        scope.time.move_timer(timer, delay);
+        self.note_local_work();
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Duration> {

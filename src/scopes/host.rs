@@ -1,6 +1,7 @@
 //! The two kinds of work that have a `Task`.
 
 use std::task::Waker;
+use std::time::Duration;
 
 use crate::coroutines::{Coroutine, Timer};
 use crate::raw::Shared;
@@ -13,6 +14,8 @@ pub(crate) trait TaskHost {
     /// Offers the block of work that has ended for reuse.
     fn take_back(&self, work: &mut TaskWork);
     fn report(&self, failure: Failure);
+    /// The timer's time left, or `None` unless it waits. It is then moved to `new_delay`, if given.
+    fn time_left(&self, timer: &Shared<Timer>, new_delay: Option<Duration>) -> Option<Duration>;
 }
 
 /// A queue that is gone.
@@ -22,6 +25,10 @@ pub(crate) fn no_host() -> std::rc::Weak<dyn TaskHost> {
 
     impl TaskHost for Gone {
         fn cancel(&self, _: &TaskWork, _: bool) -> bool {
+            match *self {}
+        }
+
+        fn time_left(&self, _: &Shared<Timer>, _: Option<Duration>) -> Option<Duration> {
             match *self {}
         }
 

@@ -1,9 +1,11 @@
-//! The queue's base time, and the wheel that every wait hangs in.
+//! The queue's base time and frames, and the wheels that every wait hangs in.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::time::Duration;
 
-use super::rate::{MAX_BASE_TIME, Nanos, to_duration};
+use super::rate::{END_OF_TIME, NEVER, Nanos, to_duration};
+use super::step::{MOST_LEEWAY, StepRounding, leeway};
 use super::wait::{Wait, WaitState};
 use super::wheel::Wheel;
 use crate::collections::{Chain, Spares};
@@ -14,13 +16,22 @@ const IN_NEAREST_CACHES: usize = 2048;
 
 pub(crate) struct Clock<S> {
     now: Cell<Nanos>,
-    /// The time before the last `advance`.
-    previous: Cell<Nanos>,
+    /// The base time that the last frame's delta covers.
+    last_delta: Cell<(Nanos, Nanos)>,
+    /// Where the next frame's delta begins.
+    next_delta_from: Cell<Nanos>,
+    /// `Config::timer_slack`.
     slack: Nanos,
-    frame: Cell<u64>,
+    /// The slack that the last step allows for rounding.
+    leeway: Cell<u16>,
+    rounding: StepRounding,
+    frames: Cell<u64>,
+    steps: Cell<u64>,
     stopped: Cell<bool>,
     next_serial: Cell<u64>,
-    pub(crate) wheel: Wheel<Wait<S>>,
+    pub(super) wheel: Wheel<Wait<S>>,
+    /// The sleeps that wait only for a frame. All are due at zero, so it needs no levels.
+    pub(super) frame_sleeps: Wheel<Wait<S>>,
     /// Sleeps do not count toward the limit, so neither do these.
     pub(super) spare_sleeps: Spares<Wait<S>>,
 }
@@ -29,12 +40,17 @@ impl<S> Clock<S> {
     pub(crate) fn new(slack: Duration) -> Self {
         Self {
             now: Cell::new(0),
-            previous: Cell::new(0),
+            last_delta: Cell::new((0, 0)),
+            next_delta_from: Cell::new(0),
             slack: slack.as_nanos(),
-            frame: Cell::new(0),
+            leeway: Cell::new(0),
+            rounding: StepRounding::default(),
+            frames: Cell::new(0),
+            steps: Cell::new(0),
             stopped: Cell::new(false),
             next_serial: Cell::new(0),
             wheel: Wheel::new(),
+            frame_sleeps: Wheel::new(),
             spare_sleeps: Spares::default(),
         }
     }
@@ -44,19 +60,32 @@ impl<S> Clock<S> {
         self.now.get()
     }
 
-    pub(super) fn previous(&self) -> Nanos {
-        self.previous.get()
+    pub(super) fn last_delta(&self) -> Range<Nanos> {
+        self.last_delta.get().0..self.last_delta.get().1
     }
 
-    /// A wait that is due by this base time is over.
+    pub(super) fn next_delta_from(&self) -> Nanos {
+        self.next_delta_from.get()
+    }
+
+    /// A wait that is due by this base time is over, if its scope allows that much `leeway`.
     #[inline(always)]
-    pub(super) fn horizon(&self) -> Nanos {
-        MAX_BASE_TIME.min(self.now() + self.slack)
+    pub(super) fn horizon(&self, leeway: u16) -> Nanos {
+        self.now() + self.slack.max(self.leeway.get().min(leeway).into())
+    }
+
+    pub(super) fn is_step_rounded_up(&self) -> bool {
+        self.rounding.is_rounded_up()
     }
 
     #[inline(always)]
-    pub(super) fn frame(&self) -> u64 {
-        self.frame.get()
+    pub(super) fn frames(&self) -> u64 {
+        self.frames.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn steps(&self) -> u64 {
+        self.steps.get()
     }
 
     pub(super) fn is_stopped(&self) -> bool {
@@ -68,43 +97,94 @@ impl<S> Clock<S> {
         self.next_serial.replace(self.next_serial.get() + 1)
     }
 
-    /// Starts the next frame, and gives the waits that are now due, in order.
+    /// Moves on by `dt`, and begins a step and a frame.
     #[inline]
-    pub(crate) fn advance(&self, dt: Duration) -> Option<Chain<Wait<S>>> {
-        self.previous.set(self.now.replace(MAX_BASE_TIME.min(self.now() + dt.as_nanos())));
-        self.frame.set(self.frame() + 1);
-        self.wheel.may_have_due(self.horizon()).then(|| self.take_due(self.horizon()))
+    pub(crate) fn advance(&self, dt: Duration) {
+        self.pass(dt.as_nanos() + Nanos::from(self.rounding.regains_a_nanosecond(dt)));
+        self.begin_step(leeway(dt));
+        self.begin_frame();
+    }
+
+    #[inline(always)]
+    fn pass(&self, time: Nanos) {
+        self.now.set(END_OF_TIME.min(self.now() + time));
+    }
+
+    #[inline(always)]
+    fn begin_step(&self, leeway: u16) {
+        self.steps.set(self.steps() + 1);
+        self.leeway.set(leeway);
+    }
+
+    #[inline(always)]
+    fn begin_frame(&self) {
+        self.frames.set(self.frames() + 1);
+        self.last_delta.set((self.next_delta_from.replace(self.now()), self.now()));
     }
 
     /// Ends every wait that exists, since no frame will ever come.
-    pub(crate) fn stop(&self) -> Chain<Wait<S>> {
+    pub(crate) fn stop(&self) -> impl Iterator<Item = Shared<Wait<S>>> + use<S> {
         self.stopped.set(true);
-        self.frame.set(self.frame() + 1);
-        self.take_due(MAX_BASE_TIME)
+        self.frames.set(self.frames() + 1);
+        self.begin_step(0);
+        self.take_frame_sleeps().chain(self.wheel.take_due(NEVER, Wait::fall_due))
     }
 
+    #[inline(always)]
+    pub(crate) fn has_frame_sleeps(&self) -> bool {
+        self.frame_sleeps.len() > 0
+    }
+
+    /// In the order of their first polls.
+    #[cold]
+    pub(crate) fn take_frame_sleeps(&self) -> Chain<Wait<S>> {
+        self.frame_sleeps.take_due(0, Wait::fall_due)
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_have_due(&self) -> bool {
+        self.wheel.may_have_due(self.horizon(MOST_LEEWAY))
+    }
+
+    /// The timers and sleeps that are now due, in order.
     #[inline(never)]
-    fn take_due(&self, horizon: Nanos) -> Chain<Wait<S>> {
+    pub(crate) fn take_due(&self) -> Chain<Wait<S>> {
         let is_crowded = self.wheel.len() > IN_NEAREST_CACHES;
-        self.wheel.take_due(horizon, |wait| {
-            wait.state.set(WaitState::Due);
+        self.wheel.take_due(self.horizon(MOST_LEEWAY), |wait| {
             if is_crowded {
                 wait.prefetch_surroundings();
             }
+            let leeway = wait.leeway.get();
+            (leeway == MOST_LEEWAY || wait.due() <= self.horizon(leeway)) && wait.fall_due()
         })
     }
 
-    /// The base time until the next wait is due.
+    /// The base time until the next timer or sleep is due.
     pub(crate) fn next_deadline(&self) -> Option<Duration> {
-        let due = self.wheel.earliest()?;
+        let due = self.wheel.earliest().filter(|&due| due != NEVER)?;
         Some(to_duration(due.saturating_sub(self.now())))
+    }
+
+    /// Takes a wait out of the clock. It does nothing to one that does not hang there.
+    #[inline(always)]
+    pub(super) fn unhang(&self, wait: &Wait<S>) {
+        if wait.state.get() == WaitState::Pending {
+            if wait.is_only_for_next_frame() { &self.frame_sleeps } else { &self.wheel }
+                .remove(wait);
+        }
+    }
+
+    /// Gives the wheel its levels if sleeps have crowded it. Timers see to that as they come.
+    #[inline(always)]
+    pub(super) fn make_room_for_sleeps(&self) {
+        if self.wheel.wants_levels() {
+            self.wheel.add_levels();
+        }
     }
 
     #[inline(always)]
     pub(super) fn spare_sleep(&self) -> Shared<Wait<S>> {
-        if self.wheel.wants_levels() {
-            self.wheel.add_levels();
-        }
+        self.make_room_for_sleeps();
         self.spare_sleeps.pop().unwrap_or_else(|| Shared::new(Wait::new_sleep()))
     }
 

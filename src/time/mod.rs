@@ -5,18 +5,21 @@
 //! and hangs in one wheel under the base time at which that deadline is reached. When a scope's rate
 //! changes, its waits are hung anew.
 //!
+//! A *step* is one `advance`, and no timer or sleep ends before its scope's next step.
+//!
 //! Nothing here knows the context type, so neither do `Sleep` and `NextFrame`. The parameter `S` is
 //! whatever a sleep wakes directly.
 
 mod base;
 mod rate;
 mod scope_clock;
+mod step;
 mod timers;
 mod wait;
 mod wheel;
 
 pub(crate) use base::Clock;
-pub(crate) use rate::{MAX_TIME, Nanos, to_duration};
+pub(crate) use rate::{NEVER, Nanos, deadline_after, to_duration};
 pub(crate) use scope_clock::ScopeClock;
 pub(crate) use timers::Timers;
-pub(crate) use wait::{Until, Wait, WaitState};
+pub(crate) use wait::{NEXT_FRAME, Wait, WaitState};

@@ -4,18 +4,23 @@ use std::time::Duration;
 
 pub(crate) type Nanos = u128;
 
-/// Where a scope's time saturates.
-pub(crate) const MAX_TIME: Nanos = Duration::MAX.as_nanos();
-/// Where base time saturates. It runs on further, for the sake of slow scopes.
-pub(super) const MAX_BASE_TIME: Nanos = (1 << 96) - 1;
-/// A scaled time keeps this many bits below the nanosecond.
-pub(super) const FRACTION_BITS: u32 = 32;
+/// Where a clock saturates. It lies far beyond what a `Duration` can show, so waits still work
+/// once `now()` has saturated.
+pub(super) const END_OF_TIME: Nanos = 1 << 126;
+/// The deadline of a wait for `Duration::MAX`.
+pub(crate) const NEVER: Nanos = Nanos::MAX - 1;
+
+/// The deadline that lies `delay` after `time`.
+#[inline]
+pub(crate) fn deadline_after(time: Nanos, delay: Duration) -> Nanos {
+    if delay == Duration::MAX { NEVER } else { time.saturating_add(delay.as_nanos()).min(NEVER) }
+}
 
 #[inline]
 pub(crate) fn to_duration(nanos: Nanos) -> Duration {
     // Dividing 128 bits is slow, and needed only after 584 years.
     u64::try_from(nanos).map(Duration::from_nanos).unwrap_or_else(|_| {
-        let nanos = nanos.min(MAX_TIME);
+        let nanos = nanos.min(Duration::MAX.as_nanos());
         Duration::new((nanos / 1_000_000_000) as u64, (nanos % 1_000_000_000) as u32)
     })
 }
@@ -37,35 +42,33 @@ impl Rate {
         Self(if looks_rounded { rate.saturating_add(rate >> 50) } else { rate })
     }
 
-    /// The scaled time that passes in `elapsed` of base time, with its fraction. Saturates.
+    /// The scaled time that `elapsed` of base time adds to a `fraction` of a nanosecond, and the
+    /// fraction that is then left over. Saturates.
     #[inline]
-    pub(super) fn apply(self, elapsed: Nanos) -> u128 {
+    pub(super) fn apply(self, elapsed: Nanos, fraction: u64) -> (Nanos, u64) {
         let halves = |number: u128| (number >> 64, u128::from(number as u64));
         let ((rate_high, rate_low), (high, low)) = (halves(self.0), halves(elapsed));
-        let raised = |number: u128, bits: u32| {
-            if number >> (128 - bits) == 0 { number << bits } else { u128::MAX }
-        };
-        let mut sum = ((low * rate_low) >> FRACTION_BITS)
-            .saturating_add(raised(low * rate_high, FRACTION_BITS));
+        let small = low * rate_low + u128::from(fraction);
+        let mut whole = low * rate_high + (small >> 64);
         if high != 0 {
-            sum = sum.saturating_add(raised(high * rate_low, FRACTION_BITS));
-            sum = sum.saturating_add(raised(high * rate_high, 64 + FRACTION_BITS));
+            whole = whole.saturating_add(high.saturating_mul(self.0));
         }
-        sum
+        (whole.min(END_OF_TIME), small as u64)
     }
 
-    /// The least base time for which `apply` gives at least `distance`. The rate is not zero.
+    /// The least base time for which `apply` gives at least `distance`. Neither that nor the rate
+    /// is zero.
     #[inline]
-    pub(super) fn time_to_cover(self, distance: u128) -> Nanos {
-        if distance >> (128 - FRACTION_BITS) == 0 {
-            return (distance << FRACTION_BITS).div_ceil(self.0).min(MAX_BASE_TIME);
+    pub(super) fn time_to_cover(self, distance: Nanos, fraction: u64) -> Nanos {
+        if distance >> 64 == 0 {
+            return ((distance << 64) - u128::from(fraction)).div_ceil(self.0).min(END_OF_TIME);
         }
         // That would overflow, so search for it.
-        let (mut low, mut high) = (0, MAX_BASE_TIME);
+        let (mut low, mut high) = (0, END_OF_TIME);
         while low < high {
             let middle = low + (high - low) / 2;
-            (low, high) =
-                if self.apply(middle) < distance { (middle + 1, high) } else { (low, middle) };
+            let is_short = self.apply(middle, fraction).0 < distance;
+            (low, high) = if is_short { (middle + 1, high) } else { (low, middle) };
         }
         low
     }
@@ -82,8 +85,8 @@ mod tests {
         for thousandths in 1..5000 {
             let rate = Rate::new(f64::from(thousandths) / 1000.0);
             let scaled = 3600 * SECOND * thousandths as Nanos / 1000;
-            assert_eq!(rate.apply(3600 * SECOND) >> FRACTION_BITS, scaled);
-            assert_eq!(rate.time_to_cover(scaled << FRACTION_BITS), 3600 * SECOND);
+            assert_eq!(rate.apply(3600 * SECOND, 0).0, scaled);
+            assert_eq!(rate.time_to_cover(scaled, 0), 3600 * SECOND);
         }
     }
 
@@ -92,12 +95,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let rate = Rate::new(random.f64().max(0.01) * 2_f64.powi(random.i32(-70..70)));
-            // Most real distances are whole nanoseconds.
-            let fraction = random.u32(..2) * FRACTION_BITS;
-            let distance = (random.u128(..) >> random.u32(2..128) >> fraction << fraction).max(1);
-            let time = rate.time_to_cover(distance);
-            assert!(rate.apply(time) >= distance || time == MAX_BASE_TIME);
-            assert!(rate.apply(time - 1) < distance);
+            let fraction = random.u64(..) * random.u64(..2);
+            let distance = (random.u128(..) >> random.u32(2..128)).max(1);
+            let time = rate.time_to_cover(distance, fraction);
+            assert!(rate.apply(time, fraction).0 >= distance || time == END_OF_TIME);
+            assert!(rate.apply(time - 1, fraction).0 < distance);
         }
     }
 
@@ -106,6 +108,6 @@ mod tests {
         for time in [Duration::ZERO, Duration::new(1 << 40, 999_999_999), Duration::MAX] {
             assert_eq!(to_duration(time.as_nanos()), time);
         }
-        assert_eq!(to_duration(MAX_BASE_TIME), Duration::MAX);
+        assert_eq!(to_duration(END_OF_TIME), Duration::MAX);
     }
 }

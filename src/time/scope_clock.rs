@@ -1,12 +1,14 @@
 //! One scope's time and frames, and the waits that are measured by them.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::base::Clock;
-use super::rate::{FRACTION_BITS, MAX_BASE_TIME, MAX_TIME, Nanos, Rate};
-use super::wait::{DueTime, NEXT_FRAME, Until, Wait, WaitState, split};
+use super::rate::{END_OF_TIME, NEVER, Nanos, Rate, deadline_after, to_duration};
+use super::step::{MOST_LEEWAY, MOST_SURPLUS};
+use super::wait::{Wait, WaitState};
 use crate::collections::{InScope, List};
 use crate::raw::{Owner, Shared};
 
@@ -15,11 +17,12 @@ use crate::raw::{Owner, Shared};
 #[derive(Clone, Copy, Default)]
 struct Anchor {
     base_time: Nanos,
-    /// With its fraction.
-    time: u128,
+    time: Nanos,
+    fraction: u64,
+    base_frames: u64,
     delta: Nanos,
-    base_frame: u64,
-    frame: u64,
+    /// The part of the next frame's delta that had passed.
+    delta_so_far: Nanos,
 }
 
 pub(crate) struct ScopeClock<S> {
@@ -27,9 +30,14 @@ pub(crate) struct ScopeClock<S> {
     pub(crate) owner: Owner,
     /// By itself or through an ancestor.
     is_paused: Cell<bool>,
+    /// The base time in which its own moves by `MOST_LEEWAY`, and no more than that.
+    leeway: Cell<u16>,
     /// Zero during a pause.
     rate: Cell<Rate>,
     anchor: Cell<Anchor>,
+    /// During a pause, how many it has had. Otherwise, how many it has missed.
+    frames: Cell<u64>,
+    steps: Cell<u64>,
     /// At rate one, how far its time is behind the base time. It is only a short cut.
     lag: Cell<Option<i64>>,
     /// Oldest first. A timer stays here until it is run or dropped.
@@ -46,13 +54,16 @@ fn short_nanos(delay: Duration) -> Option<u64> {
 
 impl<S> ScopeClock<S> {
     pub(crate) fn new(clock: Rc<Clock<S>>, owner: Owner) -> Self {
-        let (is_paused, anchor, timers, sleeps) = Default::default();
+        let (is_paused, anchor, frames, steps, timers, sleeps) = Default::default();
         Self {
             clock,
             owner,
             is_paused,
             rate: Cell::new(Rate::ONE),
+            leeway: Cell::new(MOST_LEEWAY),
             anchor,
+            frames,
+            steps,
             lag: Cell::new(Some(0)),
             timers,
             sleeps,
@@ -65,6 +76,9 @@ impl<S> ScopeClock<S> {
         child.is_paused.set(self.is_paused());
         child.rate.set(self.rate.get());
         child.anchor.set(self.anchor.get());
+        child.leeway.set(self.leeway.get());
+        child.frames.set(self.frames.get());
+        child.steps.set(self.steps.get());
         child.lag.set(self.lag.get());
         child
     }
@@ -74,17 +88,17 @@ impl<S> ScopeClock<S> {
         self.is_paused.get()
     }
 
-    /// Its time, with the fraction, at a base time that is not before the anchor.
+    /// How far it has moved from the anchor by a base time that is not before that.
     #[inline(never)]
-    fn exact_time_at(&self, base_time: Nanos) -> u128 {
-        let Anchor { base_time: since, time, .. } = self.anchor.get();
-        time.saturating_add(self.rate.get().apply(base_time - since)).min(MAX_TIME << FRACTION_BITS)
+    fn moved_by(&self, base_time: Nanos) -> (Nanos, u64) {
+        let Anchor { base_time: since, fraction, .. } = self.anchor.get();
+        self.rate.get().apply(base_time - since, fraction)
     }
 
     #[inline(always)]
     fn time_at(&self, base_time: Nanos) -> Nanos {
-        self.short_time_at(base_time)
-            .map_or_else(|| self.exact_time_at(base_time) >> FRACTION_BITS, Nanos::from)
+        let long = || END_OF_TIME.min(self.anchor.get().time + self.moved_by(base_time).0);
+        self.short_time_at(base_time).map_or_else(long, Nanos::from)
     }
 
     /// `None` unless its rate is one, and both times are under 584 years.
@@ -101,7 +115,7 @@ impl<S> ScopeClock<S> {
     /// The latest deadline that counts as reached: `now`, plus the slack.
     #[inline]
     pub(crate) fn reached(&self) -> Nanos {
-        self.time_at(self.clock.horizon())
+        self.time_at(self.clock.horizon(self.leeway.get()))
     }
 
     /// Once the queue is dropped, every deadline counts as reached.
@@ -110,51 +124,87 @@ impl<S> ScopeClock<S> {
         deadline <= self.reached() || self.clock.is_stopped()
     }
 
-    /// Its time after `delay`. Saturates.
+    /// The deadline that lies `delay` ahead.
     #[inline(always)]
     pub(crate) fn after(&self, delay: Duration) -> Nanos {
         let short = || self.short_time_at(self.clock.now())?.checked_add(short_nanos(delay)?);
-        short().map_or_else(|| MAX_TIME.min(self.now() + delay.as_nanos()), Nanos::from)
+        short().map_or_else(|| deadline_after(self.now(), delay), Nanos::from)
     }
 
-    /// How far the last `advance` moved `now`.
+    /// How far the last frame moved `now`.
     pub(crate) fn delta(&self) -> Nanos {
-        // Stopping the clock counts as a frame, but is no `advance`.
-        let last_advance = self.clock.frame() - u64::from(self.clock.is_stopped());
+        // Stopping the clock counts as a frame, but has no delta.
+        let frames = self.clock.frames() - u64::from(self.clock.is_stopped());
         match self.anchor.get() {
-            anchor if anchor.base_frame >= last_advance => anchor.delta,
-            _ => self.now() - self.time_at(self.clock.previous()),
+            anchor if anchor.base_frames >= frames => anchor.delta,
+            _ => self.delta_over(self.clock.last_delta()),
+        }
+    }
+
+    /// `span` is the base time that a frame covers. It does not end before the anchor.
+    fn delta_over(&self, span: Range<Nanos>) -> Nanos {
+        match self.anchor.get() {
+            _ if self.rate.get() == Rate::ONE && span.start >= self.anchor.get().base_time => {
+                span.end - span.start
+            }
+            anchor if span.start < anchor.base_time => {
+                anchor.delta_so_far.saturating_add(self.moved_by(span.end).0)
+            }
+            _ => self.moved_by(span.end).0 - self.moved_by(span.start).0,
         }
     }
 
     /// Counts the frames that began while it was not paused.
     #[inline(always)]
     pub(crate) fn frame(&self) -> u64 {
-        let Anchor { base_frame, frame, .. } = self.anchor.get();
-        if self.is_paused() { frame } else { frame + (self.clock.frame() - base_frame) }
+        if self.is_paused() { self.frames.get() } else { self.clock.frames() - self.frames.get() }
     }
 
-    /// Changes its pace from the next `advance` on, also for the waits that have begun.
+    /// Counts the steps that began while it was not paused.
+    #[inline(always)]
+    pub(crate) fn step(&self) -> u64 {
+        if self.is_paused() { self.steps.get() } else { self.clock.steps() - self.steps.get() }
+    }
+
+    /// The most that rounded-up steps can have added to its time since its step `since`.
+    pub(crate) fn surplus_since(&self, since: u64) -> Nanos {
+        let steps = if self.clock.is_step_rounded_up() { self.step() - since } else { 0 };
+        Nanos::from(steps) * Nanos::from(MOST_SURPLUS)
+    }
+
+    /// Changes its pace from now on, also for the waits that have begun.
     pub(crate) fn set_pace(&self, is_paused: bool, scale: f64) {
         let rate = if is_paused { Rate::ZERO } else { Rate::new(scale) };
         if (is_paused, rate) == (self.is_paused(), self.rate.get()) {
             return;
         }
-        let (base_time, base_frame) = (self.clock.now(), self.clock.frame());
-        let (time, delta, frame) = (self.exact_time_at(base_time), self.delta(), self.frame());
-        self.anchor.set(Anchor { base_time, time, delta, base_frame, frame });
-        self.is_paused.set(is_paused);
+        let base_time = self.clock.now();
+        let (moved, fraction) = self.moved_by(base_time);
+        let time = END_OF_TIME.min(self.anchor.get().time + moved);
+        self.anchor.set(Anchor {
+            base_time,
+            time,
+            fraction,
+            base_frames: self.clock.frames(),
+            delta: self.delta(),
+            delta_so_far: self.delta_over(self.clock.next_delta_from()..base_time),
+        });
+        if self.is_paused.replace(is_paused) != is_paused {
+            self.frames.set(self.clock.frames() - self.frames.get());
+            self.steps.set(self.clock.steps() - self.steps.get());
+        }
         self.rate.set(rate);
-        self.lag.set(
-            i64::try_from(base_time as i128 - (time >> FRACTION_BITS) as i128)
-                .ok()
-                .filter(|_| rate == Rate::ONE),
-        );
+        self.leeway.set((f64::from(MOST_LEEWAY) / scale.max(1.0)) as u16);
+        let lag = i64::try_from(base_time as i128 - time as i128).ok();
+        self.lag.set(lag.filter(|_| rate == Rate::ONE));
         for wait in self.timers.iter().chain(self.sleeps.iter()) {
             if wait.state.get() == WaitState::Pending {
-                self.clock.wheel.remove(&wait);
+                self.clock.unhang(&wait);
                 self.hang(&wait);
             }
+        }
+        if !self.sleeps.is_empty() {
+            self.clock.make_room_for_sleeps();
         }
     }
 
@@ -165,8 +215,8 @@ impl<S> ScopeClock<S> {
         let due = || base_time?.checked_add(short_nanos(delay).filter(|&nanos| nanos > 0)?);
         if let (Some(due), Some(lag)) = (due(), self.lag.get()) {
             // At rate one, the delay is the same in base time.
-            self.fill_in(timer, split(Nanos::from(due).wrapping_add_signed(-i128::from(lag))));
-            self.hang_at(timer, due.into(), 0);
+            self.fill_in(timer, Nanos::from(due).wrapping_add_signed(-i128::from(lag)));
+            self.hang_at(timer, due.into(), 0, MOST_LEEWAY);
         } else {
             self.start_unusual_timer(timer, delay);
         }
@@ -175,20 +225,36 @@ impl<S> ScopeClock<S> {
 
     #[inline(never)]
     fn start_unusual_timer(&self, timer: &mut Shared<Wait<S>>, delay: Duration) {
-        self.fill_in(timer, split(self.after(delay)));
+        self.fill_in(timer, self.after(delay));
+        self.hang(timer);
+    }
+
+    pub(crate) fn time_left(&self, timer: &Wait<S>) -> Duration {
+        to_duration(timer.deadline().saturating_sub(self.now()))
+    }
+
+    /// Gives a waiting timer a new deadline, once the caller has taken it out of the ready queue.
+    pub(crate) fn move_timer(&self, timer: &Shared<Wait<S>>, delay: Duration) {
+        self.clock.unhang(timer);
+        timer.set_deadline(self.after(delay), self.clock.take_serial());
+        match timer.state.get() {
+            // It is still linked to the others that fell due.
+            WaitState::Due | WaitState::Moved => timer.state.set(WaitState::Moved),
+            _ => self.hang_again(timer),
+        }
+    }
+
+    pub(crate) fn hang_again(&self, timer: &Shared<Wait<S>>) {
+        timer.state.set(WaitState::Pending);
         self.hang(timer);
     }
 
     #[inline(always)]
-    pub(crate) fn start_sleep(&self, deadline: Until) -> Shared<Wait<S>> {
+    pub(crate) fn start_sleep(&self, deadline: Nanos) -> Shared<Wait<S>> {
         let mut sleep = self.clock.spare_sleep();
-        let deadline = match deadline {
-            Until::NextFrame => NEXT_FRAME,
-            Until::At(time) => split(time),
-        };
         self.fill_in(&mut sleep, deadline);
-        match self.short_due(sleep.deadline()) {
-            Some(due) => self.hang_at(&sleep, due.into(), 0),
+        match self.short_due(deadline) {
+            Some(due) => self.hang_at(&sleep, due.into(), 0, MOST_LEEWAY),
             None => self.hang(&sleep),
         }
         self.sleeps.push(&sleep);
@@ -198,7 +264,7 @@ impl<S> ScopeClock<S> {
     /// Ends a sleep, due or not. Its waker and sleeper must have been taken.
     #[inline(always)]
     pub(crate) fn end_sleep(&self, mut sleep: Shared<Wait<S>>) {
-        self.clock.wheel.remove(&sleep);
+        self.clock.unhang(&sleep);
         self.sleeps.remove(&sleep);
         if sleep.get_mut().is_some() && !self.clock.is_stopped() {
             self.clock.spare_sleeps.push(sleep);
@@ -206,10 +272,10 @@ impl<S> ScopeClock<S> {
     }
 
     #[inline(always)]
-    fn fill_in(&self, wait: &mut Shared<Wait<S>>, deadline: [u64; 2]) {
+    fn fill_in(&self, wait: &mut Shared<Wait<S>>, deadline: Nanos) {
         let fields = wait.get_mut().expect("a spare wait is not shared");
-        (fields.deadline, fields.owner) = (deadline, self.owner);
-        fields.serial = self.clock.take_serial();
+        fields.owner = self.owner;
+        fields.set_deadline(deadline, self.clock.take_serial());
         fields.state.set(WaitState::Pending);
     }
 
@@ -220,30 +286,33 @@ impl<S> ScopeClock<S> {
         (Nanos::from(due) > self.clock.now()).then_some(due)
     }
 
-    /// Puts a wait in the wheel, unless it will never be due at this pace.
+    /// Puts a wait in the clock, unless its time stands still.
     #[inline(never)]
     fn hang(&self, wait: &Shared<Wait<S>>) {
         let (deadline, base_time, now) = (wait.deadline(), self.clock.now(), self.now());
         let (due, overshoot) = match self.rate.get() {
             _ if self.is_paused() => return,
-            // These come before all timers and sleeps.
-            _ if wait.is_only_for_next_frame() => (0, u32::MAX.into()),
+            _ if wait.is_only_for_next_frame() => {
+                wait.set_due(0, 0, 0);
+                return self.clock.frame_sleeps.insert(wait, 0);
+            }
+            // It hangs there only to be found when the queue is dropped.
+            _ if deadline == NEVER => (NEVER, 0),
             _ if deadline <= now => (base_time, now - deadline),
-            Rate::ONE => (MAX_BASE_TIME.min(base_time + (deadline - now)), 0),
+            Rate::ONE => (base_time + (deadline - now), 0),
             Rate::ZERO => return,
             rate => {
-                let Anchor { base_time, time, .. } = self.anchor.get();
-                let due = MAX_BASE_TIME
-                    .min(base_time + rate.time_to_cover((deadline << FRACTION_BITS) - time));
+                let Anchor { base_time, time, fraction, .. } = self.anchor.get();
+                let due = base_time + rate.time_to_cover(deadline - time, fraction);
                 (due, self.time_at(due).saturating_sub(deadline))
             }
         };
-        self.hang_at(wait, due, overshoot.try_into().unwrap_or(u32::MAX));
+        self.hang_at(wait, due, overshoot.try_into().unwrap_or(u32::MAX), self.leeway.get());
     }
 
     #[inline(always)]
-    fn hang_at(&self, wait: &Shared<Wait<S>>, due: Nanos, overshoot: u32) {
-        wait.due.set(DueTime { low: due as u64, high: (due >> 64) as u32, overshoot });
+    fn hang_at(&self, wait: &Shared<Wait<S>>, due: Nanos, overshoot: u32, leeway: u16) {
+        wait.set_due(due, overshoot, leeway);
         self.clock.wheel.insert(wait, due);
     }
 }

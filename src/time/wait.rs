@@ -3,8 +3,9 @@
 //! | State | Meaning | Leads to |
 //! |---|---|---|
 //! | `Pending` | In the wheel, unless its scope's time stands still | `Due`, `Cancelled` |
-//! | `Due` | An `advance` has taken it out of the wheel. A sleep stays so until it is polled. | `Ready`, `Cancelled` |
-//! | `Ready` | A timer in the ready queue | `Running`, `Cancelled` |
+//! | `Due` | An `advance` has taken it out of the wheel. A sleep stays so until it is polled. | `Ready`, `Moved`, `Cancelled` |
+//! | `Moved` | A timer that got a new deadline while it was `Due`, and has yet to be hung again | `Pending`, `Cancelled` |
+//! | `Ready` | A timer in the ready queue | `Running`, `Pending`, `Cancelled` |
 //! | `Cancelled` | A timer that will never run, and has yet to be dropped | `Running` |
 //! | `Running` | Its call is being run or dropped | `Ended` |
 //! | `Ended` | Only a `Task` still needs it | |
@@ -24,32 +25,15 @@ use crate::values::WaitError;
 pub(crate) enum WaitState {
     Pending,
     Due,
+    Moved,
     Ready,
     Cancelled,
     Running,
     Ended(Result<(), WaitError>),
 }
 
-/// What a wait is for. None ends before its scope's next frame.
-#[derive(Clone, Copy)]
-pub(crate) enum Until {
-    NextFrame,
-    /// A time of its scope.
-    At(Nanos),
-}
-
-/// The base time at which a wait is due, in 96 bits.
-#[derive(Clone, Copy, Default)]
-pub(super) struct DueTime {
-    pub(super) low: u64,
-    pub(super) high: u32,
-    /// How far the scope's time is past the deadline by then. A fast scope reaches several deadlines
-    /// in one nanosecond, and the earlier ones have the larger overshoot. Saturates.
-    pub(super) overshoot: u32,
-}
-
-/// Stands for `Until::NextFrame`, as no time is this large.
-pub(super) const NEXT_FRAME: [u64; 2] = [u64::MAX; 2];
+/// The deadline of a sleep that waits only for its scope's next frame.
+pub(crate) const NEXT_FRAME: Nanos = Nanos::MAX;
 
 enum Payload<S> {
     Timer(CallCell),
@@ -61,16 +45,20 @@ enum Payload<S> {
 #[repr(C)]
 pub(crate) struct Wait<S> {
     in_wheel: Link<Self>,
-    pub(super) due: Cell<DueTime>,
-    /// Breaks ties, oldest first.
-    pub(super) serial: u64,
+    /// The base time at which it is due.
+    due: Cell<[u64; 2]>,
+    /// In the wheel, a serial number that breaks ties. Then a timer's place in the ready queue.
+    pub(crate) ticket: Cell<u64>,
+    /// How far the scope's time is past the deadline when it is due. A fast scope reaches several
+    /// deadlines in one nanosecond, and the earlier ones have the larger overshoot. Saturates.
+    overshoot: Cell<u32>,
+    /// The most base time by which rounding may excuse an early end.
+    pub(super) leeway: Cell<u16>,
     place: Cell<WheelPlace>,
     pub(crate) state: Cell<WaitState>,
     pub(crate) owner: Owner,
-    /// A timer's place in the ready queue.
-    pub(crate) ticket: Cell<u64>,
     in_scope: Link<Self>,
-    pub(super) deadline: [u64; 2],
+    deadline: Cell<[u64; 2]>,
     /// For a timer, that of whoever awaits its `Task`.
     pub(crate) waker: Cell<Option<Waker>>,
     payload: Payload<S>,
@@ -78,7 +66,7 @@ pub(crate) struct Wait<S> {
 
 /// Two words need less alignment than a `u128`, and so less padding.
 #[inline(always)]
-pub(super) fn split(number: u128) -> [u64; 2] {
+fn split(number: u128) -> [u64; 2] {
     [number as u64, (number >> 64) as u64]
 }
 
@@ -100,13 +88,14 @@ impl<S> Wait<S> {
         Self {
             in_wheel: Link::default(),
             due: Cell::default(),
-            serial: 0,
+            overshoot: Cell::new(0),
+            leeway: Cell::new(0),
             place: Cell::new(WheelPlace::NOWHERE),
             state: Cell::new(WaitState::Pending),
             owner: Owner(0),
             ticket: Cell::new(0),
             in_scope: Link::default(),
-            deadline: [0; 2],
+            deadline: Cell::default(),
             waker: Cell::new(None),
             payload,
         }
@@ -150,13 +139,47 @@ impl<S> Wait<S> {
 
     #[inline(always)]
     pub(super) fn is_only_for_next_frame(&self) -> bool {
-        self.deadline == NEXT_FRAME
+        self.deadline() == NEXT_FRAME
     }
 
     /// In its scope's time.
     #[inline(always)]
     pub(crate) fn deadline(&self) -> Nanos {
-        join(self.deadline)
+        join(self.deadline.get())
+    }
+
+    /// It is in no wheel.
+    #[inline(always)]
+    pub(super) fn set_deadline(&self, deadline: Nanos, serial: u64) {
+        self.deadline.set(split(deadline));
+        self.ticket.set(serial);
+    }
+
+    #[inline(always)]
+    pub(super) fn due(&self) -> Nanos {
+        join(self.due.get())
+    }
+
+    /// It is in no wheel.
+    #[inline(always)]
+    pub(super) fn set_due(&self, due: Nanos, overshoot: u32, leeway: u16) {
+        self.due.set(split(due));
+        self.overshoot.set(overshoot);
+        self.leeway.set(leeway);
+    }
+
+    /// Notes that it leaves the wheel, and agrees to that.
+    #[inline(always)]
+    pub(super) fn fall_due(&self) -> bool {
+        self.state.set(WaitState::Due);
+        true
+    }
+
+    /// Whether it is a timer that has neither begun nor been cancelled.
+    #[inline]
+    pub(crate) fn is_waiting(&self) -> bool {
+        use WaitState::*;
+        matches!(self.state.get(), Pending | Due | Moved | Ready)
     }
 }
 
@@ -177,18 +200,17 @@ impl<S> Linked<InScope> for Wait<S> {
 impl<S> Timed for Wait<S> {
     #[inline(always)]
     fn key(&self) -> u128 {
-        let DueTime { low, high, .. } = self.due.get();
-        join([low, high.into()])
+        self.due()
     }
 
     #[inline]
     fn break_tie(&self, other: &Self) -> Ordering {
         let rank = |wait: &Self| {
-            let overshoot = wait.due.get().overshoot;
+            let overshoot = wait.overshoot.get();
             (
                 Reverse(overshoot),
-                (overshoot == u32::MAX && !wait.is_only_for_next_frame()).then(|| wait.deadline()),
-                wait.serial,
+                (overshoot == u32::MAX).then(|| wait.deadline()),
+                wait.ticket.get(),
             )
         };
         rank(self).cmp(&rank(other))

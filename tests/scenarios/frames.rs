@@ -93,16 +93,6 @@ fn waits_count_from_when_they_are_made() {
 }
 
 #[test]
-fn time_saturates() {
-    let mut queue = queue();
-    queue.advance(SECOND);
-    queue.push_after(Duration::MAX, log(1)).unwrap();
-    let sleeper = queue.spawn("sleeper", |co| co.sleep(Duration::MAX)).unwrap();
-    assert_eq!((frame(&mut queue, SECOND), frame(&mut queue, Duration::MAX)), (vec![], vec![1]));
-    assert_eq!((queue.now(), output(sleeper)), (Duration::MAX, Ok(())));
-}
-
-#[test]
 fn next_deadline_follows_what_waits_and_forgets_what_is_cancelled() {
     let mut queue = queue();
     let scope = queue.scope("owner");
@@ -227,7 +217,9 @@ fn timers_are_exact_beyond_the_range_of_64_bit_nanoseconds() {
         let timer = scope.push_after(MILLENNIUM, log(1)).unwrap();
         assert_eq!(timer.time_left(), Some(MILLENNIUM));
         assert_eq!(queue.next_deadline(), Some(MILLENNIUM * slowdown));
-        assert_eq!(frame(&mut queue, MILLENNIUM * slowdown - NANO), []);
+        // A step of under a microsecond ends no wait early.
+        assert_eq!(frame(&mut queue, MILLENNIUM * slowdown - 1001 * NANO), []);
+        assert!((0..1000).all(|_| frame(&mut queue, NANO).is_empty()));
         assert_eq!(frame(&mut queue, NANO), [1]);
     }
 }

@@ -6,10 +6,6 @@ use callqueue::{CallQueue, Co, Config, Deferrer};
 
 use crate::support::*;
 
-fn with_slack() -> CallQueue<Log> {
-    CallQueue::with_config(Config::new().timer_slack(Duration::from_micros(1)))
-}
-
 /// Logs the count of each tick.
 fn repeat(to: &Deferrer<Log>, period: Duration) {
     let ticks = async move |co: Co<Log>| {
@@ -64,20 +60,6 @@ fn a_dropped_tick_loses_nothing() {
     queue.spawn("impatient", impatient).unwrap();
     flushed(&mut queue);
     assert_eq!([500 * MS, 2 * SECOND].map(|dt| frame(&mut queue, dt)), [vec![], vec![2]]);
-}
-
-#[test]
-fn with_slack_a_second_takes_as_many_frames_as_its_rate() {
-    let float = |rate: u32| (rate, Duration::from_secs_f64(1.0 / f64::from(rate)));
-    for (rate, dt) in [(60, SECOND / 60), float(30), float(120), float(144)] {
-        for (mut queue, frames) in [(with_slack(), rate), (queue(), rate + 1)] {
-            queue.spawn("sleep", async |co| (co.sleep(SECOND).await, co.with(log(2)))).unwrap();
-            flushed(&mut queue);
-            queue.push_after(SECOND, log(1)).unwrap();
-            assert!((1..frames).all(|_| frame(&mut queue, dt).is_empty()));
-            assert_eq!(frame(&mut queue, dt), [2, 1]);
-        }
-    }
 }
 
 #[test]

@@ -112,8 +112,8 @@ fn a_scale_that_changes_every_frame_does_not_drift() {
     for _ in 0..3000 {
         let scale = 2.0 * random.f64();
         enemy.set_time_scale(scale).unwrap();
-        exact += scale * (SECOND / 60).as_secs_f64();
-        fired += frame(&mut queue, SECOND / 60).len() as u64;
+        exact += scale * (16 * MS).as_secs_f64();
+        fired += frame(&mut queue, 16 * MS).len() as u64;
         assert_eq!(fired, enemy.now().as_secs().min(50));
         assert!((enemy.now().as_secs_f64() - exact).abs() < 2e-9);
     }
@@ -126,9 +126,12 @@ fn advancing_by_the_next_deadline_is_just_enough_at_any_scale() {
         queue.set_time_scale(scale).unwrap();
         queue.push_after(SECOND + MS, log(2)).unwrap();
         queue.push_after(SECOND, log(1)).unwrap();
-        let almost = queue.next_deadline().unwrap() - Duration::from_nanos(1);
-        assert_eq!(frame(&mut queue, almost), []);
-        assert_eq!(frame(&mut queue, Duration::from_nanos(1))[0], 1);
+        // A step of under a microsecond ends no wait early.
+        let (whole, nano) = (queue.next_deadline().unwrap(), Duration::from_nanos(1));
+        let rest = whole.min(1001 * nano);
+        assert_eq!(frame(&mut queue, whole - rest), []);
+        assert!((1..rest.as_nanos()).all(|_| frame(&mut queue, nano).is_empty()));
+        assert_eq!(frame(&mut queue, nano)[0], 1);
     }
 }
 

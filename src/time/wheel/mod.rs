@@ -203,8 +203,13 @@ impl<T: Timed> Wheel<T> {
     }
 
     /// Takes out the items whose keys are at most `horizon`, in order. Needs no memory, and visits
-    /// only buckets that hold something, however far the horizon moves.
-    pub(crate) fn take_due(&self, horizon: u128, mut taken: impl FnMut(&T)) -> Chain<T> {
+    /// only buckets that hold something, however far the horizon moves. An item stays unless
+    /// `may_leave` agrees.
+    pub(crate) fn take_due(
+        &self,
+        horizon: u128,
+        mut may_leave: impl FnMut(&T) -> bool,
+    ) -> Chain<T> {
         let (levels, batch) = (self.levels.borrow(), &mut *self.batch.borrow_mut());
         let (levels, mut due) = (levels.as_deref(), DueSorter::new(batch, compare));
         let to = (short(horizon) >> TICK_BITS).max(self.cursor.get());
@@ -216,14 +221,13 @@ impl<T: Timed> Wheel<T> {
             |items: Chain<T>, due: &mut DueSorter<_, _>| {
                 for item in items {
                     let key = item.key();
-                    if key > horizon {
+                    if key > horizon || !may_leave(&item) {
                         earliest_left = earliest_left.min(key);
                         self.place(levels, &item, key);
                         continue;
                     }
                     item.place().set(WheelPlace::NOWHERE);
                     self.len.set(self.len.get() - 1);
-                    taken(&item);
                     due.push(short(key), item);
                 }
             },
@@ -248,7 +252,7 @@ impl<T: Timed> Wheel<T> {
         }
         // Every item of the cursor's tick has been seen, and without levels every item at all.
         let is_exact = earliest_left != u128::MAX
-            && (levels.is_none() || short(earliest_left) >> TICK_BITS == to);
+            && (levels.is_none() || short(earliest_left) >> TICK_BITS <= to);
         self.is_exact.set(is_exact);
         self.earliest.set(if is_exact || self.len.get() == 0 { earliest_left } else { horizon });
         due.finish()
@@ -329,7 +333,7 @@ mod tests {
                         let later = oracle.split_off(&(now + 1, 0));
                         let due = std::mem::replace(&mut oracle, later);
                         assert!(due.is_empty() || wheel.may_have_due(now));
-                        assert!(wheel.take_due(now, |_| ()).map(|it| it.0).eq(due.into_keys()));
+                        assert!(wheel.take_due(now, |_| true).map(|it| it.0).eq(due.into_keys()));
                     }
                     12 => wheel.add_levels().unwrap(),
                     13 if seed % 5 == 0 => wheel.remove_levels(),
@@ -354,10 +358,10 @@ mod tests {
                     now += random.u128(..1 << bits);
                     let later = oracle.split_off(&(now + 1, 0));
                     let due = std::mem::replace(&mut oracle, later);
-                    assert!(wheel.take_due(now, |_| ()).map(|it| it.0).eq(due));
+                    assert!(wheel.take_due(now, |_| true).map(|it| it.0).eq(due));
                 }
             }
-            assert!(wheel.take_due(1 << 40, |_| ()).map(|it| it.0).eq(oracle));
+            assert!(wheel.take_due(1 << 40, |_| true).map(|it| it.0).eq(oracle));
         }
     }
 }
