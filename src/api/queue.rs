@@ -141,7 +141,7 @@ impl<C: ?Sized> CallQueue<C> {
     /// ```
     ///
     /// # Errors
-    /// As for `flush`.
+    /// [`Runaway`], if work is left after [`Config::runaway_limit`] calls.
     #[doc(alias = "budget", alias = "time_slice")]
     pub fn flush_for(&mut self, context: &mut C, budget: Duration) -> Result<Flushed, Runaway> {
         self.flusher.flush_for(&self.root.engine, context, budget)
@@ -287,6 +287,27 @@ impl<C: ?Sized> CallQueue<C> {
     #[doc(alias = "error_handler", alias = "catch_unwind", alias = "on_panic")]
     pub fn on_failure(&mut self, handler: impl FnMut(&mut C, Failure) + 'static) {
         self.flusher.set_handler(&self.root.engine, Box::new(handler));
+    }
+
+    /// Runs `hook` after each call, resume and waiting clean-up, in every kind of flush. It replaces
+    /// any earlier hook, and its panic counts as one of that work.
+    ///
+    /// It is for a context that gathers changes, which the next piece of work must see. With a hook,
+    /// calls run step by step, which is slower.
+    ///
+    /// ```
+    /// #[derive(Default)]
+    /// struct World { spawned: Vec<&'static str>, entities: Vec<&'static str> }
+    ///
+    /// let (mut queue, mut world) = (callqueue::CallQueue::<World>::new(), World::default());
+    /// queue.after_each(|world| world.entities.append(&mut world.spawned));
+    /// queue.push(|world| world.spawned.push("orc"))?;
+    /// queue.push(|world| assert_eq!(world.entities, ["orc"]))?;
+    /// assert_eq!(queue.flush(&mut world)?.calls, 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn after_each(&mut self, hook: impl FnMut(&mut C) + 'static) {
+        self.engine.set_after_each(Box::new(hook));
     }
 
     /// Starts or stops timing each call and resume, for [`take_profile`](Self::take_profile).

@@ -106,15 +106,6 @@ impl<T: Ticketed> Turns<T> {
         other.rewind();
     }
 
-    /// Takes `other`'s items by trading memory with it. This one is empty, and has the same bookings.
-    /// The items keep their tickets, and those that `other` gives from now on are higher.
-    #[inline]
-    pub(crate) fn trade_with(&mut self, other: &mut Self) {
-        debug_assert!(self.is_empty() && self.booked == other.booked);
-        mem::swap(self, other);
-        other.first_ticket = self.tickets().end;
-    }
-
     /// Pushes items in the order of the tickets that they bring.
     pub(crate) fn push_sorted(&mut self, items: impl Iterator<Item = T>) {
         let mut items = items.peekable();
@@ -294,17 +285,6 @@ mod tests {
                             items.into_iter().for_each(|item| other.push(item));
                             turns.take_from(&mut other, |item| item);
                             assert!(other.is_empty());
-                        }
-                        2 if turns.is_empty() => {
-                            let mut other = Turns::default();
-                            for item in items {
-                                check_growth(&mut other);
-                                other.book();
-                                other.push(item);
-                            }
-                            turns.trade_with(&mut other);
-                            assert_eq!(other.tickets(), turns.tickets().end..turns.tickets().end);
-                            bytes = turns.bytes();
                         }
                         _ => items.into_iter().for_each(|item| turns.push(item)),
                     }

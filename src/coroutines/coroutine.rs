@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `Suspended` | In no queue: it is new, waits for a wake, or is being polled | the next four |
 //! | `Ready` | In the ready queue | `Suspended`, `Held` |
-//! | `AwaitsFrame` | Among the frame waiters, or released with them | the other four |
+//! | `AwaitsFrame` | Among the frame waiters | `Ready`, `Held`, `HeldForFrame` |
 //! | `Held` | It would be `Ready`, but its scope is paused | `Ready` |
 //! | `HeldForFrame` | It would be `AwaitsFrame`, but its scope is paused | `AwaitsFrame`, `Held` |
 //! | `Cancelled` | It never runs again, and has yet to be dropped | `Abandoned`, `Ending` |
@@ -269,7 +269,7 @@ impl Coroutine {
     /// Takes one that has left the ready queue, and polls it in its scope's `frame`.
     #[inline(always)]
     pub(crate) fn poll(&self, frame: u64) -> thread::Result<Poll<BoxedBody>> {
-        self.change(matches!(self.state(), Ready | AwaitsFrame), Suspended);
+        self.change(self.state() == Ready, Suspended);
         if self.frame.replace(frame as u32) != frame as u32 {
             self.frame_waits.set(0);
         }

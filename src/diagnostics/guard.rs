@@ -5,10 +5,20 @@ use std::time::Duration;
 use super::wall_clock::{Moment, WallClock};
 use super::watch::Watch;
 
-/// The most calls between two readings of the clock. A chain of empty calls then loses under 1%.
-const LARGEST_BATCH: u128 = 4096;
+/// The follow-up calls that run before the clock is first read. Most flushes have no more.
+const UNTIMED_CALLS: usize = 8;
+/// The most calls between two readings, and so how late a chain that turns slow is noticed.
+const LARGEST_BATCH: usize = 64;
 /// Enough calls to see two functions queue each other.
 const LEAST_WATCHED: usize = 4;
+
+/// What follow-up work may take.
+#[derive(Clone, Copy)]
+pub(crate) struct RunawayLimits {
+    pub(crate) calls: usize,
+    /// `Duration::MAX` reads no clock.
+    pub(crate) time: Duration,
+}
 
 pub(crate) struct RunawayGuard {
     /// Both count the calls of the whole flush.
@@ -18,33 +28,32 @@ pub(crate) struct RunawayGuard {
 }
 
 struct Timing {
-    limit: Duration,
-    began: Moment,
-    /// The time that had passed when the last batch began, and its size. Zero before the first.
-    elapsed: Duration,
+    /// A quarter of the limit. No stretch counts for more, and the last quarter is watched.
+    quarter: Duration,
+    counted: Duration,
+    last_reading: Option<Moment>,
+    /// The size of the last batch. Zero before the first.
     batch: usize,
 }
 
 impl RunawayGuard {
     /// Starts to guard a flush that has run `calls` so far.
-    pub(crate) fn new(
-        calls: usize,
-        limit: usize,
-        time: Option<Duration>,
-        clock: &WallClock,
-    ) -> Self {
-        let (most_calls, watched) = (calls.saturating_add(limit), (limit / 4).clamp(64, 16_384));
-        let time = time.filter(|_| !matches!(clock, WallClock::Missing));
-        let timing = time.map(|limit| Timing {
-            limit,
-            began: clock.now(),
-            elapsed: Duration::ZERO,
+    #[inline]
+    pub(crate) fn new(calls: usize, limits: RunawayLimits, clock: &WallClock) -> Self {
+        let most_calls = calls.saturating_add(limits.calls);
+        let watched = (limits.calls / 4).clamp(64, 16_384);
+        let is_timed = limits.time < Duration::MAX && !matches!(clock, WallClock::Missing);
+        let timing = is_timed.then(|| Timing {
+            quarter: limits.time / 4,
+            counted: Duration::ZERO,
+            last_reading: None,
             batch: 0,
         });
         Self { most_calls, watch_from: most_calls.saturating_sub(watched), timing }
     }
 
     /// The number of calls at which to ask again, or `None` if it is time to watch.
+    #[inline]
     pub(crate) fn next_check(&mut self, calls: usize, clock: &WallClock) -> Option<usize> {
         if calls >= self.watch_from {
             return None;
@@ -54,28 +63,42 @@ impl RunawayGuard {
     }
 
     /// Asked before each watched call.
-    pub(crate) fn gives_up(&self, calls: usize, watch: &Watch, clock: &WallClock) -> bool {
+    pub(crate) fn gives_up(&mut self, calls: usize, watch: &Watch, clock: &WallClock) -> bool {
         calls >= self.most_calls
-            || self.timing.as_ref().is_some_and(|&Timing { limit, began, .. }| {
-                let Some(overtime) = clock.since(began).checked_sub(limit) else { return false };
+            || self.timing.as_mut().is_some_and(|timing| {
+                timing.read(clock);
                 // Slow calls get a little longer to show who is to blame.
-                watch.sees_a_cycle() || (overtime >= limit / 4 * 3 && watch.runs() >= LEAST_WATCHED)
+                timing.has_counted(4)
+                    && (watch.sees_a_cycle()
+                        || (timing.has_counted(7) && watch.runs() >= LEAST_WATCHED))
             })
     }
 }
 
 impl Timing {
-    /// A batch should take an eighth of the limit at most. The last quarter is watched.
+    /// Gives the time since the last reading, or `None` at the first.
+    #[inline]
+    fn read(&mut self, clock: &WallClock) -> Option<Duration> {
+        let now = clock.now();
+        let stretch = now.since(self.last_reading.replace(now)?);
+        self.counted = self.counted.saturating_add(stretch.min(self.quarter));
+        Some(stretch)
+    }
+
+    #[inline]
+    fn has_counted(&self, quarters: u32) -> bool {
+        self.counted >= self.quarter.saturating_mul(quarters)
+    }
+
+    #[inline]
     fn next_batch(&mut self, clock: &WallClock) -> Option<usize> {
         if self.batch == 0 {
-            self.batch = 1;
-            return Some(1);
+            self.batch = UNTIMED_CALLS;
+            return Some(self.batch);
         }
-        let (elapsed, last) = (clock.since(self.began), self.batch as u128);
-        let spent = elapsed.saturating_sub(std::mem::replace(&mut self.elapsed, elapsed));
-        let affordable = last * (self.limit.as_nanos() / 8) / spent.as_nanos().max(1);
-        // It grows by steps, as a few calls say little about the next thousand.
-        self.batch = affordable.clamp(1, LARGEST_BATCH.min(8 * last)) as usize;
-        (elapsed < self.limit / 4 * 3).then_some(self.batch)
+        // A batch should take well under a quarter, so that all of its time counts.
+        let is_quick = self.read(clock).is_some_and(|it| it.saturating_mul(8) < self.quarter);
+        self.batch = if is_quick { LARGEST_BATCH.min(4 * self.batch) } else { 1 };
+        (!self.has_counted(3)).then_some(self.batch)
     }
 }

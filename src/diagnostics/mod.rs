@@ -4,7 +4,6 @@
 
 mod failures;
 mod guard;
-mod meter;
 mod profiler;
 mod tally;
 mod trace;
@@ -12,8 +11,7 @@ mod wall_clock;
 mod watch;
 
 pub(crate) use failures::Failures;
-pub(crate) use guard::RunawayGuard;
-pub(crate) use meter::{Meter, Untimed};
+pub(crate) use guard::{RunawayGuard, RunawayLimits};
 pub(crate) use profiler::Profiler;
 pub(crate) use tally::Tally;
 pub(crate) use trace::Tracer;

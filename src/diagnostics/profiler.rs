@@ -48,25 +48,18 @@ impl Profiler {
     #[inline(always)]
     pub(crate) fn record(&mut self, work: &Identity, time: Duration) {
         let index = self.shortcut(work).unwrap_or_else(|| self.add_shortcut(work));
-        self.record_in(index, time);
-    }
-
-    /// The row of work that has run lately. This runs no user code.
-    #[inline(always)]
-    pub(super) fn shortcut(&self, work: &Identity) -> Option<usize> {
-        let digest = work.address_digest();
-        let found = self.shortcuts.as_ref()?[digest as usize % SHORTCUTS];
-        (found.address_digest == digest && found.round == self.round).then_some(found.row as usize)
-    }
-
-    #[inline(always)]
-    pub(super) fn record_in(&mut self, index: usize, time: Duration) {
         let row = self.rows.get_mut(index).expect("a row stays until the profile is taken");
         row.runs = row.runs.saturating_add(1);
         row.total = row.total.saturating_add(time);
-        if time > row.longest {
-            row.longest = time;
-        }
+        row.longest = row.longest.max(time);
+    }
+
+    /// The row of work that has run lately.
+    #[inline(always)]
+    fn shortcut(&self, work: &Identity) -> Option<usize> {
+        let digest = work.address_digest();
+        let found = self.shortcuts.as_ref()?[digest as usize % SHORTCUTS];
+        (found.address_digest == digest && found.round == self.round).then_some(found.row as usize)
     }
 
     #[cold]

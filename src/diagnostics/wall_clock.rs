@@ -19,6 +19,17 @@ pub(crate) enum Moment {
     Other(Duration),
 }
 
+impl Moment {
+    #[inline(always)]
+    pub(crate) fn since(self, earlier: Self) -> Duration {
+        match (self, earlier) {
+            (Self::System(now), Self::System(earlier)) => now - earlier,
+            (Self::Other(now), Self::Other(earlier)) => now.saturating_sub(earlier),
+            _ => unreachable!("both are readings of one clock"),
+        }
+    }
+}
+
 impl WallClock {
     pub(crate) fn new(custom: Option<ReadClock>) -> Self {
         match custom {
@@ -40,11 +51,7 @@ impl WallClock {
 
     #[inline(always)]
     pub(crate) fn since(&self, earlier: Moment) -> Duration {
-        match (self.now(), earlier) {
-            (Moment::System(now), Moment::System(earlier)) => now - earlier,
-            (Moment::Other(now), Moment::Other(earlier)) => now.saturating_sub(earlier),
-            _ => unreachable!("both are readings of one clock"),
-        }
+        self.now().since(earlier)
     }
 
     /// Gives a test of whether `budget` has passed since this call.

@@ -25,10 +25,14 @@
 //! | `time` | Starts frames |
 //! | `pace` | Pauses, scales and moves scopes |
 //! | `run` | Runs the next calls or turns |
+//! | `after_each` | Runs the hook that follows each piece of work |
 //! | `inspect` | Looks at waiting work, for reports and runaways |
-//! | `flush` | Runs round after round, until a limit |
+//! | `observe` | Runs one piece of work for a profile or that hook |
+//! | `flush` | Runs round after round, in bulk or step by step |
+//! | `runaway` | Ends a flush that does not end by itself |
 
 mod admit;
+mod after_each;
 mod budget;
 mod cancel;
 mod collect;
@@ -36,10 +40,12 @@ mod connection;
 mod end;
 mod flush;
 mod inspect;
+mod observe;
 mod pace;
 mod push;
 mod reclaim;
 mod run;
+mod runaway;
 mod signal;
 mod state;
 mod stop;

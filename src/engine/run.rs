@@ -8,7 +8,6 @@ use std::thread;
 use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, Timer};
-use crate::diagnostics::{Meter, Untimed};
 use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
 use crate::ready::{Identity, Source, Work};
 use crate::slots::Slot;
@@ -46,38 +45,19 @@ impl<C: ?Sized> Engine<C> {
     /// With `may_flip`, the lane may run further rounds by itself while there are no turns.
     #[inline(always)]
     pub(super) fn run(&self, next: Next, context: &mut C, budget: usize, may_flip: bool) -> usize {
-        self.run_metered(next, context, budget, may_flip, &mut Untimed)
-    }
-
-    #[inline(always)]
-    pub(super) fn run_metered(
-        &self,
-        next: Next,
-        context: &mut C,
-        budget: usize,
-        may_flip: bool,
-        meter: &mut impl Meter,
-    ) -> usize {
         match next {
-            Next::Turns { source: Source::Released, .. } => {
-                self.resume_all(context, budget, || self.ready.pop_released(), meter)
-            }
             Next::Turns { source: Source::CoroutineTurns, lane_start } => {
-                let next = move || match self.ready.pop_before::<true>(lane_start)? {
-                    Work::Coroutine(coroutine) => Some(coroutine),
-                    _ => None,
-                };
-                self.resume_all(context, budget, next, meter)
+                self.resume_all(context, lane_start, budget)
             }
             Next::Turns { source: Source::CallTurns, lane_start } => {
-                self.call_turns(context, lane_start, budget, meter)
+                self.call_turns(context, lane_start, budget)
             }
             Next::Calls { until } => {
                 let may_flip = may_flip && self.ready.is_empty();
                 if self.failures.catches_panics() {
-                    return self.run_calls_catching(context, until, budget, may_flip, meter);
+                    return self.run_calls_catching(context, until, budget, may_flip);
                 }
-                meter.run_lane(&self.lane, context, until, budget, may_flip)
+                self.lane.run(context, until, budget, may_flip)
             }
         }
     }
@@ -89,9 +69,8 @@ impl<C: ?Sized> Engine<C> {
         until: u64,
         budget: usize,
         may_flip: bool,
-        meter: &mut impl Meter,
     ) -> usize {
-        let run = AssertUnwindSafe(|| meter.run_lane(&self.lane, context, until, budget, may_flip));
+        let run = AssertUnwindSafe(|| self.lane.run(context, until, budget, may_flip));
         panic::catch_unwind(run).unwrap_or_else(|payload| self.fail_in_lane(payload))
     }
 
@@ -110,7 +89,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Keeps the panic of a piece of work for the handler, or else in `panic`.
     #[cold]
-    fn fail(
+    pub(super) fn fail(
         &self,
         payload: Box<dyn Any + Send>,
         work: impl FnOnce() -> WorkLabel,
@@ -124,25 +103,14 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn call_turns(
-        &self,
-        context: &mut C,
-        lane_start: u64,
-        budget: usize,
-        meter: &mut impl Meter,
-    ) -> usize {
+    fn call_turns(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
         let mut left = budget;
         while let Some(work) = self.ready.pop_before::<false>(lane_start) {
-            let goes_on = meter.run_turn(
-                work,
-                Work::identity,
-                #[inline(always)]
-                |work| match work {
-                    Work::Slot(slot) => self.run_slot(slot, context),
-                    Work::Timer(timer) => self.run_timer(timer, context),
-                    Work::Coroutine(_) => unreachable!("only calls are popped"),
-                },
-            );
+            let goes_on = match work {
+                Work::Slot(slot) => self.run_slot(slot, context),
+                Work::Timer(timer) => self.run_timer(timer, context),
+                Work::Coroutine(_) => unreachable!("only calls are popped"),
+            };
             left -= 1;
             if left == 0 || !goes_on {
                 break;
@@ -208,17 +176,11 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn resume_all(
-        &self,
-        context: &mut C,
-        budget: usize,
-        next: impl Fn() -> Option<Shared<Coroutine>>,
-        meter: &mut impl Meter,
-    ) -> usize {
+    fn resume_all(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
         let mut left = budget;
         self.context.lend(context, || {
             let (mut owner, mut frame) = (Owner::NOBODY, 0);
-            while let Some(coroutine) = next() {
+            while let Some(Work::Coroutine(coroutine)) = self.ready.pop_before::<true>(lane_start) {
                 let time = coroutine.time();
                 // No frame starts during a flush, and a scope keeps its index while it runs.
                 if time.owner != owner {
@@ -226,14 +188,7 @@ impl<C: ?Sized> Engine<C> {
                     self.lane.running.set(owner);
                 }
                 left -= 1;
-                let identify = |it: &Shared<_>| Some(Identity::of_coroutine(it));
-                let goes_on = meter.run_turn(
-                    coroutine,
-                    identify,
-                    #[inline(always)]
-                    |it| self.resume(it, frame),
-                );
-                if !goes_on || left == 0 {
+                if !self.resume(coroutine, frame) || left == 0 {
                     break;
                 }
             }

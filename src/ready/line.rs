@@ -1,10 +1,6 @@
 //! What runs now, and the coroutines that run in the next frame.
 //!
 //! Room is booked when work is accepted, so becoming ready needs no memory.
-//!
-//! A new frame usually finds no turns. Its waiters are then *released* as a whole: their array
-//! becomes the head of the ready work, and no coroutine is touched until it runs. They stay in the
-//! state `AwaitsFrame`, and only their tickets show that they are ready.
 
 use std::cell::{Cell, RefCell};
 use std::iter;
@@ -21,7 +17,6 @@ const NEAR: usize = 8;
 /// Where the next piece of work outside the pages comes from.
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
-    Released,
     CoroutineTurns,
     CallTurns,
 }
@@ -30,9 +25,6 @@ pub(crate) enum Source {
 pub(crate) struct Ready {
     turns: RefCell<Turns<Turn>>,
     frame_waiters: RefCell<Turns<Shared<Coroutine>>>,
-    /// They come before all turns, and before the lane's call at `released_at`.
-    released: RefCell<Turns<Shared<Coroutine>>>,
-    released_at: Cell<u64>,
     /// Held work is in no queue. It keeps its order by taking a rank from here.
     next_rank: Cell<u64>,
 }
@@ -56,8 +48,8 @@ impl Ready {
     }
 
     #[inline(always)]
-    pub(crate) fn frame_tables(&self) -> [&dyn Table; 2] {
-        [&self.frame_waiters, &self.released]
+    pub(crate) fn frame_table(&self) -> &dyn Table {
+        &self.frame_waiters
     }
 
     #[inline(always)]
@@ -65,7 +57,6 @@ impl Ready {
         self.turns.borrow_mut().book();
         if is_coroutine {
             self.frame_waiters.borrow_mut().book();
-            self.released.borrow_mut().book();
         }
     }
 
@@ -74,13 +65,12 @@ impl Ready {
         self.turns.borrow_mut().unbook();
         if is_coroutine {
             self.frame_waiters.borrow_mut().unbook();
-            self.released.borrow_mut().unbook();
         }
     }
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.turns.borrow().is_empty() && self.released.borrow().is_empty()
+        self.turns.borrow().is_empty()
     }
 
     #[inline(always)]
@@ -101,26 +91,11 @@ impl Ready {
     /// The position in the lane of the round's next piece of work, and where that is.
     #[inline(always)]
     pub(crate) fn next_in_round(&self, lane_start: u64) -> Option<(u64, Source)> {
-        if !self.released.borrow().is_empty() {
-            return Some((self.released_at.get(), Source::Released));
-        }
         let turns = self.turns.borrow();
         let next = turns.next_in_round()?;
         let source =
             if let Turn::Coroutine(..) = next { Source::CoroutineTurns } else { Source::CallTurns };
         Some((lane_start.saturating_add_signed(next.distance_from(lane_start)), source))
-    }
-
-    #[inline(always)]
-    pub(crate) fn pop_released(&self) -> Option<Shared<Coroutine>> {
-        let mut released = self.released.borrow_mut();
-        if let Some(far) = released.ahead(FAR) {
-            far.prefetch(2);
-        }
-        if let Some(near) = released.ahead(NEAR) {
-            near.prefetch_body();
-        }
-        released.pop()
     }
 
     /// Takes the round's next turn, if it comes before the call at `lane_start`, and is a
@@ -148,13 +123,7 @@ impl Ready {
 
     /// All the ready work, in order. Nothing is borrowed between two items.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Work> {
-        let mut ticket = 0;
-        let released = iter::from_fn(move || {
-            let coroutine = self.released.borrow().iter_from(ticket).next()?.clone();
-            ticket = coroutine.ticket() + 1;
-            Some(Work::Coroutine(coroutine))
-        });
-        released.chain(self.iter_from(0))
+        self.iter_from(0)
     }
 
     /// The turns from this ticket on. Nothing is borrowed between two items.
@@ -185,9 +154,7 @@ impl Ready {
     pub(crate) fn wake(&self, coroutine: Shared<Coroutine>, position: u64) {
         match coroutine.state() {
             CoroutineState::Suspended | CoroutineState::HeldForFrame => {}
-            CoroutineState::AwaitsFrame if !self.is_released(&coroutine) => {
-                self.remove_frame_waiter(&coroutine)
-            }
+            CoroutineState::AwaitsFrame => self.remove_frame_waiter(&coroutine),
             _ => return,
         }
         if coroutine.time().is_paused() {
@@ -199,15 +166,9 @@ impl Ready {
         }
     }
 
-    /// It is in the state `AwaitsFrame`.
-    fn is_released(&self, coroutine: &Coroutine) -> bool {
-        coroutine.ticket.get() < self.frame_waiters.borrow().tickets().start
-    }
-
     #[inline(never)]
     fn remove_frame_waiter(&self, coroutine: &Coroutine) {
-        let queue = if self.is_released(coroutine) { &self.released } else { &self.frame_waiters };
-        queue.borrow_mut().remove(coroutine.ticket.get());
+        self.frame_waiters.borrow_mut().remove(coroutine.ticket.get());
     }
 
     #[inline(always)]
@@ -227,10 +188,6 @@ impl Ready {
     }
 
     pub(crate) fn wake_frame_waiters(&self, position: u64) {
-        if self.is_empty() {
-            self.released_at.set(position);
-            return self.released.borrow_mut().trade_with(&mut self.frame_waiters.borrow_mut());
-        }
         self.turns.borrow_mut().take_from(&mut self.frame_waiters.borrow_mut(), |coroutine| {
             coroutine.mark_ready();
             Turn::new(Work::Coroutine(coroutine), position)
@@ -251,12 +208,8 @@ impl Ready {
     /// Takes coroutines out of the queues, and ranks them in the order that they had there.
     pub(crate) fn hold(&self, coroutines: impl Iterator<Item = Shared<Coroutine>>) {
         // Each queue gets a block of ranks. Taking an item out changes no other item's ticket.
-        let tickets = [
-            self.released.borrow().tickets(),
-            self.turns.borrow().tickets(),
-            self.frame_waiters.borrow().tickets(),
-        ];
-        let [released, turns, waiters] = tickets.map(|tickets| {
+        let tickets = [self.turns.borrow().tickets(), self.frame_waiters.borrow().tickets()];
+        let [turns, waiters] = tickets.map(|tickets| {
             let first_rank =
                 self.next_rank.replace(self.next_rank.get() + (tickets.end - tickets.start));
             move |ticket| first_rank + (ticket - tickets.start)
@@ -268,11 +221,6 @@ impl Ready {
                     self.remove(ticket);
                     coroutine.mark_held();
                     turns(ticket)
-                }
-                CoroutineState::AwaitsFrame if self.is_released(&coroutine) => {
-                    self.remove_frame_waiter(&coroutine);
-                    coroutine.mark_held();
-                    released(ticket)
                 }
                 CoroutineState::AwaitsFrame => {
                     self.remove_frame_waiter(&coroutine);

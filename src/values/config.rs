@@ -25,12 +25,12 @@ pub struct Config {
     pub(crate) on_wake: Option<WakeHook>,
     pub(crate) wake_on_local_work: bool,
     pub(crate) timer_slack: Duration,
-    pub(crate) runaway_time: Option<Duration>,
+    pub(crate) runaway_time: Duration,
     pub(crate) wall_clock: Option<ReadClock>,
 }
 
 impl Config {
-    /// 32 MiB, a runaway limit of 2<sup>21</sup>, and every other setting off.
+    /// The defaults, which suit a game, an editor and a server alike. Each setting gives its own.
     pub fn new() -> Self {
         Self {
             max_bytes: 32 << 20,
@@ -40,12 +40,12 @@ impl Config {
             on_wake: None,
             wake_on_local_work: false,
             timer_slack: Duration::ZERO,
-            runaway_time: None,
+            runaway_time: Duration::from_secs(2),
             wall_clock: None,
         }
     }
 
-    /// The most that the queue may hold from the allocator.
+    /// The most that the queue may hold from the allocator. The default is 32 MiB.
     ///
     /// Plain, delayed and keyed calls, coroutines and batches count. Scopes, sleeps, replies,
     /// reports, and whatever a closure owns elsewhere do not. Plain calls take whole pages, so a
@@ -118,7 +118,7 @@ impl Config {
     }
 
     /// How many calls and resumes a flush may run beyond those that waited when it began, before
-    /// it gives up with a [`Runaway`](crate::Runaway).
+    /// it gives up with a [`Runaway`](crate::Runaway). The default is 2<sup>21</sup>.
     ///
     /// ```
     /// use callqueue::{CallQueue, Config};
@@ -179,14 +179,19 @@ impl Config {
         self
     }
 
-    /// Also ends a flush with a [`Runaway`](crate::Runaway) once the work beyond what waited at its
-    /// start has taken `time`.
+    /// How long the work beyond what waited at a flush's start may take, before the flush gives up
+    /// with a [`Runaway`](crate::Runaway). The default is 2 s, which is before a system calls the
+    /// window hung.
     ///
-    /// With calls of any steady cost, the flush returns within twice that time plus a few calls.
-    /// Without this setting, the guard reads no clock.
+    /// One stretch between two readings of the clock counts for at most a quarter of `time`, so a
+    /// breakpoint or one slow call is no runaway. [`flush_for`](crate::CallQueue::flush_for) has a
+    /// budget of its own, and ignores this.
+    ///
+    /// A lockstep game or a replay must not depend on the machine's speed. It passes
+    /// `Duration::MAX`, and the guard then reads no clock.
     #[doc(alias = "watchdog")]
     pub fn runaway_time(mut self, time: Duration) -> Self {
-        self.runaway_time = Some(time);
+        self.runaway_time = time;
         self
     }
 

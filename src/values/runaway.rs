@@ -96,9 +96,6 @@ impl fmt::Display for Runaway {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.lead(f)?;
         write!(f, "the flush ran {} calls and did not end", self.calls)?;
-        if let Some((busiest, count)) = self.report.busiest() {
-            write!(f, "; the busiest is {busiest} ({count} ready)")?;
-        }
         f.write_str(". To repeat work once a frame, use `push_next_frame` or `co.next_frame()`")
     }
 }

@@ -46,7 +46,7 @@ fn a_chain_of_any_steady_cost_ends_within_twice_the_time_with_its_name() {
         let mut queue = CallQueue::with_config(clock.config().runaway_time(LIMIT));
         costly_chain(queue.deferrer(), clock.clone(), cost, u64::MAX);
         assert_eq!(blamed(&runaway(&mut queue)), [("chain", "")]);
-        assert!((LIMIT..=2 * LIMIT + 3 * cost).contains(&clock.now()), "{:?}", clock.now());
+        assert!((LIMIT..=2 * LIMIT + 16 * cost).contains(&clock.now()), "{:?}", clock.now());
     }
 }
 
@@ -60,15 +60,69 @@ fn the_time_limit_spares_the_work_that_waited_and_a_chain_that_ends_in_time() {
 }
 
 #[test]
-fn the_guard_reads_the_clock_rarely_and_only_when_it_has_a_time_limit() {
-    for (limit, most_reads) in [(None, 0), (Some(LIMIT), 40)] {
+fn by_default_an_endless_chain_is_named_within_four_seconds() {
+    for cost in [Duration::from_micros(10), MS, 100 * MS] {
         let clock = FakeClock::default();
-        let mut queue =
-            CallQueue::with_config(limit.into_iter().fold(clock.config(), Config::runaway_time));
-        costly_chain(queue.deferrer(), clock.clone(), Duration::from_nanos(5), 100_000);
-        flushed(&mut queue);
-        assert!((most_reads / 2..=most_reads).contains(&clock.reads()), "{}", clock.reads());
+        let mut queue = CallQueue::with_config(clock.config());
+        costly_chain(queue.deferrer(), clock.clone(), cost, u64::MAX);
+        assert_eq!(blamed(&runaway(&mut queue)), [("chain", "")]);
+        assert!((2 * SECOND..4 * SECOND).contains(&clock.now()), "{:?}", clock.now());
     }
+}
+
+/// Empty calls, and then `next`.
+fn empty_chain(defer: Deferrer<Log>, steps: u32, next: impl FnOnce(Deferrer<Log>) + 'static) {
+    match steps {
+        0 => next(defer),
+        _ => defer.clone().push(move |_| empty_chain(defer, steps - 1, next)).unwrap(),
+    }
+}
+
+#[test]
+fn a_chain_that_turns_slow_is_at_most_64_calls_late() {
+    for empty in 600..664 {
+        let (clock, cost) = (FakeClock::default(), 10 * MS);
+        let mut queue = CallQueue::with_config(clock.config().runaway_time(LIMIT));
+        let spent = clock.clone();
+        empty_chain(queue.deferrer(), empty, move |it| costly_chain(it, spent, cost, u64::MAX));
+        assert_eq!(blamed(&runaway(&mut queue)), [("chain", "")]);
+        assert!(clock.now() <= LIMIT + 64 * cost, "{:?}", clock.now());
+    }
+}
+
+#[test]
+fn a_finite_chain_that_stands_at_a_breakpoint_ends_normally() {
+    for before in [1, 9, 10, 100, 1000] {
+        let clock = FakeClock::default();
+        let mut queue = CallQueue::with_config(clock.config());
+        empty_chain(queue.deferrer(), before, move |defer| {
+            clock.spend(60 * SECOND);
+            costly_chain(defer, clock, MS, 500);
+        });
+        assert_eq!(queue.flush(&mut Log::new()).unwrap().calls, before as usize + 500);
+    }
+}
+
+#[test]
+fn the_guard_reads_the_clock_only_for_a_long_chain_with_a_time_limit() {
+    for (limit, steps, reads) in
+        [(Duration::MAX, 6400, 0..1), (LIMIT, 8, 0..1), (LIMIT, 6400, 100..110)]
+    {
+        let clock = FakeClock::default();
+        let mut queue = CallQueue::with_config(clock.config().runaway_time(limit));
+        (0..1000).for_each(|_| queue.push(|_| ()).unwrap());
+        costly_chain(queue.deferrer(), clock.clone(), Duration::from_nanos(5), steps);
+        flushed(&mut queue);
+        assert!(reads.contains(&clock.reads()), "{}", clock.reads());
+    }
+}
+
+#[test]
+fn flush_for_goes_by_its_own_budget_and_not_by_the_time_limit() {
+    let clock = FakeClock::default();
+    let mut queue = CallQueue::with_config(clock.config());
+    costly_chain(queue.deferrer(), clock, 10 * MS, u64::MAX);
+    assert_eq!(queue.flush_for(&mut Log::new(), 10 * SECOND).unwrap().calls, 1000);
 }
 
 #[test]

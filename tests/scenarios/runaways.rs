@@ -91,5 +91,5 @@ fn coroutines_that_only_yield_are_named() {
         scope.spawn("spin", spin).unwrap();
     }
     let message = queue.flush(&mut Log::new()).unwrap_err().to_string();
-    assert!(message.contains("coroutine `spin` in `boss` (2 ready)"), "{message}");
+    assert!(message.contains("and coroutine `spin` in `boss` keep queueing"), "{message}");
 }

@@ -1,13 +1,10 @@
 //! Runs the lane's calls.
 
-use std::panic::{self, AssertUnwindSafe};
-use std::time::Instant;
-
 use super::Lane;
-use crate::raw::call::{CallInfo, Owner};
+use crate::raw::call::Owner;
 use crate::raw::cursors::PanickedCall;
 use crate::raw::page::{PAGE_CAPACITY, Page};
-use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, entry_size, kind_at, kind_of};
+use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, kind_at, kind_of};
 
 /// Ends a run, also when a call panics (rule 6).
 struct Run<'a, C: ?Sized + 'static> {
@@ -68,44 +65,6 @@ impl<C: ?Sized> Lane<C> {
                 }
             };
         }
-        calls
-    }
-
-    /// Like [`run`](Self::run), without flips. After each call, also one that panics, `ended` is
-    /// told which it was and when it began. A scoped call still counts as running then.
-    /// `ended` may be user code (rule 5).
-    #[inline]
-    pub(crate) fn run_timed(
-        &self,
-        context: &mut C,
-        until: u64,
-        budget: usize,
-        mut ended: impl FnMut(CallInfo, Instant),
-    ) -> usize {
-        let Some((run, mut at)) = self.start_run(until, budget, false) else { return 0 };
-        let (cursors, mut calls) = (&self.buffer.cursors, 0);
-        while cursors.goes_on(at) {
-            run.page.touch();
-            let (began, mut owner) = (Instant::now(), None);
-            // SAFETY: the next unread entry is at `at` (rule 6). A record follows a live tag
-            // (rule 2), and its kind is its own (rule 3). Describing it runs no user code.
-            let (kind, (name, origin)) = unsafe {
-                if kind_at::<C>(at).is_none() {
-                    let Some(passed) = self.pass_tag(at) else { break };
-                    (owner, at) = (Some(passed), at.add(TAG_SIZE));
-                }
-                let kind = kind_of::<C>(at);
-                (kind, kind.describe(at))
-            };
-            calls += 1;
-            // SAFETY: it is the next unread record, and in no chain (rule 7).
-            let call = AssertUnwindSafe(|| unsafe { (kind.run_one)(cursors, at, calls, context) });
-            let behind = panic::catch_unwind(call);
-            ended(CallInfo { name, origin, owner, bytes: entry_size(kind.size, owner) }, began);
-            at = behind.unwrap_or_else(|payload| panic::resume_unwind(payload));
-            self.running.clear();
-        }
-        self.running.clear();
         calls
     }
 

@@ -1,0 +1,78 @@
+//! Runs one piece of work whose name is needed afterwards: for a profile, or for `after_each`.
+
+use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::time::Duration;
+
+use super::run::Next;
+use super::state::Engine;
+use crate::base::FirstPanic;
+use crate::diagnostics::{Profiler, WallClock};
+use crate::ready::Identity;
+
+#[derive(Default)]
+pub(super) struct Observer {
+    pub(super) profiler: Profiler,
+    pub(super) is_profiling: bool,
+    /// Set when reading the clock has emptied a round. The next work then runs without a reading,
+    /// or a clock that keeps sending that work to the back would never let a call run.
+    skips_reading: bool,
+}
+
+impl Observer {
+    /// Gives the number of calls that ran, which is at most one.
+    #[inline(always)]
+    pub(super) fn run<C: ?Sized>(
+        &mut self,
+        engine: &Engine<C>,
+        next: Next,
+        context: &mut C,
+        clock: &WallClock,
+    ) -> usize {
+        let Some((identity, _)) = engine.identify(next) else {
+            return engine.run(next, context, 1, false);
+        };
+        // The identity points into the work's library. So a clock, a subscriber or a hook that
+        // closes the scope must be told that the work is still running.
+        let (scope, mut panic) = (engine.scopes.get(identity.owner), FirstPanic::default());
+        let calls = scope.while_dropping(|| {
+            let calls = panic.catch(|| match self.is_profiling {
+                true => self.run_timed(engine, next, context, clock, &identity),
+                false => engine.run(next, context, 1, false),
+            });
+            if let Some(Err(payload)) = (calls != Some(0)).then(|| engine.after_each.run(context)) {
+                engine.fail(payload, || identity.label(&scope.name), &mut panic);
+            }
+            calls
+        });
+        engine.retire(&scope);
+        panic.resume_always();
+        calls.unwrap_or(0)
+    }
+
+    #[inline(never)]
+    fn run_timed<C: ?Sized>(
+        &mut self,
+        engine: &Engine<C>,
+        next: Next,
+        context: &mut C,
+        clock: &WallClock,
+        identity: &Identity,
+    ) -> usize {
+        if mem::take(&mut self.skips_reading) {
+            self.profiler.record(identity, Duration::ZERO);
+            return engine.run(next, context, 1, false);
+        }
+        let _span = engine.tracer.work(&identity.name);
+        let began = clock.now();
+        // User code has run, and may have cancelled the work.
+        let Some(next) = engine.next_in_round() else {
+            self.skips_reading = true;
+            return 0;
+        };
+        // Work that panics has taken its time too, also when there is no handler to catch it.
+        let calls = panic::catch_unwind(AssertUnwindSafe(|| engine.run(next, context, 1, false)));
+        self.profiler.record(identity, clock.since(began));
+        calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    }
+}
