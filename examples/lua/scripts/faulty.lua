@@ -17,8 +17,8 @@ function aim_later(self)
   self:aim()
 end
 
-function rewind(self)
-  wait(-1)
+function dither(self)
+  wait(0 / 0)
 end
 
 function ping(self)

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use mlua::{
-    ExternalResult, FromLuaMulti, Function, IntoLuaMulti, Lua, MultiValue, Nil, Result, Table,
-};
+use mlua::{Error, FromLuaMulti, Function, IntoLuaMulti, Lua, MultiValue, Result, Table};
 
 use crate::coroutine::{Suspension, Wait};
 use crate::node::{Node, Others};
@@ -22,8 +20,7 @@ pub fn install(lua: &Lua) -> Result<()> {
         Ok(())
     })?;
     method(lua, "emit", |node, (signal, arguments): (String, MultiValue)| {
-        node.emit(&signal, &arguments);
-        Ok(())
+        node.emit(&signal, arguments)
     })?;
     global(lua, "free", |lua, this| Scene::of(lua).queue_free(this))?;
     global(lua, "find", |lua, name: String| {
@@ -31,15 +28,18 @@ pub fn install(lua: &Lua) -> Result<()> {
     })?;
 
     wait(lua, "wait_frame", |_, ()| Ok(Wait::Frame))?;
-    wait(lua, "wait", |_, seconds| {
-        Duration::try_from_secs_f64(seconds).map(Wait::Time).into_lua_err()
+    wait(lua, "wait", |_, seconds: f64| {
+        if seconds.is_nan() {
+            return Err(Error::runtime("cannot wait for NaN seconds"));
+        }
+        Ok(Wait::Time(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)))
     })?;
     wait(lua, "wait_signal", |lua, (emitter, signal): (Table, String)| {
-        Ok(Wait::Signal(Scene::of(lua).resolve(&emitter)?.subscribe(signal)))
+        Ok(Wait::Signal(Scene::of(lua).resolve(&emitter)?.listen(signal)))
     })?;
 
     // A script's own coroutine would catch the yields that are meant for the engine.
-    lua.globals().set("coroutine", Nil)
+    lua.load("coroutine, package.loaded.coroutine = nil").exec()
 }
 
 fn global<A: FromLuaMulti, R: IntoLuaMulti>(

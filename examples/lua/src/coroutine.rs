@@ -7,14 +7,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use callqueue::Co;
-use futures_channel::oneshot;
+use callqueue::{Co, Listener};
 use mlua::{AnyUserData, Function, IntoLuaMulti, Lua, MultiValue, Result, UserData};
 
 pub enum Wait {
     Frame,
     Time(Duration),
-    Signal(oneshot::Receiver<MultiValue>),
+    Signal(Listener<MultiValue>),
 }
 
 pub struct Suspension {
@@ -50,9 +49,9 @@ pub async fn run(
                 co.sleep(duration).await;
                 MultiValue::new()
             }
-            Wait::Signal(emit) => match emit.await {
-                Ok(arguments) => (true, arguments).into_lua_multi(&lua)?,
-                Err(oneshot::Canceled) => false.into_lua_multi(&lua)?,
+            Wait::Signal(mut emits) => match emits.next().await {
+                Some(arguments) => (true, arguments).into_lua_multi(&lua)?,
+                None => false.into_lua_multi(&lua)?,
             },
         };
     }

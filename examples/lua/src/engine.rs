@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Config, Runaway};
+use mlua::chunk::AsChunk;
 use mlua::{Error, Lua, MultiValue, Result, Table, Value};
 
 use crate::node::Node;
@@ -50,8 +51,8 @@ impl Engine {
         self.scene.free_queued();
     }
 
-    /// Loads a script for the first time.
-    pub fn load(&mut self, file: &str, source: &str) -> Result<()> {
+    /// Loads a script for the first time, from a path or from memory.
+    pub fn load(&mut self, file: &str, source: impl AsChunk) -> Result<()> {
         let script = Script::new(&self.lua, file)?;
         script.load(&self.lua, source)?;
         self.scripts.insert(file.into(), Rc::new(script));
@@ -66,7 +67,7 @@ impl Engine {
     }
 
     /// Replaces a script on all its nodes, and cancels what is suspended in code that changed.
-    pub fn reload(&self, file: &str, source: &str) -> Result<()> {
+    pub fn reload(&self, file: &str, source: impl AsChunk) -> Result<()> {
         let script = self.script(file)?;
         let changed = match script.load(&self.lua, source) {
             Ok(changed) => changed,

@@ -1,4 +1,4 @@
-//! The engine's warnings. They are printed, and kept so that `main` can check them.
+//! The engine's warnings. They are printed, and kept so that tests can check them.
 
 use mlua::Lua;
 

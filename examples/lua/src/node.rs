@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use callqueue::{Co, Deferrer, Scope, Task, WorkLabel};
-use futures_channel::oneshot;
+use callqueue::{Co, Deferrer, Listener, Scope, Signal, Task, WorkLabel};
 use mlua::{ExternalResult, Lua, MultiValue, Result, Table, Value};
 
 use crate::script::Script;
@@ -20,8 +19,7 @@ pub struct Node {
     /// scope of their own, through which a runaway can be dropped alone.
     calls: RefCell<HashMap<String, Scope<Lua>>>,
     started: RefCell<Vec<Started>>,
-    /// The functions that wait for each of this node's signals.
-    waiters: RefCell<HashMap<String, Vec<oneshot::Sender<MultiValue>>>>,
+    signals: RefCell<HashMap<String, Signal<MultiValue>>>,
 }
 
 /// What a reload must know about a coroutine.
@@ -43,8 +41,8 @@ impl Node {
     pub fn new(lua: &Lua, parent: &Deferrer<Lua>, name: &str, script: Rc<Script>) -> Result<Self> {
         let this = script.instantiate(lua)?;
         this.set("name", name)?;
-        let (calls, started, waiters) = Default::default();
-        Ok(Self { this, script, scope: parent.scope(name), calls, started, waiters })
+        let (calls, started, signals) = Default::default();
+        Ok(Self { this, script, scope: parent.scope(name), calls, started, signals })
     }
 
     /// Calls a function later in this flush, or in the next. It must not wait.
@@ -110,20 +108,15 @@ impl Node {
         self.scope.set_paused(!active);
     }
 
-    /// Gives the arguments of the signal's next emit, or `Canceled` if this node is freed first.
-    pub fn subscribe(&self, signal: String) -> oneshot::Receiver<MultiValue> {
-        let (sender, receiver) = oneshot::channel();
-        let mut waiters = self.waiters.borrow_mut();
-        let waiters = waiters.entry(signal).or_default();
-        waiters.retain(|waiter| !waiter.is_canceled());
-        waiters.push(sender);
-        receiver
+    /// Hears the signal's next emit, or `None` if this node is freed first.
+    pub fn listen(&self, signal: String) -> Listener<MultiValue> {
+        self.signals.borrow_mut().entry(signal).or_default().listen()
     }
 
-    pub fn emit(&self, signal: &str, arguments: &MultiValue) {
-        for waiter in self.waiters.borrow_mut().remove(signal).unwrap_or_default() {
-            _ = waiter.send(arguments.clone()); // The waiter may have been stopped.
-        }
+    /// Each wait is for one emit, so the signal goes with it, and a paused node collects no more.
+    pub fn emit(&self, signal: &str, arguments: MultiValue) -> Result<()> {
+        let signal = self.signals.borrow_mut().remove(signal);
+        signal.map_or(Ok(()), |signal| signal.emit(arguments)).into_lua_err()
     }
 
     /// Cancels each coroutine that is suspended in changed code, and returns their labels.

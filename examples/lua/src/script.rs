@@ -8,7 +8,10 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use mlua::{Error, Function, Lua, Result, Table, Value};
+use mlua::chunk::{AsChunk, ChunkMode};
+use mlua::{Error, ErrorContext, Function, Lua, Result, Table, Value};
+
+use crate::source::Tokens;
 
 /// The label for what lies outside a script's functions, and for local and anonymous functions.
 const TOP_LEVEL: &str = "top level";
@@ -20,8 +23,15 @@ pub struct Script {
     /// Always empty: it forwards to the globals of the current version. Nodes and functions of all
     /// versions look names up here, so a function that outlives a reload calls the new code.
     environment: Table,
-    /// The text that each label stands for.
-    code: RefCell<HashMap<String, String>>,
+    code: RefCell<HashMap<String, Code>>,
+}
+
+/// What a label stands for, as hashes of tokens.
+#[derive(PartialEq)]
+struct Code {
+    own: u64,
+    /// A function keeps the file's locals that it was made with, so they are part of its code.
+    top_level: Option<u64>,
 }
 
 /// Prepares a Lua state for scripts.
@@ -48,22 +58,35 @@ impl Script {
         Ok(Self { file: file.into(), environment: lua.create_table()?, code: RefCell::default() })
     }
 
-    /// Replaces the script's code, and returns the labels that changed or are gone. If the source
-    /// does not compile, or raises an error as it runs, the old code stays.
-    pub fn load(&self, lua: &Lua, source: &str) -> Result<HashSet<String>> {
+    /// Replaces the script's code, and returns the labels that changed or are gone. After an error,
+    /// the old code stays.
+    pub fn load(&self, lua: &Lua, source: impl AsChunk) -> Result<HashSet<String>> {
+        let mut source = &*source.source()?;
+        piccolo::io::skip_prefix(&mut source)?; // A byte-order mark, and a `#!` line.
+        // Many editors empty a file before they write it.
+        if source.trim_ascii().is_empty() && !self.code.borrow().is_empty() {
+            return Err(Error::runtime("the file is empty"));
+        }
+        let chunk = lua.load(source).set_name(format!("@{}", self.file)).set_mode(ChunkMode::Text);
+        let chunk = chunk.set_environment(self.environment.clone()).into_function();
+        let chunk = match str::from_utf8(source) {
+            Ok(_) => chunk?,
+            Err(_) => chunk.context("the file is not UTF-8")?,
+        };
+        let tokens = Tokens::read(source)?;
+
         let globals = inheriting(lua, &lua.globals())?;
         let old_version = self.environment.metatable();
         let version = lua.create_table_from([("__index", &globals), ("__newindex", &globals)])?;
         self.environment.set_metatable(Some(version))?;
-        let chunk = lua.load(source).set_name(format!("@{}", self.file));
-        if let Err(error) = chunk.set_environment(self.environment.clone()).exec() {
+        if let Err(error) = chunk.call::<()>(()) {
             self.environment.set_metatable(old_version)?;
             return Err(error);
         }
 
-        let old = self.code.replace(self.label_functions(lua, &globals, source)?);
+        let old = self.code.replace(self.label_functions(lua, &globals, &tokens)?);
         let new = self.code.borrow();
-        let changed = old.into_iter().filter(|(label, text)| new.get(label) != Some(text));
+        let changed = old.into_iter().filter(|(label, code)| new.get(label) != Some(code));
         Ok(changed.map(|(label, _)| label).collect())
     }
 
@@ -88,13 +111,13 @@ impl Script {
         Some(format!("{}:{}", self.file, self.function(name).ok()?.info().line_defined?))
     }
 
-    /// Labels the functions in `globals`, and returns the text that each label stands for.
+    /// Labels the functions in `globals`, and returns the code that each label stands for.
     fn label_functions(
         &self,
         lua: &Lua,
         globals: &Table,
-        source: &str,
-    ) -> Result<HashMap<String, String>> {
+        tokens: &Tokens,
+    ) -> Result<HashMap<String, Code>> {
         let mut functions = Vec::new();
         for pair in globals.pairs() {
             if let (Value::String(name), Value::Function(function)) = pair?
@@ -104,27 +127,19 @@ impl Script {
             }
         }
 
-        let numbered = || source.split_inclusive('\n').zip(1..);
-        let top_level: String = numbered()
-            .filter(|(_, number)| !functions.iter().any(|(.., lines)| lines.contains(number)))
-            .map(|(line, _)| line)
-            .filter(|line| !line.trim().is_empty() && !line.starts_with("-- "))
-            .collect();
-
+        let top_level = tokens.hash_outside(functions.iter().map(|(.., lines)| lines.clone()));
         let labels: Table = lua.named_registry_value(LABELS)?;
-        let mut code = HashMap::new();
+        // All the functions of a minified script share one line, which is hashed once.
+        let (mut code, mut hashes) = (HashMap::new(), HashMap::new());
         for (label, function, lines) in functions {
-            let own_lines = numbered().filter(|(_, number)| lines.contains(number));
-            let mut text: String = own_lines.map(|(line, _)| line).collect();
-            // A function keeps the file's locals that it was made with, so they are part of its
-            // code. They are its upvalues, apart from the environment.
-            if function.info().num_upvalues > u8::from(function.environment().is_some()) {
-                text += &top_level;
-            }
+            let own = *hashes.entry(lines).or_insert_with_key(|lines| tokens.hash_of(lines));
+            // The locals that it uses are its upvalues, apart from the environment.
+            let uses_locals =
+                function.info().num_upvalues > u8::from(function.environment().is_some());
             labels.set(function, label.as_str())?;
-            code.insert(label, text);
+            code.insert(label, Code { own, top_level: uses_locals.then_some(top_level) });
         }
-        code.insert(self.label(TOP_LEVEL), top_level);
+        code.insert(self.label(TOP_LEVEL), Code { own: top_level, top_level: None });
         Ok(code)
     }
 

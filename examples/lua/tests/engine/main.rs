@@ -1,0 +1,5 @@
+mod files;
+mod level;
+mod mistakes;
+mod nodes;
+mod reloads;
