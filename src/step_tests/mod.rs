@@ -1,5 +1,7 @@
 //! Work that must not grow faster than its input.
 
+mod locks;
+
 use std::collections::VecDeque;
 use std::future::pending;
 use std::time::Duration;

@@ -10,5 +10,7 @@ pub(crate) use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use backend::{AtomicBool, AtomicU8, AtomicU32, Condvar, ThreadId};
 pub(crate) use deadline::Deadline;
+#[cfg(test)]
+pub(crate) use monitor::LOCKS;
 pub(crate) use monitor::{Guard, Monitor};
 pub(crate) use thread::HostThread;

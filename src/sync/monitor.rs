@@ -6,6 +6,12 @@ use std::time::Instant;
 use super::backend::{self, Condvar, Mutex, MutexGuard};
 use super::deadline::Deadline;
 
+#[cfg(test)]
+thread_local! {
+    /// How many locks this thread has taken.
+    pub(crate) static LOCKS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 type WaitFn<T> =
     for<'a> fn(&'a Mutex<T>, &Condvar, MutexGuard<'a, T>, Option<Instant>) -> MutexGuard<'a, T>;
 
@@ -46,6 +52,8 @@ impl<T> Monitor<T> {
 
     #[inline]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
+        #[cfg(test)]
+        LOCKS.set(LOCKS.get() + 1);
         Guard { monitor: self, held: Some((self.lock)(&self.mutex)) }
     }
 

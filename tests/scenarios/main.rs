@@ -19,6 +19,7 @@ mod endless_time;
 mod failures;
 mod frames;
 mod godot;
+mod headroom;
 mod intervals;
 mod keys;
 mod meddling;

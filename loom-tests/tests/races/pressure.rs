@@ -156,3 +156,92 @@ fn closing_a_scope_releases_its_producer_from_anywhere_in_line() {
         staying.join().unwrap().unwrap();
     });
 }
+
+fn with_headroom(pages: usize, headroom: usize) -> Config {
+    Config::new().max_bytes(pages * PAGE).headroom(headroom * PAGE)
+}
+
+#[test]
+fn a_producer_takes_its_whole_share_while_a_flush_keeps_a_page() {
+    model(|| {
+        let mut queue = CallQueue::with_config(with_headroom(4, 2));
+        queue.push(log(0)).unwrap();
+        let sender = queue.sender();
+        let worker = thread::Builder::new().stack_size(1 << 15).spawn(move || {
+            let mut batch = sender.batch();
+            batch.push(page_filler(1)).unwrap();
+            sender.push_timeout(NEVER, page_filler(2)).unwrap();
+            batch.submit().unwrap();
+        });
+        // If this flush keeps its page, no other comes to give it back.
+        let mut ran = Log::new();
+        queue.flush_once(&mut ran);
+        worker.unwrap().join().unwrap();
+        ran.extend(flushed(&mut queue));
+        assert_eq!((ran, queue.memory().in_use), (vec![0, 2, 1], 0));
+    });
+}
+
+#[test]
+fn reopening_the_kept_page_against_a_producer() {
+    model(|| {
+        let mut queue = CallQueue::with_config(with_headroom(4, 3));
+        queue.push(log(0)).unwrap();
+        flushed(&mut queue);
+        let worker = send(queue.sender(), NEVER, 1);
+        queue.push(page_filler(2)).unwrap();
+        worker.join().unwrap().unwrap();
+        let mut ran = flushed(&mut queue);
+        ran.sort_unstable();
+        assert_eq!((ran, queue.memory().in_use), (vec![1, 2], 0));
+    });
+}
+
+#[test]
+fn a_blocked_producer_gets_the_only_page_of_an_allocator() {
+    use std::alloc::{GlobalAlloc, Layout, System};
+
+    struct OnePage(AtomicUsize);
+
+    // SAFETY: it refuses, or passes the call on.
+    unsafe impl GlobalAlloc for OnePage {
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            if layout.size() > PAGE || self.0.swap(1, Relaxed) == 1 {
+                return std::ptr::null_mut();
+            }
+            // SAFETY: the caller's promises are the same.
+            unsafe { System.alloc(layout) }
+        }
+
+        unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+            self.0.store(0, Relaxed);
+            // SAFETY: as above.
+            unsafe { System.dealloc(block, layout) }
+        }
+    }
+    model(|| {
+        let allocator = Arc::new(OnePage(AtomicUsize::new(0)));
+        let mut queue = CallQueue::with_config(with_headroom(8, 2).page_allocator(allocator));
+        queue.push(log(0)).unwrap();
+        let worker = send(queue.sender(), NEVER, 1);
+        let mut ran = flushed(&mut queue);
+        worker.join().unwrap().unwrap();
+        ran.extend(flushed(&mut queue));
+        assert_eq!(ran, [0, 1]);
+    });
+}
+
+#[test]
+fn a_cancel_releases_a_producer_that_waits_for_its_memory() {
+    model(|| {
+        let mut queue = queue(16);
+        let mut batch = queue.sender().batch();
+        batch.push(log(0)).unwrap();
+        let bulk = [0_u8; 12 * PAGE];
+        let task = queue.push_after(HOUR, move |log: &mut Log| log.push(bulk[0])).unwrap();
+        let worker = send(queue.sender(), NEVER, 1);
+        task.cancel();
+        worker.join().unwrap().unwrap();
+        assert_eq!(flushed(&mut queue), [1]);
+    });
+}
