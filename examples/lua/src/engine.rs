@@ -13,9 +13,6 @@ use crate::scene::Scene;
 use crate::script::{self, Script};
 use crate::{api, log};
 
-/// A Lua call costs far more than a Rust one, so the default of two million would freeze a frame.
-const RUNAWAY_LIMIT: usize = 10_000;
-
 pub struct Engine {
     /// Declared before `lua`, so that pending work is dropped while its Lua values are valid.
     pub queue: CallQueue<Lua>,
@@ -28,22 +25,19 @@ pub struct Engine {
 pub struct Save(Vec<(Table, Vec<(Value, Value)>)>);
 
 impl Engine {
-    pub fn new() -> Result<Self> {
+    pub fn new(config: Config) -> Result<Self> {
         let (lua, scene) = (Lua::new(), Rc::new(Scene::default()));
         lua.set_app_data(scene.clone());
         script::install(&lua)?;
         api::install(&lua)?;
-        let mut queue = CallQueue::with_config(Config::new().runaway_limit(RUNAWAY_LIMIT));
+        let mut queue = CallQueue::with_config(config);
         queue.on_failure(|lua, failure| log::warn(lua, failure.to_string()));
         Ok(Self { queue, lua, scene, scripts: HashMap::new() })
     }
 
     pub fn frame(&mut self, dt: Duration) {
         self.queue.advance(dt);
-        // One emit may wake more functions than the limit. A second flush does not count them,
-        // because they are already waiting, whereas a chain runs away again.
-        let mut flush = || self.queue.flush(&mut self.lua);
-        if let Err(runaway) = flush().or_else(|_| flush()) {
+        if let Err(runaway) = self.queue.flush(&mut self.lua) {
             self.stop_runaway(&runaway);
             // The calls that waited behind it must run before their nodes are freed.
             self.queue.flush_once(&mut self.lua);

@@ -5,10 +5,13 @@ use mlua::Lua;
 #[derive(Default)]
 struct Warnings(Vec<String>);
 
+/// A warning that repeats the last is left out, since a chain that fills the queue fails at each link.
 pub fn warn(lua: &Lua, warning: String) {
-    println!("warning: {warning}");
     let mut warnings = take(lua);
-    warnings.push(warning);
+    if warnings.last() != Some(&warning) {
+        println!("warning: {warning}");
+        warnings.push(warning);
+    }
     lua.set_app_data(Warnings(warnings));
 }
 

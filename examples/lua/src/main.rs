@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+use callqueue::Config;
 use callqueue_lua::Engine;
 use mlua::Result;
 
 fn main() -> Result<()> {
     let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts");
-    let mut engine = Engine::new()?;
+    let mut engine = Engine::new(Config::new())?;
     for (node, file) in [("ada", "guard.lua"), ("bell", "bell.lua")] {
         engine.load(file, scripts.join(file))?;
         engine.add_node(node, file)?;

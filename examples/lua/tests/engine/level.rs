@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
+use callqueue::Config;
 use callqueue_lua::{Engine, log};
 use mlua::{FromLuaMulti, Result};
 
@@ -17,7 +18,11 @@ pub struct Level {
 
 impl Level {
     pub fn new() -> Result<Self> {
-        let mut engine = Engine::new()?;
+        Self::with_config(Config::new())
+    }
+
+    pub fn with_config(config: Config) -> Result<Self> {
+        let mut engine = Engine::new(config)?;
         for file in ["guard.lua", "bell.lua", "faulty.lua"] {
             engine.load(file, path_of(file))?;
         }

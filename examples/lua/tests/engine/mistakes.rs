@@ -1,12 +1,41 @@
 //! Errors and endless chains in scripts.
 
+use std::time::Duration;
+
+use callqueue::Config;
 use mlua::Result;
 
 use crate::level::Level;
 
+/// A count ends an endless chain sooner than the default of two seconds, and always at the same call.
+fn impatient() -> Config {
+    Config::new().runaway_limit(10_000).runaway_time(Duration::MAX)
+}
+
+#[test]
+fn the_default_queue_stops_an_endless_chain() -> Result<()> {
+    let mut level = Level::new()?;
+    level.run("find('imp'):defer('spin')")?;
+    level.play(2);
+    level.expect_warning(&["stopped `faulty.lua:spin` in `imp`"]);
+    Ok(())
+}
+
+#[test]
+fn a_chain_that_fills_the_queue_is_stopped_without_a_flood_of_warnings() -> Result<()> {
+    let mut level = Level::with_config(impatient().max_bytes(256 << 10))?;
+    level.run("find('imp'):defer('split')")?;
+    level.play(2);
+    let warnings = level.warnings();
+    assert!(warnings.len() < 10 && warnings[0].contains("failed"), "{:#?}", &warnings[..6]);
+    assert!(warnings.last().unwrap().contains("stopped `faulty.lua:split`"));
+    assert_eq!(level.guards::<u32>("x")?, [2; 3]);
+    Ok(())
+}
+
 #[test]
 fn endless_chains_are_named_and_stopped() -> Result<()> {
-    let mut level = Level::new()?;
+    let mut level = Level::with_config(impatient())?;
     level.run("find('imp'):defer('spin')")?;
     level.play(5);
     level.expect_warning(&["`faulty.lua:spin` in `imp`", "faulty.lua:3"]);
@@ -23,7 +52,7 @@ fn endless_chains_are_named_and_stopped() -> Result<()> {
 
 #[test]
 fn stopping_a_chain_spares_the_calls_beside_it() -> Result<()> {
-    let mut level = Level::new()?;
+    let mut level = Level::with_config(impatient())?;
     level.run("imp = find('imp'); imp:defer('ping'); imp:free()")?;
     level.play(1);
     let mut warnings = level.warnings();
@@ -40,7 +69,7 @@ fn stopping_a_chain_spares_the_calls_beside_it() -> Result<()> {
 
 #[test]
 fn a_chain_on_many_nodes_is_stopped_on_all() -> Result<()> {
-    let mut level = Level::new()?;
+    let mut level = Level::with_config(impatient())?;
     for number in 0..10 {
         level.engine.add_node(&format!("imp {number}"), "faulty.lua")?;
         level.run(&format!("find('imp {number}'):defer('spin')"))?;
@@ -55,7 +84,8 @@ fn a_chain_on_many_nodes_is_stopped_on_all() -> Result<()> {
 
 #[test]
 fn a_burst_of_honest_work_is_not_stopped() -> Result<()> {
-    let mut level = Level::new()?;
+    // How long it takes depends on the machine.
+    let mut level = Level::with_config(Config::new().runaway_time(Duration::MAX))?;
     level.run("for _ = 1, 30000 do find('ada'):start('listen') end")?;
     level.play(1);
     level.run("find('bell'):defer('ring'); ada = find('ada')")?;
