@@ -1,6 +1,7 @@
 //! A list that always takes one more item, although the allocator may refuse large blocks.
 
 use std::collections::BTreeMap;
+use std::mem;
 
 /// A `Vec` for tables whose entries are never refused, such as those of scopes.
 ///
@@ -71,28 +72,38 @@ impl<T> SpillVec<T> {
     pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
         self.dense.into_iter().chain(self.spilled.into_values())
     }
+}
 
-    /// Drops items from the end for as long as `is_unused` holds.
-    pub(crate) fn trim(&mut self, mut is_unused: impl FnMut(usize, &T) -> bool) {
-        while let Some(last) = self.len().checked_sub(1) {
-            if !self.get(last).is_some_and(|item| is_unused(last, item)) {
-                break;
+/// For a table that has gaps behind its vector. `len`, `push` and `into_items` do not suit one.
+impl<T: Default> SpillVec<T> {
+    /// Makes sure that there is an item at `index`.
+    #[inline]
+    pub(crate) fn fill(&mut self, index: usize) {
+        #[cold]
+        fn add<T: Default>(this: &mut SpillVec<T>, index: usize) {
+            // Short gaps are closed, so that a table which grows again is soon dense.
+            let is_near = index <= this.dense.len() + this.spilled.len() + 1;
+            if is_near && this.dense.try_reserve(index + 1 - this.dense.len()).is_ok() {
+                let items = (this.dense.len()..=index).map(|at| this.spilled.remove(&at));
+                this.dense.extend(items.map(Option::unwrap_or_default));
+            } else {
+                this.spilled.entry(index).or_default();
             }
-            if self.spilled.pop_last().is_none() {
-                self.dense.pop();
-            }
+        }
+        if !self.is_dense(index) {
+            add(self, index);
         }
     }
 
-    /// Keeps its memory if the allocator refuses a smaller block.
-    pub(crate) fn shrink_to_fit(&mut self) {
-        let (len, mut smaller) = (self.dense.len(), Vec::new());
+    /// Keeps the first `len` items, and those that are `wanted`. It keeps its memory if the allocator
+    /// refuses a smaller block.
+    pub(crate) fn shrink_to(&mut self, len: usize, wanted: impl Fn(usize, &T) -> bool) {
+        let (len, mut smaller) = (len.min(self.dense.len()), Vec::new());
+        let rest = (len..).zip(self.dense.drain(len..)).chain(mem::take(&mut self.spilled));
+        self.spilled.extend(rest.filter(|(index, item)| wanted(*index, item)));
         if len < self.dense.capacity() && smaller.try_reserve_exact(len).is_ok() {
             smaller.append(&mut self.dense);
             self.dense = smaller;
-        }
-        if self.spilled.is_empty() {
-            self.spilled = BTreeMap::new();
         }
     }
 }
@@ -106,14 +117,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut list, mut oracle) = (SpillVec::default(), Vec::new());
         for item in 0..5000 {
-            match random.u8(..20) {
-                0 => {
-                    let keep = random.usize(..=oracle.len());
-                    list.trim(|index, _| index >= keep);
-                    list.shrink_to_fit();
-                    oracle.truncate(keep);
-                    continue;
-                }
+            match random.u16(..2000) {
                 // This is what a push does when the allocator refuses.
                 1 => _ = list.spilled.insert(list.len(), item),
                 _ => list.push(item),
@@ -123,6 +127,24 @@ mod tests {
             assert_eq!((list.len(), list.get(index)), (oracle.len(), oracle.get(index)));
             assert_eq!(list.get_mut(index), oracle.get_mut(index));
         }
-        assert!(list.into_items().eq(oracle));
+        assert!(!list.spilled.is_empty() && list.into_items().eq(oracle));
+    }
+
+    #[test]
+    fn it_agrees_with_a_map_when_it_has_gaps() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut list, mut oracle) = (SpillVec::<usize>::default(), BTreeMap::new());
+        for item in 1..3000 {
+            let index = random.usize(..100);
+            if item % 100 == 0 {
+                list.shrink_to(index / 4, |_, item| item % 3 == 1);
+                oracle.retain(|&at, item| list.is_dense(at) || *item % 3 == 1);
+                assert!(list.capacity() <= index / 4);
+            }
+            list.fill(index);
+            *list.get_mut(index).unwrap() = item;
+            oracle.insert(index, item);
+            assert!((0..100).all(|at| list.get(at).filter(|&&it| it > 0) == oracle.get(&at)));
+        }
     }
 }

@@ -75,9 +75,14 @@ impl<T> Arena<T> {
         }
     }
 
-    /// Every index in use is below this.
-    pub(crate) fn bound(&self) -> usize {
-        self.stragglers.first().map_or(self.entries.len(), |&(index, _)| index as usize + 1)
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Only stragglers have an index from this on.
+    pub(crate) fn dense_len(&self) -> usize {
+        self.entries.len()
     }
 
     #[cold]
@@ -219,7 +224,7 @@ mod tests {
                     .iter()
                     .all(|&(index, item)| slab[index] == item && *slab.index_mut(index) == item)
             );
-            assert!(oracle.iter().all(|&(index, _)| (index as usize) < slab.bound()));
+            assert_eq!(slab.is_empty(), oracle.is_empty());
         }
         oracle.into_iter().for_each(|(index, _)| _ = slab.remove(index));
         slab.shrink(Shrink::Idle { most: 1 });

@@ -111,6 +111,20 @@ impl<T: Linked<L>, L> List<T, L> {
         iter::successors(self.first(), |item| Self::after(item))
     }
 
+    /// Like `iter`. If it `skips`, it starts behind the last item that `is_done`, which it looks for
+    /// from the back.
+    #[inline]
+    pub(crate) fn iter_behind<F: Fn(&T) -> bool>(
+        &self,
+        skips: bool,
+        is_done: F,
+    ) -> impl Iterator<Item = Shared<T>> + use<T, L, F> {
+        let backwards = || iter::successors(cloned(&self.last), |item| cloned(&item.link().prev));
+        let first =
+            if skips { backwards().take_while(|it| !is_done(it)).last() } else { self.first() };
+        iter::successors(first, |item| Self::after(item))
+    }
+
     /// `item` must be in no list of this kind.
     #[inline(always)]
     pub(crate) fn push(&self, item: &Shared<T>) {

@@ -82,7 +82,7 @@ impl<T: Ticketed> Turns<T> {
     #[cold]
     #[inline(never)]
     fn pack_and_push(&mut self, item: T) {
-        self.pack();
+        self.pack(0);
         assert!(self.back < self.places.len(), "room is booked before a push");
         self.push(item);
     }
@@ -95,7 +95,7 @@ impl<T: Ticketed> Turns<T> {
         convert: impl Fn(U) -> T,
     ) {
         if self.back + (other.back - other.front) > self.places.len() {
-            self.pack();
+            self.pack(0);
         }
         let (mut back, first_ticket, places) = (self.back, self.first_ticket, &mut self.places[..]);
         for item in other.places[other.front..other.back].iter_mut().filter_map(Option::take) {
@@ -108,17 +108,16 @@ impl<T: Ticketed> Turns<T> {
 
     /// Pushes items in the order of the tickets that they bring.
     pub(crate) fn push_sorted(&mut self, items: impl Iterator<Item = T>) {
-        let mut items = items.peekable();
-        if items.peek().is_none() {
-            return;
-        }
-        self.pack();
-        let (start, tickets) = (self.back, self.tickets().end..);
+        let mut count = 0;
         for item in items {
+            if self.back == self.places.len() {
+                self.pack(count);
+            }
             self.places[self.back] = Some(item);
-            self.back += 1;
+            (self.back, count) = (self.back + 1, count + 1);
         }
-        let added = &mut self.places[start..self.back];
+        let tickets = self.tickets().end - count as u64..;
+        let added = &mut self.places[self.back - count..self.back];
         added.sort_unstable_by_key(|item| item.as_ref().map(T::ticket));
         added.iter().flatten().zip(tickets).for_each(|(item, ticket)| item.set_ticket(ticket));
     }
@@ -183,8 +182,9 @@ impl<T: Ticketed> Turns<T> {
     }
 
     /// Moves the items to the first places. They keep their tickets, unless there are holes.
+    /// The last `unsorted` of them keep theirs in any case.
     #[cold]
-    fn pack(&mut self) {
+    fn pack(&mut self, unsorted: usize) {
         let (len, front) = (self.places.len(), mem::take(&mut self.front));
         self.places.truncate(self.back);
         self.places.drain(..front);
@@ -193,7 +193,7 @@ impl<T: Ticketed> Turns<T> {
         if mem::take(&mut self.holes) > 0 {
             self.round_end = self.places[..self.round_end].iter().flatten().count();
             self.places.retain(Option::is_some);
-            let items = self.places.iter().flatten();
+            let items = self.places[..self.places.len() - unsorted].iter().flatten();
             items.zip(self.first_ticket..).for_each(|(item, ticket)| item.set_ticket(ticket));
         }
         self.back = self.places.len();
@@ -231,7 +231,7 @@ impl<T: Ticketed> Container for Turns<T> {
         let is_wanted = (how == Shrink::Fully || needed == 0) && needed < self.places.len();
         if is_wanted && smaller.try_reserve_exact(needed).is_ok() {
             if needed > 0 {
-                self.pack();
+                self.pack(0);
             }
             smaller.extend(self.places.drain(..self.back));
             self.places = smaller;

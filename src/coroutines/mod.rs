@@ -10,6 +10,5 @@ pub(crate) use body::{Body, BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
 pub(crate) use coroutine::{
     Coroutine, CoroutineId, CoroutineState, DescribeError, QueueClock, ScopeTime, Timer,
 };
-pub(crate) use names::hash_name;
 pub(crate) use store::Coroutines;
 pub(crate) use waits::{FrameWait, Grid, TimeWait};

@@ -43,7 +43,7 @@ pub(super) struct Names {
 
 /// Its low bits are 01, and those of `hash_in` are 11, so no other group is taken for a head.
 #[inline(always)]
-pub(crate) fn hash_name(name: &Key) -> NonZeroU32 {
+pub(super) fn hash_name(name: &Key) -> NonZeroU32 {
     NonZeroU32::MIN | ((name.digest(0) >> 32) as u32 & !2)
 }
 

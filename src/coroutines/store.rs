@@ -24,8 +24,6 @@ pub(crate) struct Coroutines<C: ?Sized + 'static> {
     woken: WokenRoom<C>,
     /// The last count that was asked for is kept up to date, so that asking in a loop is cheap.
     last_count: RefCell<Option<Count>>,
-    /// How many coroutines have come or gone, for names grouped by their hash.
-    changes: [Cell<u32>; 8],
 }
 
 struct Count {
@@ -85,7 +83,6 @@ impl<C: ?Sized> Coroutines<C> {
             names: Names::default(),
             woken: WokenRoom { inbox: inbox.clone(), booked: Cell::new(0), capacity: Cell::new(0) },
             last_count: RefCell::new(None),
-            changes: Default::default(),
         }
     }
 
@@ -121,7 +118,6 @@ impl<C: ?Sized> Coroutines<C> {
     #[inline(never)]
     fn file_oldest(&self, scopes: &Scopes) {
         let (coroutine, hash) = self.names.file_oldest();
-        self.note_change(hash);
         if coroutine.is_live() {
             self.adjust_count(&coroutine, hash, 1, scopes);
         }
@@ -135,10 +131,10 @@ impl<C: ?Sized> Coroutines<C> {
         }
     }
 
-    /// Makes sure that it never runs again. False if a cancel can do nothing more about it.
+    /// Makes sure that it never runs again. False if it had been cancelled, or has ended.
     pub(crate) fn cancel(&self, coroutine: &Coroutine, ready: &Ready, scopes: &Scopes) -> bool {
         if !coroutine.is_live() {
-            return coroutine.awaits_drop();
+            return false;
         }
         ready.cancel(coroutine);
         if let Some(hash) = coroutine.name_hash.get() {
@@ -161,11 +157,8 @@ impl<C: ?Sized> Coroutines<C> {
         if is_live {
             ready.cancel(coroutine);
         }
-        if let Some(hash) = coroutine.name_hash.get() {
-            self.note_change(hash);
-            if is_live {
-                self.adjust_count(coroutine, hash, -1, scopes);
-            }
+        if let (true, Some(hash)) = (is_live, coroutine.name_hash.get()) {
+            self.adjust_count(coroutine, hash, -1, scopes);
         }
         self.names.remove(coroutine, is_live);
         scope.coroutines.remove(coroutine);
@@ -176,24 +169,6 @@ impl<C: ?Sized> Coroutines<C> {
     #[inline(always)]
     pub(crate) fn keep_spare(&self, block: Shared<Coroutine>) {
         self.spares.put(block);
-    }
-
-    #[inline(always)]
-    fn change_counter(&self, hash: NonZeroU32) -> &Cell<u32> {
-        &self.changes[(hash.get() >> 29) as usize]
-    }
-
-    #[inline(always)]
-    fn note_change(&self, hash: NonZeroU32) {
-        let counter = self.change_counter(hash);
-        counter.set(counter.get().wrapping_add(1));
-    }
-
-    /// Goes up by one whenever a coroutine whose name has this hash, or a similar one, is added or
-    /// removed.
-    pub(crate) fn changes(&self, hash: NonZeroU32, scopes: &Scopes) -> u32 {
-        self.file_all(scopes);
-        self.change_counter(hash).get()
     }
 
     #[inline]
@@ -210,7 +185,6 @@ impl<C: ?Sized> Coroutines<C> {
     /// Call it when a scope has moved.
     pub(crate) fn forget_counts(&self) {
         self.last_count.take();
-        self.changes.iter().for_each(|counter| counter.set(counter.get().wrapping_add(1)));
     }
 
     /// Goes down from `top` or up from each group of the name, whichever takes fewer steps.
@@ -260,23 +234,32 @@ impl<C: ?Sized> Coroutines<C> {
     pub(crate) fn each_named(
         &self,
         top: &Shared<ScopeState>,
-        name: Hashed<'_>,
+        (name, only_live): (&Key, bool),
         scopes: &Scopes,
         mut visit: impl FnMut(Shared<Coroutine>),
     ) {
         self.file_all(scopes);
-        self.each_group(top, name, scopes, |group| self.names.members(group).for_each(&mut visit));
+        self.each_group(top, (name, hash_name(name)), scopes, |group| {
+            self.members(group, only_live).for_each(&mut visit)
+        });
     }
 
     /// The coroutines that share this one's scope and name, newest first. It is among them.
     pub(crate) fn namesakes(
         &self,
-        of: &Coroutine,
+        (of, only_live): (&Coroutine, bool),
         scopes: &Scopes,
     ) -> impl Iterator<Item = Shared<Coroutine>> {
         self.file_all(scopes);
         let group =
             of.name_hash.get().and_then(|hash| self.names.group(of.owner(), (of.name(), hash)));
-        self.names.members(group.expect("it has not ended"))
+        self.members(group.expect("it has not ended"), only_live)
+    }
+
+    /// With `only_live`, it does not look at the cancelled ones that are older than all the others.
+    #[inline]
+    fn members(&self, group: Group, only_live: bool) -> impl Iterator<Item = Shared<Coroutine>> {
+        let most = if only_live { group.live as usize } else { usize::MAX };
+        self.names.members(group).filter(move |it| !only_live || it.is_live()).take(most)
     }
 }

@@ -12,7 +12,7 @@ impl<C: ?Sized> Engine<C> {
     /// Also collects the inbox, so that new work goes behind what is in it.
     #[inline(always)]
     fn check_open(&self, scope: &ScopeState) -> Result<(), PushError> {
-        if scope.is_closed() {
+        if !self.scopes.open(scope) {
             return Err(PushError::Closed);
         }
         self.collect();

@@ -1,8 +1,8 @@
 //! Cancels scopes and tasks, in two steps: mark every victim, and then drop them one by one.
 //!
 //! Marking runs no user code, so it sees a queue at rest. Victims stay where they can be found until
-//! they are dropped, so a cancel from inside a destructor finds them too. What a destructor queues
-//! is not marked, and stays.
+//! they are dropped, so a cancel from inside a destructor drops them too, unless it is nested deeply.
+//! It marks and counts only newer work. What a destructor queues is not marked, and stays.
 //!
 //! The lists here are linked, so that a cancel needs no large allocation.
 
@@ -11,6 +11,7 @@ use std::iter;
 
 use super::state::Engine;
 use crate::base::FirstPanic;
+use crate::coroutines::Timer;
 use crate::raw::{Owner, Shared};
 use crate::scopes::{ScopeState, TaskWork, Victims};
 use crate::slots::SlotState;
@@ -24,6 +25,9 @@ pub(crate) enum Cancel {
     /// Like `Close`, but nobody reads the result, and it need not be eager.
     Drop,
 }
+
+/// The ticket of work that was cancelled with all the older work in its scope's list.
+const SWEPT: u64 = u64::MAX;
 
 impl<C: ?Sized> Engine<C> {
     /// Cancels the work of a scope and its descendants.
@@ -42,14 +46,23 @@ impl<C: ?Sized> Engine<C> {
     ) -> Cancelled {
         // A scope that ends is seldom in the cache. Asked for at once, its lines arrive together.
         top.prefetch(4);
-        if top.is_gone() {
-            return Cancelled::default();
+        // Afterwards, a closed scope is still in the tree only if some of its work is running.
+        self.retire_lingering();
+        if top.is_gone() || top.is_lingering() {
+            return Cancelled { still_running: !top.is_gone(), ..Cancelled::default() };
         }
         top.prefetch_surroundings();
-        let (mut cancelled, mut names) = (Cancelled::default(), LinkedList::new());
-        let below = self.scopes.below(top);
-        let tree = || [top].into_iter().chain(&below);
         let (is_root, is_closing) = (top.owner == Owner::ROOT, how != Cancel::Clear);
+        // Thousands of guards may each cancel what is being cancelled, and mostly find nothing new.
+        let is_repeat = !is_root && self.cancels.is_deep() && top.is_being_cancelled();
+        if is_repeat && (top.is_closed() || !is_closing) {
+            self.collect();
+            if top.is_all_marked(self.intake.received.get()) {
+                return Cancelled { still_running: true, ..Cancelled::default() };
+            }
+        }
+        let (mut below, any_lingers) = self.scopes.below(top);
+        let tree = || [top].into_iter().chain(&below);
 
         // A closing queue takes the lock regardless, since wakers use the inbox too.
         if is_closing && tree().fold(is_root, |is_shared, scope| scope.close() | is_shared) {
@@ -65,8 +78,14 @@ impl<C: ?Sized> Engine<C> {
             self.needs_flush.set(true);
         }
         let wants_names = how != Cancel::Drop || cfg!(feature = "tracing");
+        let mut cancelled =
+            Cancelled { still_running: is_repeat || any_lingers, ..Cancelled::default() };
+        let mut names = LinkedList::new();
+        let may_wait = is_repeat || how == Cancel::Drop && !is_root;
+        let is_postponed = may_wait && self.cancels.is_deep();
         for scope in tree() {
             self.mark_scope(scope, &mut cancelled, wants_names.then_some(&mut names));
+            scope.awaits_drop.set(scope.awaits_drop.get() || !is_postponed);
         }
         let lane_end = self.lane.end();
         if is_root && is_closing {
@@ -74,9 +93,11 @@ impl<C: ?Sized> Engine<C> {
         }
 
         // Children first: a destructor that drops a child's `Scope` then finds nothing to recurse on.
-        let (mut below, mut last) = (below, Some(top.clone()));
-        let victims = iter::from_fn(|| below.pop_back().or_else(|| last.take()));
-        self.drop_in_turn(victims.map(Victims::Scope), how == Cancel::Drop && !is_root, panic);
+        let mut last = Some(top.clone());
+        // One that awaits its drop already is in another cancel's list.
+        let scopes = iter::from_fn(|| below.pop_back().or_else(|| last.take()))
+            .filter(|scope| !(is_postponed && scope.awaits_drop.replace(true)));
+        self.drop_in_turn(scopes.map(Victims::Scope), may_wait, panic);
         // The queue's own calls have no tag, and are all that is left before `lane_end`.
         while is_root && self.lane.start() < lane_end {
             cancelled.calls += 1;
@@ -102,15 +123,25 @@ impl<C: ?Sized> Engine<C> {
         cancelled.still_running |=
             scope.is_dropping() || self.lane.running.get() == Some(scope.owner);
         cancelled.calls += self.lane.cancel(scope.owner);
-        cancelled.calls +=
-            scope.slots.iter().map(|slot| self.slots.cancel(&slot, &self.ready)).count();
-        cancelled.calls +=
-            scope.time.timers.iter().filter(|it| self.timers.cancel(it, &self.ready)).count();
-        for coroutine in scope.coroutines.iter() {
+        let is_again = scope.is_being_cancelled();
+        for slot in scope.slots.iter_behind(is_again, |it| it.state.get() == SlotState::Cancelled) {
+            self.slots.cancel(&slot, &self.ready);
+            cancelled.calls += 1;
+        }
+        let is_swept =
+            |it: &Timer| it.state.get() == WaitState::Cancelled && it.ticket.get() == SWEPT;
+        for timer in scope.time.timers.iter_behind(is_again, is_swept) {
+            cancelled.calls += usize::from(timer.state.get() != WaitState::Cancelled);
+            self.timers.cancel(&timer, &self.ready);
+            timer.ticket.set(SWEPT);
+        }
+        for coroutine in scope.coroutines.iter_behind(is_again, |it| it.ticket.get() == SWEPT) {
             if self.coroutines.cancel(&coroutine, &self.ready, &self.scopes) {
                 names.iter_mut().for_each(|names| names.push_back(coroutine.name().clone()));
             }
+            coroutine.ticket.set(SWEPT);
         }
+        scope.note_cleared(self.intake.received.get());
         if scope.is_closed() && !scope.has_plain_pace() {
             self.scopes.update_pace(scope);
         }
@@ -118,7 +149,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Drops marked work. If it `may_wait` and cancels are nested too deeply, it is left to a cancel
     /// further out, so that a long chain of owners ends on a flat stack.
-    fn drop_in_turn(
+    pub(super) fn drop_in_turn(
         &self,
         victims: impl Iterator<Item = Victims>,
         may_wait: bool,
@@ -133,6 +164,7 @@ impl<C: ?Sized> Engine<C> {
     /// In each list the marked work is the oldest. A coroutine that is being polled is dropped when
     /// it suspends.
     fn drop_marked(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
+        scope.awaits_drop.set(false);
         if !scope.is_gone() {
             scope.while_dropping(|| {
                 self.drop_marked_calls(scope.owner, panic);
@@ -184,8 +216,15 @@ impl<C: ?Sized> Engine<C> {
     #[inline]
     pub(super) fn cancel_task(&self, work: &TaskWork, may_wait: bool) -> bool {
         let is_marked = match work {
-            TaskWork::Timer(timer) => self.timers.cancel(timer, &self.ready),
-            TaskWork::Coroutine(it) => self.coroutines.cancel(it, &self.ready, &self.scopes),
+            TaskWork::Timer(timer) => {
+                let is_marked = self.timers.cancel(timer, &self.ready);
+                // Its block may have been swept in an earlier life.
+                timer.ticket.set(0);
+                is_marked
+            }
+            TaskWork::Coroutine(it) => {
+                self.coroutines.cancel(it, &self.ready, &self.scopes) || it.awaits_drop()
+            }
         };
         if is_marked {
             let mut panic = FirstPanic::default();

@@ -43,7 +43,7 @@ impl<C: ?Sized> Engine<C> {
         Admission {
             owner: scope.map(|scope| scope.owner),
             // A dropped queue leaves no room, so this need not check for one.
-            is_open: self.inbox.is_quiet() & scope.is_none_or(|scope| !scope.is_closed()),
+            is_open: self.inbox.is_quiet() & scope.is_none_or(ScopeState::takes_work),
             admit: move |size| {
                 self.admit_to_lane(scope.unwrap_or(self.root()), size).map(|()| self)
             },

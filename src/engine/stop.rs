@@ -5,9 +5,9 @@ use std::iter;
 
 use super::state::Engine;
 use crate::base::FirstPanic;
-use crate::coroutines::{Coroutine, CoroutineState, hash_name};
+use crate::coroutines::{Coroutine, CoroutineState};
 use crate::raw::Shared;
-use crate::scopes::{ScopeState, Sweep};
+use crate::scopes::{ScopeState, TaskWork, Victims};
 use crate::values::Key;
 
 /// How often `restart` sweeps up coroutines that its victims' destructors spawn under the same
@@ -21,7 +21,7 @@ impl<C: ?Sized> Engine<C> {
         if top.is_gone() { 0 } else { self.coroutines.count(top, name, &self.scopes) }
     }
 
-    /// Marks `coroutine`, and lists it unless it is being polled. Says whether it counts.
+    /// Marks `coroutine`, and lists it unless it is being polled. Says whether it was live.
     fn mark_named(&self, coroutine: Shared<Coroutine>, marked: &mut Marked) -> bool {
         let counts = self.coroutines.cancel(&coroutine, &self.ready, &self.scopes);
         if coroutine.awaits_drop() {
@@ -32,39 +32,19 @@ impl<C: ?Sized> Engine<C> {
     }
 
     pub(crate) fn stop_named(&self, top: &Shared<ScopeState>, name: &Key) -> usize {
-        let (sweep, count) = self.begin_sweep(top, name);
-        let mut panic = FirstPanic::default();
-        if let Some(sweep) = sweep {
-            let outer = self.cancels.swap_sweep(Some(sweep.clone()));
-            while let Some(victim) = sweep.next_victim() {
-                self.drop_coroutine(victim, &mut panic);
-            }
-            self.cancels.swap_sweep(outer);
+        let only_live = !self.cancels.takes_over_names();
+        // The count is kept, so this spares thousands of guards a search through as many scopes.
+        if top.is_gone() || only_live && self.count_named(top, name.clone()) == 0 {
+            return 0;
         }
-        self.end_stop(&top.name, name, count, panic);
-        count
-    }
-
-    /// Marks the victims of a `stop`, and counts them. A `stop` from a victim's destructor shares
-    /// the outer one's list, or thousands of those would take quadratic time and memory.
-    #[inline(never)] // Such stops nest deeply, so this keeps out of their stack frames.
-    fn begin_sweep(&self, top: &Shared<ScopeState>, name: &Key) -> (Option<Shared<Sweep>>, usize) {
-        if top.is_gone() {
-            return (None, 0);
-        }
-        let hash = hash_name(name);
-        let (outer, changes) =
-            (self.cancels.sweep_of(top.owner, name), self.coroutines.changes(hash, &self.scopes));
-        if let Some(count) = outer.as_ref().and_then(|sweep| sweep.len_if_current(changes)) {
-            return (outer, count);
-        }
-        let (mut marked, mut count) = (Marked::new(), 0);
-        self.coroutines.each_named(top, (name, hash), &self.scopes, |coroutine| {
+        let (mut marked, mut count, mut panic) = (Marked::new(), 0, FirstPanic::default());
+        self.coroutines.each_named(top, (name, only_live), &self.scopes, |coroutine| {
             count += usize::from(self.mark_named(coroutine, &mut marked));
         });
-        let sweep =
-            outer.or_else(|| (!marked.is_empty()).then(|| Sweep::new(top.owner, name.clone())));
-        (sweep.inspect(|sweep| sweep.refill(marked, changes)), count)
+        let victims = marked.into_iter().map(|it| Victims::Task(TaskWork::Coroutine(it)));
+        self.drop_in_turn(victims, false, &mut panic);
+        self.end_stop(&top.name, name, count, panic);
+        count
     }
 
     #[inline(never)]
@@ -89,12 +69,13 @@ impl<C: ?Sized> Engine<C> {
                 return;
             }
             let (mut marked, mut count) = (Marked::new(), 0);
-            for other in self.coroutines.namesakes(survivor, &self.scopes) {
+            let only_live = !self.cancels.takes_over_names();
+            for other in self.coroutines.namesakes((survivor, only_live), &self.scopes) {
                 if !other.is(survivor) && other.state() != CoroutineState::Abandoned {
                     count += usize::from(self.mark_named(other, &mut marked));
                 }
             }
-            if count == 0 {
+            if count == 0 && marked.is_empty() {
                 return;
             }
             self.cancels.nest_restart(|is_too_deep| {

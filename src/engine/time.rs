@@ -1,5 +1,6 @@
 //! Starts frames.
 
+use std::collections::LinkedList;
 use std::time::Duration;
 
 use super::state::Engine;
@@ -17,10 +18,13 @@ impl<C: ?Sized> Engine<C> {
         if self.cancels.is_nested() {
             // A destructor is starting a frame. The lane needs a scope's cancelled calls to be its
             // oldest, and those for the next frame are about to go behind newer ones.
-            self.scopes.all().for_each(|scope| {
-                scope.while_dropping(|| self.drop_marked_calls(scope.owner, &mut panic));
-                self.retire(&scope);
-            });
+            LinkedList::from_iter(self.scopes.all())
+                .into_iter()
+                .filter(|it| !it.is_gone())
+                .for_each(|scope| {
+                    scope.while_dropping(|| self.drop_marked_calls(scope.owner, &mut panic));
+                    self.retire(&scope);
+                });
         }
         self.collect();
         self.clock.advance(dt);

@@ -39,8 +39,8 @@ impl OwnerRow {
 pub(super) struct TagChain {
     first: Option<NonNull<Tag>>,
     last: Option<NonNull<Tag>>,
-    /// How many of the oldest are about to be dropped.
-    cancelled: usize,
+    /// This tag of the chain and the older ones are about to be dropped.
+    last_cancelled: Option<NonNull<Tag>>,
 }
 
 impl Owners {
@@ -55,10 +55,9 @@ impl Owners {
     }
 
     /// Makes sure that `owner` has a row.
+    #[inline]
     pub(super) fn add(&mut self, owner: Owner) {
-        while self.rows.len() <= owner.0 as usize {
-            self.rows.push(OwnerRow::default());
-        }
+        self.rows.fill(owner.0 as usize);
     }
 
     /// Gives the chain that a new call of `owner` joins.
@@ -92,15 +91,16 @@ impl Owners {
                 // SAFETY: the caller vouches for the order.
                 unsafe { row.now.attach(first) };
                 row.now.last = later.last;
-                row.now.cancelled += later.cancelled;
+                row.now.last_cancelled = later.last_cancelled.or(row.now.last_cancelled);
             }
         }
     }
 
-    /// Forgets the rows from `count` on, as far as they are unused.
-    pub(super) fn shrink_to(&mut self, count: usize) {
-        self.rows.trim(|index, row| index >= count && row.is_empty() && !row.is_listed);
-        self.rows.shrink_to_fit();
+    /// Forgets the rows from `count` on, unless they are in use or their owner `exists`.
+    pub(super) fn shrink_to(&mut self, count: usize, exists: impl Fn(Owner) -> bool) {
+        self.rows.shrink_to(count, |at, row| {
+            !row.is_empty() || row.is_listed || exists(Owner(at as u32))
+        });
     }
 }
 
@@ -161,19 +161,20 @@ impl TagChain {
     /// that tag before any user code runs (rule 7).
     #[inline(always)]
     pub(super) unsafe fn pass_first(&mut self, next: Option<NonNull<Tag>>) -> bool {
-        let spared = self.cancelled == 0;
+        let spared = self.last_cancelled.is_none();
         if spared {
             self.first = next;
         }
         spared
     }
 
-    /// Marks all its calls as cancelled, and counts them.
+    /// Marks all its calls as cancelled, and counts those that were not.
     #[inline]
     pub(super) fn cancel(&mut self) -> usize {
         // SAFETY: each tag is in this chain.
-        self.cancelled = iter::successors(self.first, |&tag| unsafe { *links_of(tag).1 }).count();
-        self.cancelled
+        let next = |&tag: &_| unsafe { *links_of(tag).1 };
+        let newest = mem::replace(&mut self.last_cancelled, self.first.and(self.last));
+        iter::successors(newest.as_ref().map_or(self.first, next), next).count()
     }
 
     /// Takes the oldest tag off the chain.
@@ -183,7 +184,7 @@ impl TagChain {
     #[inline]
     pub(super) unsafe fn unlink_first(&mut self) -> Option<Place> {
         let tag = self.first?;
-        self.cancelled = self.cancelled.saturating_sub(1);
+        self.last_cancelled.take_if(|last| *last == tag);
         let at = tag.cast::<u8>();
         // SAFETY: the tag is in this chain, so the lane holds its page, and `link` set the offset.
         unsafe {
@@ -198,6 +199,6 @@ impl TagChain {
     #[inline]
     pub(super) unsafe fn unlink_cancelled(&mut self) -> Option<Place> {
         // SAFETY: the caller's promises are the same.
-        if self.cancelled > 0 { unsafe { self.unlink_first() } } else { None }
+        if self.last_cancelled.is_some() { unsafe { self.unlink_first() } } else { None }
     }
 }

@@ -4,7 +4,7 @@ mod cancels;
 mod host;
 mod tree;
 
-pub(crate) use cancels::{Cancels, Sweep, Victims};
+pub(crate) use cancels::{Cancels, Victims};
 #[cfg(test)]
 pub(crate) use host::no_host;
 pub(crate) use host::{TaskHost, TaskWork};

@@ -14,12 +14,14 @@ use crate::scopes::TaskHost;
 use crate::slots::Slot;
 use crate::values::{Key, MoveError};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Life {
     Open,
+    /// It is open, but this thread has added nothing to it or below it since a `clear`.
+    Cleared,
     /// It is closed, but its sleeps still hold their wakers, so it stays in the tree.
     Closing,
-    /// It stays in the tree while any of its work is left, so that a cancel can still find that.
+    /// It stays in the tree while any of its work is still running, so that a cancel can tell.
     Closed,
     /// Out of the tree. Its index may belong to another scope.
     Gone,
@@ -50,6 +52,10 @@ pub(crate) struct ScopeState {
     pub(crate) slots: List<Slot, InScope>,
     /// How many destructors of its work are on the stack.
     dropping: Cell<usize>,
+    /// Whether a cancel has marked its work, and has yet to begin dropping that.
+    pub(crate) awaits_drop: Cell<bool>,
+    /// How much the queue had received from other threads when it was cleared.
+    received: Cell<u64>,
     access: OnceCell<Arc<ScopeAccess>>,
     children: List<Self, InScope>,
     siblings: Link<Self>,
@@ -78,6 +84,8 @@ impl ScopeState {
             coroutines: List::default(),
             slots: List::default(),
             dropping: Cell::new(0),
+            awaits_drop: Cell::new(false),
+            received: Cell::new(0),
             access: OnceCell::new(),
             children: List::default(),
             siblings: Link::default(),
@@ -88,7 +96,37 @@ impl ScopeState {
 
     #[inline(always)]
     pub(crate) fn is_closed(&self) -> bool {
-        self.life.get() != Life::Open
+        self.life.get() >= Life::Closing
+    }
+
+    /// Whether work may be added without a call to `Scopes::open`.
+    #[inline(always)]
+    pub(crate) fn takes_work(&self) -> bool {
+        self.life.get() == Life::Open
+    }
+
+    /// Whether its close is over, and has left only work that is still running.
+    #[inline(always)]
+    pub(crate) fn is_lingering(&self) -> bool {
+        self.life.get() == Life::Closed
+    }
+
+    /// Whether a cancel further out is dropping its work, or is about to.
+    #[inline]
+    pub(crate) fn is_being_cancelled(&self) -> bool {
+        self.awaits_drop.get() || self.is_dropping()
+    }
+
+    /// Call it for a whole subtree, once all the work in that is marked.
+    #[inline]
+    pub(crate) fn note_cleared(&self, received: u64) {
+        self.life.set(self.life.get().max(Life::Cleared));
+        self.received.set(received);
+    }
+
+    /// Whether all the work in it and below it is known to be marked.
+    pub(crate) fn is_all_marked(&self, received: u64) -> bool {
+        self.is_closed() || self.life.get() == Life::Cleared && self.received.get() == received
     }
 
     #[inline(always)]
@@ -207,14 +245,29 @@ impl Scopes {
         }
     }
 
-    /// Every index in the tree is below this.
-    pub(crate) fn bound(&self) -> usize {
-        self.by_owner.borrow().bound().max(1)
+    /// Whether a scope other than the root has this index.
+    pub(crate) fn has_child(&self, owner: Owner) -> bool {
+        owner != Owner::ROOT && self.try_get(owner).is_some()
     }
 
-    /// Unlike `subtree`, this lets the tree change between two items.
+    /// Parents first.
     pub(crate) fn all(&self) -> impl Iterator<Item = Shared<ScopeState>> {
-        (0..self.bound() as u32).filter_map(|index| self.try_get(Owner(index)))
+        self.subtree(&self.root)
+    }
+
+    /// Comes before anything is added to `scope`. False if that is closed.
+    #[inline(always)]
+    pub(crate) fn open(&self, scope: &ScopeState) -> bool {
+        #[cold]
+        #[inline(never)]
+        fn reopen(scopes: &Scopes, scope: &ScopeState) -> bool {
+            if !scope.is_closed() {
+                let cleared = scopes.lineage(scope.owner).take_while(|it| !it.takes_work());
+                cleared.for_each(|it| it.life.set(Life::Open));
+            }
+            scope.takes_work()
+        }
+        scope.takes_work() || reopen(self, scope)
     }
 
     /// A child of a closed scope is gone from the start.
@@ -228,11 +281,11 @@ impl Scopes {
                 parent.owner,
             )
         };
-        if parent.is_closed() {
+        if !self.open(parent) {
             return make(Owner::NOBODY);
         }
         let mut by_owner = self.by_owner.borrow_mut();
-        if by_owner.bound() == 0 {
+        if by_owner.is_empty() {
             by_owner.insert(self.root.clone());
         }
         let scope = make(Owner(by_owner.next_index()));
@@ -256,7 +309,7 @@ impl Scopes {
         scope: &Shared<ScopeState>,
         parent: &ScopeState,
     ) -> Result<(), MoveError> {
-        if scope.is_closed() || parent.is_closed() {
+        if scope.is_closed() || !self.open(parent) {
             return Err(MoveError::Closed);
         }
         // A leaf needs no walk, so a chain is built from the top in linear time.
@@ -311,14 +364,18 @@ impl Scopes {
         })
     }
 
-    /// The descendants of `top`, parents first.
+    /// The descendants of `top` that are not lingering, parents first. Also says whether any is.
     #[inline]
-    pub(crate) fn below(&self, top: &Shared<ScopeState>) -> LinkedList<Shared<ScopeState>> {
+    pub(crate) fn below(&self, top: &Shared<ScopeState>) -> (LinkedList<Shared<ScopeState>>, bool) {
         if top.children.is_empty() {
-            LinkedList::new()
-        } else {
-            self.subtree(top).skip(1).collect()
+            return (LinkedList::new(), false);
         }
+        let any_lingers = Cell::new(false);
+        let is_wanted = |scope: &ScopeState| {
+            any_lingers.set(any_lingers.get() | scope.is_lingering());
+            !scope.is_lingering()
+        };
+        (self.walk(top, is_wanted).skip(1).collect(), any_lingers.get())
     }
 
     /// Whether `owner` is `top` or below it. The scopes on the way keep the answer until `top` differs
@@ -354,11 +411,13 @@ impl Scopes {
         scope.time.set_pace(is_paused, scale);
     }
 
-    pub(crate) fn shrink(&self) {
+    /// Gives the index from which on only a few are in use.
+    pub(crate) fn shrink(&self) -> usize {
         if self.root.children.is_empty() {
             self.by_owner.take();
         }
         self.by_owner.borrow_mut().shrink(Shrink::Fully);
+        self.by_owner.borrow().dense_len()
     }
 }
 
@@ -398,7 +457,7 @@ mod tests {
             walked.sort_unstable();
             assert_eq!(walked, below);
         }
-        scopes.below(&all[0]).iter().rev().for_each(|scope| drop(scopes.remove(scope)));
+        scopes.below(&all[0]).0.iter().rev().for_each(|scope| drop(scopes.remove(scope)));
         assert_eq!(scopes.all().count(), 1);
     }
 }

@@ -177,7 +177,7 @@ fn a_parent_sees_the_running_call_of_a_child_that_is_already_closed() {
 }
 
 #[test]
-fn a_cancel_inside_a_destructor_finds_the_remaining_victims() {
+fn a_cancel_inside_a_destructor_drops_the_remaining_victims_and_leaves_the_count_to_the_outer() {
     let (queue, drops, seen) = (queue(), Counter::default(), Rc::new(RefCell::new(None)));
     let scope = Rc::new(queue.scope("owner"));
     let (inner, counter, out) = (scope.clone(), drops.clone(), seen.clone());
@@ -187,7 +187,7 @@ fn a_cancel_inside_a_destructor_finds_the_remaining_victims() {
     one_of_each(&scope, &drops);
     let outer = scope.close();
     let (inner, dropped_by_then) = seen.take().unwrap();
-    assert_eq!((inner.calls, inner.still_running, dropped_by_then), (6, true, 7));
+    assert_eq!((inner.calls, inner.still_running, dropped_by_then), (0, true, 7));
     assert_eq!((outer.calls, outer.still_running), (7, false));
 }
 
