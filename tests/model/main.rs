@@ -4,7 +4,11 @@
 
 mod driver;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+
+/// How many different texts the driver gives to `Model::saw`.
+const KINDS_OF_EVENT: usize = 9;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..400 };
@@ -14,7 +18,7 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn random_programs_agree_with_the_model() {
-    let mut events = 0;
+    let mut seen = BTreeMap::<_, usize>::new();
     for seed in seeds() {
         // With `--nocapture`, the last of these lines names the program that failed.
         println!("seed {seed}");
@@ -23,8 +27,14 @@ fn random_programs_agree_with_the_model() {
         let alphabet: Vec<u8> = (0..random.usize(6..200)).map(|_| random.u8(..)).collect();
         let program: Vec<u8> =
             (0..random.usize(..6000)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
-        events += driver::run(&program);
+        for (event, count) in driver::run(&program) {
+            *seen.entry(event).or_default() += count;
+        }
     }
-    let count = seeds().count();
-    assert!(count < 100 || events > 25 * count, "the programs ran only {events} calls and resumes");
+    println!("seen {seen:?}");
+    // A change to the driver must not starve a check without notice.
+    if seeds().count() >= 400 {
+        assert!(seen["a call or resume"] > 25 * seeds().count());
+        assert_eq!(seen.len(), KINDS_OF_EVENT);
+    }
 }

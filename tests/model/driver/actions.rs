@@ -6,7 +6,7 @@ use std::task::Waker;
 use callqueue::{Cancelled, WaitError};
 
 use super::model::{ROOT, ScopeId, State, Work, WorkId};
-use super::{attempt, byte, one_of, pick, pushes, tasks, time, with};
+use super::{attempt, byte, one_of, pick, pushes, signals, tasks, time, with};
 
 const MAX_DEPTH: usize = 4;
 const MAX_SCOPES: usize = 24;
@@ -21,7 +21,9 @@ pub fn do_some() {
 
 pub fn do_one() {
     let scope = usize::from(byte()) % with(|driver| driver.handles.len());
-    match byte() % 64 {
+    match byte() % 80 {
+        64..74 => signals::use_one(scope),
+        74..80 => pushes::push_something(scope),
         0..30 => pushes::push_something(scope),
         30 | 31 => add_scope(scope),
         32 | 33 => cancel_scope(scope),
@@ -61,8 +63,19 @@ fn cancel_scope(scope: ScopeId) {
     }
 }
 
+/// The place of the calls in a tally. The coroutines of each name come before it.
+const CALLS: usize = 4;
+
+fn tally<'a>(works: impl Iterator<Item = &'a Work>) -> [usize; CALLS + 1] {
+    let mut counts = [0; CALLS + 1];
+    for work in works {
+        counts[work.key.filter(|_| work.is_coroutine).map_or(CALLS, usize::from)] += 1;
+    }
+    counts
+}
+
 pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelled>) {
-    let (victims, mut names, still_running) = with(|driver| {
+    let (victims, [least, most], still_running) = with(|driver| {
         let model = &mut driver.model;
         if closes {
             model.scopes.close(top);
@@ -71,18 +84,18 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
         let victims = model.select(|work| inside(work) && work.can_be_cancelled());
         let on_stack = model
             .select(|work| inside(work) && matches!(work.state, State::Running | State::Dropping));
+        // A cancel inside another need not count what the outer one has marked.
+        let least = tally(victims.iter().map(|&id| &model.works[id]).filter(|work| !work.doomed));
+        let mut most = tally(victims.iter().map(|&id| &model.works[id]));
+        most[CALLS] += model.cancelled_values;
         model.doom(&victims);
-        let coroutines =
-            victims.iter().map(|&id| &model.works[id]).filter(|work| work.is_coroutine);
-        let names: Vec<_> =
-            coroutines.flat_map(|work| work.key).map(|key| key.to_string()).collect();
-        (victims, names, !on_stack.is_empty())
+        (victims, [least, most], !on_stack.is_empty())
     });
-    if let Some(Some(mut cancelled)) = attempt(real) {
-        names.sort();
-        cancelled.coroutines.sort();
-        assert_eq!(cancelled.calls, victims.len() - names.len());
-        assert_eq!(cancelled.coroutines, names);
+    if let Some(Some(cancelled)) = attempt(real) {
+        let mut given = [0, 0, 0, 0, cancelled.calls];
+        cancelled.coroutines.iter().for_each(|name| given[name.parse::<usize>().unwrap()] += 1);
+        let fits = (0..=CALLS).all(|place| (least[place]..=most[place]).contains(&given[place]));
+        assert!(fits, "cancelled {given:?}, not {least:?} to {most:?}");
         assert_eq!(cancelled.still_running, still_running);
     }
     with(|driver| driver.model.check_gone(&victims));
@@ -100,9 +113,18 @@ fn named(top: ScopeId, name: u8, wanted: fn(&Work) -> bool) -> Vec<WorkId> {
     })
 }
 
+/// The work itself, if a cancel would find it.
+pub fn victim(id: WorkId) -> Vec<WorkId> {
+    with(|driver| driver.model.works[id].can_be_cancelled()).then_some(id).into_iter().collect()
+}
+
 pub fn cancel_these(victims: &[WorkId], real: impl FnOnce() -> usize) {
+    let unmarked =
+        with(|driver| victims.iter().filter(|&&id| !driver.model.works[id].doomed).count());
     with(|driver| driver.model.doom(victims));
-    attempt(real).inspect(|&count| assert_eq!(count, victims.len()));
+    attempt(real).inspect(|count| {
+        assert!((unmarked..=victims.len()).contains(count), "cancelled {count} of {victims:?}")
+    });
     with(|driver| driver.model.check_gone(victims));
 }
 
@@ -150,8 +172,7 @@ pub fn inspect(scope: ScopeId) {
         let model = &driver.model;
         assert_eq!(local.is_closed(), model.scopes[scope].closed);
         assert_eq!(driver.handles[ROOT].1.is_closed(), model.scopes[ROOT].closed);
-        // In the middle of a cancel, its victims may or may not show.
-        if model.select(|work| work.doomed && work.state == State::Waiting).is_empty() {
+        if !model.is_cancelling() {
             let pending = |coroutine| {
                 model.select(|work| work.is_pending() && work.is_coroutine == coroutine).len()
             };
@@ -168,7 +189,7 @@ pub fn inspect(scope: ScopeId) {
             // Whether one outlasts the queue is not promised.
             let is_failing = !model.select(|work| work.panicked || work.returned_error).is_empty();
             if !(is_failing || model.scopes[ROOT].closed && model.failures.any_pending()) {
-                assert_eq!(local.is_empty(), !model.has_work());
+                model.check_has_work(!local.is_empty());
             }
         }
     });

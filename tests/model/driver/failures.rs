@@ -4,6 +4,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::mem::take;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Failure};
@@ -86,12 +87,17 @@ pub fn set_profiling(queue: &mut CallQueue) {
 pub fn check_profile(queue: &mut CallQueue) {
     let (rows, mut runs) = (queue.take_profile().rows, BTreeMap::new());
     assert!(rows.is_sorted_by(|above, below| above.total >= below.total));
-    for row in rows {
+    let (mut expected, is_vague) =
+        with(|driver| (take(&mut driver.model.profile), take(&mut driver.model.is_profile_vague)));
+    // Coroutines and connections have numbers for names.
+    let is_checked = |name: &str| !is_vague || name.parse::<u8>().is_err();
+    expected.retain(|name, _| name.as_deref().is_none_or(is_checked));
+    for row in rows.into_iter().filter(|row| is_checked(&row.name)) {
         assert!((row.longest..=row.longest * row.runs as u32).contains(&row.total));
         if with(|driver| driver.has_fake_clock) {
             assert_eq!((row.total, row.longest), (RUN_TIME * row.runs as u32, RUN_TIME));
         }
         *runs.entry(given_name(row.name)).or_default() += row.runs;
     }
-    assert_eq!(runs, with(|driver| std::mem::take(&mut driver.model.profile)));
+    assert_eq!(runs, expected);
 }

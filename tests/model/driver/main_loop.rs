@@ -6,7 +6,7 @@ use std::time::Duration;
 use callqueue::CallQueue;
 
 use super::model::ROOT;
-use super::{MIB, Planned, actions, byte, failures, one_of, time, with};
+use super::{MIB, Planned, actions, byte, failures, one_of, signals, time, with};
 
 pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
     match byte() % 64 {
@@ -18,8 +18,10 @@ pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
         _ => rare_step(queue),
     }
     time::check_next_deadline(queue);
+    signals::check_tasks();
     with(|driver| {
-        assert_eq!(queue.is_empty(), !driver.model.has_work());
+        assert!(!driver.model.is_cancelling());
+        driver.model.check_has_work(!queue.is_empty());
         assert_eq!(queue.memory().in_use > 0, driver.holds_memory());
     });
 }
@@ -34,7 +36,7 @@ fn rare_step(queue: &mut CallQueue) {
             assert!(memory.in_use > 0 || memory.reserved == 0, "kept idle memory: {memory:?}");
         }
         7..11 => toggle_ballast(queue),
-        11 => assert_eq!(queue.wait(Duration::ZERO), with(|driver| driver.model.has_work())),
+        11 => with(|driver| driver.model.check_has_work(queue.wait(Duration::ZERO))),
         12 => failures::set_handler(queue),
         13 => failures::set_profiling(queue),
         _ => failures::check_profile(queue),
@@ -81,11 +83,20 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
     assert!(error.is_some() || payload.is_none_or(|payload| payload.is::<Planned>()));
     with(|driver| {
         driver.model.failures.end_flush(result.is_err(), error);
+        if let Ok(Ok(flushed)) = &result {
+            driver.model.check_has_work(flushed.remaining);
+            if !flushed.remaining {
+                driver.model.settle_connections();
+            }
+        }
+        driver.model.is_profile_vague |= driver.model.is_flush_vague;
         let (model, line) = (&driver.model, &driver.model.line);
         let ran = model.ran_early + model.ran_late;
         assert!(model.ran_late <= runaway_limit);
         match result {
             Err(_) => {}
+            Ok(Ok(flushed)) if model.is_flush_vague => assert!(flushed.calls >= ran),
+            Ok(Err(runaway)) if model.is_flush_vague => assert!(runaway.calls >= ran),
             Ok(Err(runaway)) => {
                 assert_eq!((runaway.calls, model.ran_late), (ran, runaway_limit));
                 assert!(model.has_work() && !line.has_early_work());

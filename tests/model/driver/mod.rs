@@ -5,11 +5,14 @@
 //! the `model` test share this module.
 
 mod actions;
+mod bell;
+mod each_frame;
 mod failures;
 mod main_loop;
 mod model;
 mod pushes;
 mod script;
+mod signals;
 mod tasks;
 mod time;
 mod waits;
@@ -23,9 +26,11 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use callqueue::{Batch, CallQueue, Co, Config, Deferrer, Reply, Scope, Sender};
-use model::{Model, Nanos, ROOT, ScopeId, WorkId};
+use model::{Model, Nanos, ROOT, ScopeId, Seen, WorkId};
 
 const MIB: usize = 1 << 20;
+/// A limit that no program reaches.
+const ROOMY: usize = 64 * MIB;
 
 /// The payload of a panic that a program asked for.
 struct Planned(WorkId);
@@ -55,6 +60,7 @@ struct Driver {
     /// A batch that is never submitted, and only takes up memory.
     ballast: Option<Batch>,
     wakers: Vec<(WorkId, Waker)>,
+    signals: signals::Signals,
 }
 
 impl Driver {
@@ -131,13 +137,12 @@ fn exit_on_failure() {
     });
 }
 
-/// Gives the number of calls and resumes that ran. Aborts if the queue breaks a promise.
-pub fn run(program: &[u8]) -> usize {
+/// Gives how often each kind of event was checked. Aborts if the queue breaks a promise.
+pub fn run(program: &[u8]) -> Seen {
     exit_on_failure();
     DRIVER.set(Driver { program: Vec::from(program).into_iter(), ..Driver::default() });
     // Next-frame calls lie in pages only under the limits of 1 MiB and more.
-    let max_bytes =
-        one_of([1 << 24, 4096, 8192, 16_384, 20_000, 65_536, 200_000, MIB, MIB, 2 * MIB]);
+    let max_bytes = one_of([ROOMY, 4096, 8192, 16_384, 20_000, 65_536, 200_000, MIB, MIB, 2 * MIB]);
     let runaway_limit = one_of([1 << 21, 0, 1, 5, 600]);
     // From a millisecond to a minute, so that deadlines fall on several levels of a timer wheel.
     let time_unit = one_of([1 << 20, 1 << 24, 1 << 30, 1 << 36]);
@@ -179,8 +184,9 @@ pub fn run(program: &[u8]) -> usize {
     }
 
     drop(with(|driver| (std::mem::take(&mut driver.batches), driver.ballast.take())));
+    signals::drop_listeners();
     let Driver { model, handles, .. } = DRIVER.take();
     assert_eq!(model.alive, []);
     assert_eq!(handles[ROOT].0.memory().reserved, 0);
-    model.ran_in_all
+    model.seen
 }

@@ -29,7 +29,7 @@ pub fn call_name(key: u8) -> String {
     format!("call {key:0width$}", width = usize::from(key % 2) * 40)
 }
 
-fn add(work: Work) -> WorkId {
+pub fn add(work: Work) -> WorkId {
     with(|driver| {
         let id = driver.model.works.len();
         driver.model.works.push(work);
@@ -51,7 +51,7 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
     };
     let (plain, key) = (Work::call(scope), byte() % 4);
     let keyed = Work { key: Some(key), ..plain.clone() };
-    let coroutine = Work { is_coroutine: true, name: Some(key.to_string()), ..keyed.clone() };
+    let coroutine = Work::coroutine(scope, key);
     let named = Work { name: Some(call_name(key)), ..plain.clone() };
     match byte() % 32 {
         0..3 => offer(plain, |id| local.push(call(id))),
@@ -122,7 +122,7 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
     }
 }
 
-fn offer(work: Work, push: impl FnOnce(WorkId) -> Result<(), PushError>) {
+pub fn offer(work: Work, push: impl FnOnce(WorkId) -> Result<(), PushError>) {
     let id = add(work);
     with(|driver| driver.offered = Some(id));
     let result = attempt(|| push(id));

@@ -60,7 +60,11 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
             0 | 1 => return Poll::Ready(finish(id)),
             2..13 => {
                 let (scope, co) = self.choose_co();
-                self.waiter.begin(id, scope, &co);
+                let Self { waiter, co: own, .. } = &mut *self;
+                match byte() % 8 {
+                    0..6 => waiter.begin(id, scope, &co),
+                    _ => waiter.begin_each_frame(id, own),
+                }
                 // Or else its first poll comes with the next resume, perhaps frames later.
                 if byte() % 8 < 7 {
                     self.waiter.poll(id, context.waker());

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use callqueue::{Task, WaitError};
 
-use super::actions::cancel_these;
+use super::actions::{cancel_these, victim};
 use super::failures::PlannedError;
-use super::model::{State, When, Work, WorkId};
+use super::model::{Role, State, When, Work, WorkId};
 use super::script::Output;
-use super::{byte, one_of, pick, poll_once, with};
+use super::{byte, one_of, pick, poll_once, time, with};
 
 /// Keeps chains of ties short of 16 nested cancels, beyond which dropping is no longer eager.
 const MAX_TIES: usize = 8;
@@ -58,6 +58,9 @@ pub fn keep(id: WorkId, handle: Handle) {
 pub fn use_one() {
     let Some((id, handle)) = pick(|driver| &mut driver.tasks) else { return };
     either!(&*handle, task => check(id, task));
+    if byte() % 4 == 3 {
+        either!(&*handle, task => set_time_left(id, task));
+    }
     match (byte() % 8, Rc::try_unwrap(handle)) {
         (0 | 1, Ok(handle)) => keep(id, handle),
         (2, Ok(handle)) if work(id).state == State::Dropped => check_output(id, handle),
@@ -74,10 +77,6 @@ pub fn use_one() {
     }
 }
 
-fn victim(id: WorkId) -> Vec<WorkId> {
-    work(id).can_be_cancelled().then_some(id).into_iter().collect()
-}
-
 fn check<T>(id: WorkId, task: &Task<T>) {
     let (work, given) = (work(id), task.time_left());
     assert_eq!(task.is_finished(), work.state == State::Dropped);
@@ -92,6 +91,14 @@ fn check<T>(id: WorkId, task: &Task<T>) {
         }
         _ => assert_eq!(given, None),
     });
+}
+
+fn set_time_left<T>(id: WorkId, task: &Task<T>) {
+    let (left, is_timer) = (time::span(), task.time_left().is_some());
+    assert_eq!(task.set_time_left(Duration::from_nanos(left)), is_timer);
+    if is_timer && !work(id).doomed {
+        with(|driver| driver.model.set_time_left(id, left));
+    }
 }
 
 fn check_output(id: WorkId, handle: Handle) {
@@ -117,7 +124,7 @@ fn check_output(id: WorkId, handle: Handle) {
 fn tie(child: WorkId, guard: Box<dyn Any>) {
     let choice = usize::from(byte() % 8);
     let holder = with(|driver| {
-        let holders = driver.model.select(Work::is_pending);
+        let holders = driver.model.select(|work| work.is_pending() && work.role == Role::Ordinary);
         holders.into_iter().nth_back(choice).filter(|_| driver.ties.len() < MAX_TIES)
     });
     match holder {

@@ -1,15 +1,15 @@
-//! Changes pauses, scales and inheritance, and checks the clocks.
+//! Changes pauses, scales, parents and inheritance, and checks the clocks.
 
 use std::time::Duration;
 
-use callqueue::{CallQueue, Deferrer, InvalidTimeScale};
+use callqueue::{CallQueue, Deferrer, InvalidTimeScale, Scope};
 
 use super::model::{self, Nanos, ROOT, ScopeId};
 use super::{byte, one_of, with};
 
-/// Scopes this deep get no scale but 0 and 1. So a rate is within a factor of 2^10 of 1, and the
+/// Later scopes get no scale but 0 and 1. So a rate is within a factor of 2^10 of 1, and the
 /// smallest unit of time, 2^20 ns, can be multiplied by one rate and divided by another exactly.
-const SCALED_LEVELS: usize = 5;
+const SCALED_SCOPES: usize = 5;
 
 /// A delay or a period. Most are short, so that deadlines often tie.
 pub fn span() -> Nanos {
@@ -33,7 +33,7 @@ fn set_paused(scope: ScopeId, set: impl FnOnce(bool)) {
 }
 
 fn set_scale(scope: ScopeId, set: impl FnOnce(f64) -> Result<(), InvalidTimeScale>) {
-    let scale = if with(|driver| driver.model.scopes.lineage(scope).count()) <= SCALED_LEVELS {
+    let scale = if scope < SCALED_SCOPES {
         one_of([1.0, 1.0, 0.0, 0.25, 0.5, 0.5, 2.0, 2.0, 4.0, -1.0, f64::NAN, f64::INFINITY])
     } else {
         one_of([1.0, 1.0, 0.0])
@@ -45,11 +45,24 @@ fn set_scale(scope: ScopeId, set: impl FnOnce(f64) -> Result<(), InvalidTimeScal
     assert_eq!(set(scale).is_ok(), is_valid);
 }
 
+fn set_parent(scope: ScopeId, owner: &Scope) {
+    let choice = usize::from(byte());
+    let (parent, expected) = with(|driver| {
+        let parent = choice % driver.handles.len();
+        let expected = driver.model.scopes.set_parent(scope, parent);
+        driver.model.apply_pauses();
+        driver.model.saw(if expected.is_ok() { "a move" } else { "a refused move" });
+        (driver.handles[parent].0.clone(), expected)
+    });
+    assert_eq!(owner.set_parent(&parent), expected);
+}
+
 pub fn change_scope(scope: ScopeId) {
     let Some(owner) = with(|driver| driver.owners[scope].clone()) else { return };
-    match byte() % 8 {
+    match byte() % 10 {
         0..4 => set_paused(scope, |paused| owner.set_paused(paused)),
         4..7 => set_scale(scope, |scale| owner.set_time_scale(scale)),
+        7 | 8 => set_parent(scope, &owner),
         _ => {
             let inherits = one_of([true, false]);
             note(scope, |scope| scope.inherits = inherits);

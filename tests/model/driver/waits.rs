@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use callqueue::{Co, Interval};
 
+use super::each_frame::EachFrame;
 use super::model::{Model, Nanos, ScopeId, WorkId};
 use super::{actions, byte, poll_once, time, with};
 
@@ -49,6 +50,7 @@ struct Grid {
 #[derive(Default)]
 pub struct Waiter {
     wait: Option<Wait>,
+    each_frame: Option<EachFrame>,
     grid: Option<Grid>,
 }
 
@@ -90,13 +92,22 @@ impl Grid {
 }
 
 impl Waiter {
+    fn end(&mut self, id: WorkId) {
+        (self.wait, self.each_frame) = (None, None);
+        with(|driver| driver.model.end_wait(id));
+    }
+
+    /// Replaces the wait with one that reaches the context, so `co` must be the coroutine's own.
+    pub fn begin_each_frame(&mut self, id: WorkId, co: &Co) {
+        self.end(id);
+        self.each_frame = Some(EachFrame::new(id, co));
+    }
+
     /// Replaces the wait with one in the time of `co`, or with the interval's next tick.
     pub fn begin(&mut self, id: WorkId, scope: ScopeId, co: &Co) {
-        self.wait = None;
-        let (now, frame) = with(|driver| {
-            driver.model.end_wait(id);
-            (driver.model.scopes[scope].now, driver.model.scopes[scope].frame)
-        });
+        self.end(id);
+        let (now, frame) =
+            with(|driver| (driver.model.scopes[scope].now, driver.model.scopes[scope].frame));
         let end = |deadline| End { scope, frame, deadline };
         let wait = |deadline, future| Wait {
             future,
@@ -118,18 +129,25 @@ impl Waiter {
             }
             (5 | 6, Some(grid)) => grid.tick(),
             _ => {
-                let interval = Rc::new(RefCell::new(co.interval(Duration::from_nanos(span))));
-                self.grid
-                    .insert(Grid { interval, period: span, next: end(Some(now + span)) })
-                    .tick()
+                let (period, offset) = (Duration::from_nanos(span), time::span());
+                let (first, interval) = if byte() % 2 == 0 {
+                    (now + span, co.interval(period))
+                } else {
+                    let first = (now + time::span()).saturating_sub(offset);
+                    (first, co.interval_at(Duration::from_nanos(first), period))
+                };
+                let interval = Rc::new(RefCell::new(interval));
+                self.grid.insert(Grid { interval, period: span, next: end(Some(first)) }).tick()
             }
         });
     }
 
     pub fn poll(&mut self, id: WorkId, waker: &Waker) {
+        self.each_frame.take_if(|it| it.poll(id, waker).is_ready());
         let Some(wait) = &mut self.wait else { return };
         if wait.is_from_first_poll && !wait.was_polled {
-            wait.end.deadline = Some(with(|driver| driver.model.scopes[wait.end.scope].now));
+            let now = with(|driver| driver.model.scopes[wait.end.scope].now);
+            wait.end.deadline = wait.end.deadline.max(Some(now));
         }
         let (scope, mut waker) = (wait.end.scope, waker.clone());
         // Only a relay can tell the model of the wake from closing another scope.

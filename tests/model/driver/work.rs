@@ -44,7 +44,7 @@ impl<const N: usize, A> Token<N, A> {
         Self { id, bytes: *pattern(id), _align: [] }
     }
 
-    fn checked_id(&self) -> WorkId {
+    pub fn checked_id(&self) -> WorkId {
         assert!(std::ptr::from_ref(self).is_aligned());
         assert!(self.bytes == *pattern(self.id));
         self.id as WorkId
@@ -84,7 +84,8 @@ impl<const N: usize, A> Drop for Token<N, A> {
         tasks::drop_ties_of(id);
         with(|driver| driver.model.end_drop(id));
         // Whether an error outlives a panic in its coroutine's destructor is not promised.
-        if was.state != State::Offered && !was.panicked && !was.returned_error && plans_a_panic() {
+        let may_panic = !(was.panicked || was.returned_error || was.is_connection());
+        if was.state != State::Offered && may_panic && plans_a_panic() {
             // Any other panic comes out of the cancel that drops the work.
             if was.returned || was.doomed_while_running {
                 with(|driver| driver.model.panic(id));

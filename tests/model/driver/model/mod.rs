@@ -3,6 +3,7 @@
 mod failures;
 mod line;
 mod scopes;
+mod signals;
 mod waits;
 mod work;
 
@@ -13,11 +14,12 @@ use line::{Cause, Line};
 pub use scopes::Scope;
 use scopes::Scopes;
 use waits::Wait;
-pub use work::{State, When, Work};
+pub use work::{Role, State, When, Work};
 
 pub type WorkId = usize;
 pub type ScopeId = usize;
 pub type Nanos = u64;
+pub type Seen = BTreeMap<&'static str, usize>;
 pub const ROOT: ScopeId = 0;
 
 #[derive(Default)]
@@ -38,10 +40,20 @@ pub struct Model {
     /// What the current flush has run of the work that waited at its start, and of later work.
     pub ran_early: usize,
     pub ran_late: usize,
-    pub ran_in_all: usize,
+    /// How often each kind of event has been checked.
+    pub seen: Seen,
+    /// Whether the current flush, or the next profile, may count the start or end of a connection.
+    pub is_flush_vague: bool,
+    pub is_profile_vague: bool,
+    /// The cancelled calls of emits whose values have yet to be dropped. They look all alike.
+    pub cancelled_values: usize,
 }
 
 impl Model {
+    pub fn saw(&mut self, event: &'static str) {
+        *self.seen.entry(event).or_default() += 1;
+    }
+
     /// Looks only at work that has not been dropped.
     pub fn select(&self, wanted: impl Fn(&Work) -> bool) -> Vec<WorkId> {
         self.alive.iter().copied().filter(|&id| wanted(&self.works[id])).collect()
@@ -63,11 +75,23 @@ impl Model {
         self.doom(&replaced);
         self.works[id].state = State::Waiting;
         match work.when {
+            When::Now if work.is_connection() => self.is_flush_vague = true,
             When::Now => _ = self.line_up(id, Cause::Push),
             When::NextFrame => self.begin_wait(id, work.scope, None),
             When::At(deadline) => self.begin_wait(id, work.scope, Some(deadline)),
         }
         replaced
+    }
+
+    /// As if the timer had been pushed now.
+    pub fn set_time_left(&mut self, id: WorkId, left: Nanos) {
+        let scope = self.works[id].scope;
+        let deadline = self.scopes[scope].now + left;
+        self.works[id].when = When::At(deadline);
+        self.line.remove(&[id]);
+        self.end_wait(id);
+        self.begin_wait(id, scope, Some(deadline));
+        self.saw("a moved timer");
     }
 
     /// False if it is lined up already.
@@ -90,9 +114,27 @@ impl Model {
             let work = &mut self.works[id];
             work.doomed = true;
             work.doomed_while_running |= work.state == State::Running;
+            match (work.role, work.state) {
+                // Its handler is dropped once it has returned.
+                (Role::Connection { is_handling: true, .. }, State::Waiting) => {
+                    (work.state, work.returned) = (State::Running, true);
+                }
+                (Role::Emitted { .. }, State::Waiting) => {
+                    self.cancelled_values += 1;
+                    self.end_drop(id);
+                }
+                _ => {}
+            }
         }
         self.line.remove(victims);
         self.waits.retain(|wait| !self.works[wait.id].doomed);
+    }
+
+    /// Whether a cancel has marked work that it has yet to drop. That work may or may not show.
+    pub fn is_cancelling(&self) -> bool {
+        let is_marked =
+            |work: &Work| work.doomed && (work.state == State::Waiting || work.is_connection());
+        self.cancelled_values > 0 || !self.select(is_marked).is_empty()
     }
 
     /// Cancelling is eager, except for a coroutine that is being polled.
@@ -108,10 +150,15 @@ impl Model {
         self.line.count_ready() > 0 || self.failures.any_pending()
     }
 
+    pub fn check_has_work(&self, given: bool) {
+        assert!(given == self.has_work() || (given && self.is_vague()), "has work: {given}");
+    }
+
     pub fn begin_flush(&mut self) {
         self.line.begin_flush();
         self.failures.begin_flush();
         (self.ran_early, self.ran_late) = (0, 0);
+        self.is_flush_vague = self.is_vague();
     }
 
     pub fn run(&mut self, id: WorkId) {
@@ -120,22 +167,28 @@ impl Model {
         assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
         (work.state, work.started) = (State::Running, true);
         *if self.line.take(id) { &mut self.ran_early } else { &mut self.ran_late } += 1;
-        self.ran_in_all += 1;
         if self.is_profiling {
             *self.profile.entry(work.name.clone()).or_default() += 1;
         }
+        self.saw("a call or resume");
     }
 
     pub fn end_drop(&mut self, id: WorkId) {
+        if let (Role::Emitted { connection, .. }, State::Dropping) =
+            (self.works[id].role, self.works[id].state)
+        {
+            self.set_handling(connection, false);
+        }
         self.works[id].state = State::Dropped;
         self.alive.retain(|&other| other != id);
     }
 
     pub fn begin_drop(&mut self, id: WorkId) {
+        let has_ended = self.has_ended(id);
         let work = &mut self.works[id];
         let allowed = match work.state {
             State::Offered => true,
-            State::Waiting => work.doomed,
+            State::Waiting => work.doomed || has_ended,
             State::Running => work.returned || work.panicked,
             State::Dropping | State::Dropped => false,
         };

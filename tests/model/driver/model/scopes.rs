@@ -6,6 +6,8 @@
 use std::iter::successors;
 use std::ops::{Index, IndexMut};
 
+use callqueue::MoveError;
+
 use super::{Nanos, ROOT, ScopeId};
 
 #[derive(Clone, Debug)]
@@ -61,6 +63,17 @@ impl Scopes {
 
     pub fn is_within(&self, scope: ScopeId, top: ScopeId) -> bool {
         self.lineage(scope).any(|ancestor| ancestor == top)
+    }
+
+    pub fn set_parent(&mut self, scope: ScopeId, parent: ScopeId) -> Result<(), MoveError> {
+        if self[scope].closed || self[parent].closed {
+            return Err(MoveError::Closed);
+        }
+        if self.is_within(parent, scope) {
+            return Err(MoveError::Cycle);
+        }
+        self[scope].parent = Some(parent);
+        Ok(())
     }
 
     pub fn close(&mut self, top: ScopeId) {

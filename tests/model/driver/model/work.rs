@@ -1,6 +1,6 @@
 //! What the model knows of one call or coroutine.
 
-use super::{Nanos, ScopeId};
+use super::{Nanos, ScopeId, WorkId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
@@ -20,8 +20,24 @@ pub enum When {
     At(Nanos),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Ordinary,
+    /// `signal` is `None` once that has been dropped.
+    Connection {
+        signal: Option<usize>,
+        is_handling: bool,
+    },
+    /// The call that an emit queued for a connection.
+    Emitted {
+        connection: WorkId,
+        emit: usize,
+    },
+}
+
 #[derive(Clone, Debug)]
 pub struct Work {
+    pub role: Role,
     pub scope: ScopeId,
     pub when: When,
     pub key: Option<u8>,
@@ -45,6 +61,7 @@ pub struct Work {
 impl Work {
     pub fn call(scope: ScopeId) -> Self {
         Self {
+            role: Role::Ordinary,
             scope,
             when: When::Now,
             key: None,
@@ -62,10 +79,25 @@ impl Work {
         }
     }
 
-    /// Whether a cancel would count it.
+    pub fn coroutine(scope: ScopeId, key: u8) -> Self {
+        Self {
+            is_coroutine: true,
+            key: Some(key),
+            name: Some(key.to_string()),
+            ..Self::call(scope)
+        }
+    }
+
+    pub fn is_connection(&self) -> bool {
+        matches!(self.role, Role::Connection { .. })
+    }
+
+    /// Whether a cancel would count it. One that is `doomed` already may go uncounted.
     pub fn can_be_cancelled(&self) -> bool {
         self.state == State::Waiting
-            || (self.state == State::Running && self.is_coroutine && !self.doomed)
+            || (self.state == State::Running
+                && self.is_coroutine
+                && (!self.doomed || self.is_connection()))
     }
 
     pub fn is_pending(&self) -> bool {
