@@ -25,7 +25,7 @@ impl Tally {
     pub(crate) fn add_call(&mut self, call: CallInfo, scope: impl FnOnce() -> Key) {
         let name = match call.name {
             Name::Type(name) => name().into(),
-            Name::Given(key) => key.to_string().into(),
+            Name::Given(key) => key.unescaped().to_string().into(),
         };
         let site = self.sites.entry((name, call.origin));
         let calls = site.or_insert_with(|| Calls { count: 0, bytes: 0, scope: scope() });
@@ -34,7 +34,10 @@ impl Tally {
     }
 
     pub(crate) fn add_coroutine(&mut self, scope: &Key, name: &Key) {
-        *self.coroutines.entry((scope.to_string(), name.to_string())).or_default() += 1;
+        *self
+            .coroutines
+            .entry((scope.unescaped().to_string(), name.unescaped().to_string()))
+            .or_default() += 1;
     }
 
     pub(crate) fn by_size(self) -> Report {
@@ -45,7 +48,9 @@ impl Tally {
     pub(crate) fn by_count(self) -> (Option<WorkLabel>, Report) {
         let (report, first_scope) = self.sorted_by(|site| (site.calls, site.bytes));
         let busiest = report.busiest().map(|(label, _)| match first_scope {
-            Some(scope) if !label.is_coroutine => WorkLabel { scope: scope.to_string(), ..label },
+            Some(scope) if !label.is_coroutine => {
+                WorkLabel { scope: scope.unescaped().to_string(), ..label }
+            }
             _ => label,
         });
         (busiest, report)

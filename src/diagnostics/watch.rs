@@ -175,7 +175,7 @@ impl Watch {
         let labels = self.on_a_cycle().flat_map(|node| {
             node.scopes[..node.scope_count.into()].iter().map(|scope| WorkLabel {
                 name: self.text.get(&node.name),
-                scope: scope.to_string(),
+                scope: scope.unescaped().to_string(),
                 location: (!node.location.is_empty()).then(|| self.text.get(&node.location)),
                 is_coroutine: node.is_coroutine,
             })

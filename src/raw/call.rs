@@ -111,7 +111,7 @@ impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Type(name) => f.write_str(name()),
-            Self::Given(key) => key.fmt(f),
+            Self::Given(key) => key.unescaped().fmt(f),
         }
     }
 }

@@ -43,7 +43,7 @@ impl Identity {
     pub(crate) fn label(&self, scope: &Key) -> WorkLabel {
         WorkLabel {
             name: self.name.to_string(),
-            scope: scope.to_string(),
+            scope: scope.unescaped().to_string(),
             location: self.origin.and_then(Origin::describe),
             is_coroutine: self.is_coroutine(),
         }

@@ -1,5 +1,6 @@
 //! Work that must not grow faster than its input.
 
+mod keys;
 mod locks;
 
 use std::collections::VecDeque;

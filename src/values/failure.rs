@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use super::WorkLabel;
+use super::text::OneLine;
 
 /// A panic, or an error that [`Task::report_error`](crate::Task::report_error) asked for, with the
 /// work that it came from. Its `Display` is a line that is ready to log.
@@ -13,7 +14,7 @@ use super::WorkLabel;
 pub struct Failure {
     /// The work that failed.
     pub work: WorkLabel,
-    /// The panic's message, or the error's `Display`.
+    /// The panic's message, or the error's `Display`, with any line breaks that it has.
     pub message: String,
     /// The mutex is never locked. It only makes the payload `Sync`.
     panic: Option<Mutex<Box<dyn Any + Send>>>,
@@ -44,7 +45,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.is_panic() { "panicked" } else { "failed" };
-        write!(f, "{} {verb}: {}", self.work, self.message)
+        write!(f, "{} {verb}: {}", self.work, OneLine(&self.message))
     }
 }
 

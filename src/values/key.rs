@@ -1,9 +1,11 @@
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::num::NonZeroU64;
+use std::num::{NonZero, NonZeroU64};
 use std::sync::Arc;
 
-use foldhash::fast::FixedState;
+use foldhash::quality::FixedState;
+
+use super::text::OneLine;
 
 /// The longest text that needs no allocation.
 const SHORT: usize = 22;
@@ -12,7 +14,8 @@ const SHORT: usize = 22;
 ///
 /// It owns its text, so it outlives the library that made it. Up to 22 bytes of text need no
 /// allocation. Making a longer key allocates, even for a push that is then refused, and cloning one
-/// does not. Integers are equal by value, whatever their type.
+/// does not. Integers are equal by value, whatever their type, and may be [`NonZero`]. Its `Display`
+/// escapes line breaks and other controls.
 ///
 /// ```
 /// use callqueue::Key;
@@ -93,6 +96,17 @@ fn words(text: &[u8]) -> [u64; 3] {
 }
 
 impl Key {
+    /// Displays its text as it was given, even with line breaks.
+    ///
+    /// ```
+    /// let key = callqueue::Key::from("two\nlines");
+    /// assert_eq!(key.to_string(), r"two\nlines");
+    /// assert_eq!(key.unescaped().to_string(), "two\nlines");
+    /// ```
+    pub fn unescaped(&self) -> impl fmt::Display {
+        Unescaped(self)
+    }
+
     /// A key for a block that is not in use.
     pub(crate) const EMPTY: Self = Self(Repr::Short(Short::EMPTY));
 
@@ -147,7 +161,7 @@ impl Key {
         std::mem::forget(std::mem::replace(&mut place.0, copy));
     }
 
-    /// A hash for the queue's own tables.
+    /// A hash for the queue's own tables. With the fast hasher, the numbers of some words cluster.
     #[expect(clippy::manual_hash_one, reason = "that is not inlined, and takes four times as long")]
     #[inline(always)]
     pub(crate) fn digest(&self, salt: u64) -> u64 {
@@ -200,8 +214,16 @@ impl Hash for Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        OneLine(self.unescaped()).fmt(f)
+    }
+}
+
+struct Unescaped<'a>(&'a Key);
+
+impl fmt::Display for Unescaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut buffer = [0; 24];
-        let (form, text, magnitude) = self.parts(&mut buffer);
+        let (form, text, magnitude) = self.0.parts(&mut buffer);
         let text = String::from_utf8_lossy(text);
         let separator = match form {
             Form::Text => return f.pad(&text),
@@ -221,7 +243,7 @@ impl fmt::Display for Key {
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.parts(&mut [0; 24]).0 {
-            Form::Text => write!(f, "Key({:?})", self.to_string()),
+            Form::Text => write!(f, "Key({:?})", self.unescaped().to_string()),
             _ => write!(f, "Key({self})"),
         }
     }
@@ -265,6 +287,20 @@ macro_rules! from_integers {
             #[inline]
             fn from((text, number): (&str, $integer)) -> Self {
                 Self::numbered(Some(text), number as i128)
+            }
+        }
+
+        impl From<NonZero<$integer>> for Key {
+            #[inline]
+            fn from(number: NonZero<$integer>) -> Self {
+                number.get().into()
+            }
+        }
+
+        impl From<(&str, NonZero<$integer>)> for Key {
+            #[inline]
+            fn from((text, number): (&str, NonZero<$integer>)) -> Self {
+                (text, number.get()).into()
             }
         }
     )*};

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use super::text::OneLine;
+
 /// Names a call or a coroutine, in a [`Failure`](crate::Failure) or among the culprits of a
 /// [`Runaway`](crate::Runaway). Its `Display` reads "coroutine \`patrol\` in \`guard\`".
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,10 +19,15 @@ pub struct WorkLabel {
 
 impl fmt::Display for WorkLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}`{}`", if self.is_coroutine { "coroutine " } else { "" }, self.name)?;
+        write!(
+            f,
+            "{}`{}`",
+            if self.is_coroutine { "coroutine " } else { "" },
+            OneLine(&self.name)
+        )?;
         if !self.scope.is_empty() {
-            write!(f, " in `{}`", self.scope)?;
+            write!(f, " in `{}`", OneLine(&self.scope))?;
         }
-        self.location.iter().try_for_each(|location| write!(f, " at {location}"))
+        self.location.iter().try_for_each(|location| write!(f, " at {}", OneLine(location)))
     }
 }

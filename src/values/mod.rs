@@ -9,6 +9,7 @@ mod profile;
 mod report;
 mod results;
 mod runaway;
+mod text;
 
 pub use config::Config;
 pub(crate) use config::{PageAllocator, ReadClock, WakeHook};

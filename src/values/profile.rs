@@ -1,8 +1,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::text::{OneLine, write_rows};
+
 /// Where the flushes' time went, from [`CallQueue::take_profile`](crate::CallQueue::take_profile).
-/// Its `Display` is a table.
+/// Its `Display` is a table of the first 20 rows, or of all with `{:#}`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Profile {
@@ -29,10 +31,10 @@ pub struct ProfileRow {
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:>9} {:>9} {:>9}  work", "total", "longest", "runs")?;
-        for ProfileRow { name, location, runs, total, longest } in &self.rows {
-            write!(f, "\n{total:>9.1?} {longest:>9.1?} {runs:>9}  `{name}`")?;
-            location.iter().try_for_each(|location| write!(f, " at {location}"))?;
-        }
-        Ok(())
+        write_rows(f, (&self.rows, "names"), |f, row| {
+            let ProfileRow { name, location, runs, total, longest } = row;
+            write!(f, "{total:>9.1?} {longest:>9.1?} {runs:>9}  `{}`", OneLine(name))?;
+            location.iter().try_for_each(|location| write!(f, " at {}", OneLine(location)))
+        })
     }
 }

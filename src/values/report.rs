@@ -1,6 +1,7 @@
 use std::fmt;
 
 use super::WorkLabel;
+use super::text::write_rows;
 
 /// The queue's memory, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +17,8 @@ pub struct Memory {
     pub limit: usize,
 }
 
-/// The pending work, grouped by where it came from. Its `Display` is a table.
+/// The pending work, grouped by where it came from. Its `Display` is a table of the first 20
+/// rows of each kind, or of all with `{:#}`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
@@ -83,12 +85,11 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:>9} {:>11}  work", "count", "bytes")?;
-        for site in &self.sites {
-            write!(f, "\n{:>9} {:>11}  {}", site.calls, site.bytes, site.label())?;
-        }
-        for group in &self.coroutines {
-            write!(f, "\n{:>9} {:>11}  {}", group.count, "", group.label())?;
-        }
-        Ok(())
+        write_rows(f, (&self.sites, "names of calls"), |f, site| {
+            write!(f, "{:>9} {:>11}  {}", site.calls, site.bytes, site.label())
+        })?;
+        write_rows(f, (&self.coroutines, "groups of coroutines"), |f, group| {
+            write!(f, "{:>9} {:>11}  {}", group.count, "", group.label())
+        })
     }
 }

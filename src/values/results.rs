@@ -1,7 +1,10 @@
 //! What a flush or a cancel did.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
+
+use super::text::OneLine;
 
 /// What a flush did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,7 +18,8 @@ pub struct Flushed {
     pub remaining: bool,
 }
 
-/// What a `clear` or `close` cancelled. Its `Display` is a warning that is ready to log.
+/// What a `clear` or `close` cancelled. Its `Display` is a warning that is ready to log. It gives the
+/// eight most numerous names, or all with `{:#}`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cancelled {
@@ -30,6 +34,8 @@ pub struct Cancelled {
 
 impl fmt::Display for Cancelled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_NAMED: usize = 8;
+
         let plural = |count| if count == 1 { "" } else { "s" };
         let (calls, coroutines) = (self.calls, self.coroutines.len());
         write!(f, "cancelled {calls} call{}", plural(calls))?;
@@ -38,11 +44,21 @@ impl fmt::Display for Cancelled {
         for name in &self.coroutines {
             *counts.entry(name).or_insert(0_usize) += 1;
         }
-        for (place, (name, count)) in counts.into_iter().enumerate() {
-            write!(f, "{} `{name}`", if place == 0 { ":" } else { "," })?;
+        let (mut shown, mut more) = (Vec::from_iter(counts), coroutines);
+        if !f.alternate() {
+            shown.sort_by_key(|&(_, count)| Reverse(count));
+            shown.truncate(MOST_NAMED);
+            shown.sort();
+        }
+        for (place, (name, count)) in shown.into_iter().enumerate() {
+            more -= count;
+            write!(f, "{} `{}`", if place == 0 { ":" } else { "," }, OneLine(name))?;
             if count > 1 {
                 write!(f, " x{count}")?;
             }
+        }
+        if more > 0 {
+            write!(f, " and {more} more")?;
         }
         if self.still_running {
             f.write_str("; some of the work is still running")?;

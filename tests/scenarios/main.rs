@@ -38,6 +38,7 @@ mod restart;
 mod runaways;
 mod signal_order;
 mod signals;
+mod text;
 mod tweens;
 mod waking;
 mod whole_steps;
