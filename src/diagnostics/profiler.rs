@@ -1,22 +1,23 @@
 //! Sums the time that work takes, by name.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::time::Duration;
 
 use crate::base::SpillVec;
 use crate::raw::Origin;
 use crate::ready::Identity;
-use crate::values::{Profile, ProfileRow};
+use crate::values::{Key, Profile, ProfileRow};
 
 const MOST_NAMES: usize = 1000;
 const SHORTCUTS: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Profiler {
-    /// The row after the first `MOST_NAMES` stands for the names that came too late.
-    rows: SpillVec<ProfileRow>,
+    /// At twice `MOST_NAMES`, the cheaper half is merged into `others`.
+    rows: SpillVec<NamedTimes>,
+    others: Times,
     by_digest: BTreeMap<u64, usize>,
     /// Indexed by the low bits of an address digest.
     shortcuts: Option<Box<[Shortcut; SHORTCUTS]>>,
@@ -33,8 +34,37 @@ struct Shortcut {
 
 const _: () = assert!(size_of::<[Shortcut; SHORTCUTS]>() <= 4096, "a flush needs no large block");
 
-fn new_row(name: String, location: Option<String>) -> ProfileRow {
-    ProfileRow { name, location, runs: 0, total: Duration::ZERO, longest: Duration::ZERO }
+struct NamedTimes {
+    digest: u64,
+    name: String,
+    location: Option<String>,
+    times: Times,
+}
+
+#[derive(Default)]
+struct Times {
+    runs: usize,
+    total: Duration,
+    longest: Duration,
+    /// That of the longest run. `None` before the first.
+    scope: Option<Key>,
+}
+
+impl Times {
+    #[inline(always)]
+    fn add(&mut self, runs: usize, total: Duration, longest: Duration, scope: Option<&Key>) {
+        self.runs = self.runs.saturating_add(runs);
+        self.total = self.total.saturating_add(total);
+        if longest > self.longest || self.scope.is_none() {
+            (self.longest, self.scope) = (longest, scope.cloned());
+        }
+    }
+
+    fn into_row(self, name: String, location: Option<String>) -> ProfileRow {
+        let Self { runs, total, longest, scope } = self;
+        let scope = scope.map_or_else(String::new, |scope| scope.unescaped().to_string());
+        ProfileRow { name, scope, location, runs, total, longest }
+    }
 }
 
 impl Profiler {
@@ -46,12 +76,10 @@ impl Profiler {
     }
 
     #[inline(always)]
-    pub(crate) fn record(&mut self, work: &Identity, time: Duration) {
+    pub(crate) fn record(&mut self, work: &Identity, scope: &Key, time: Duration) {
         let index = self.shortcut(work).unwrap_or_else(|| self.add_shortcut(work));
-        let row = self.rows.get_mut(index).expect("a row stays until the profile is taken");
-        row.runs = row.runs.saturating_add(1);
-        row.total = row.total.saturating_add(time);
-        row.longest = row.longest.max(time);
+        let row = self.rows.get_mut(index).expect("a shortcut leads to a row");
+        row.times.add(1, time, time, Some(scope));
     }
 
     /// The row of work that has run lately.
@@ -76,17 +104,44 @@ impl Profiler {
 
     #[cold]
     fn add_row(&mut self, digest: u64, work: &Identity) -> usize {
-        if self.rows.len() < MOST_NAMES {
-            self.by_digest.insert(digest, self.rows.len());
-            self.rows.push(new_row(work.name.to_string(), work.origin.and_then(Origin::describe)));
-        } else if self.rows.len() == MOST_NAMES {
-            self.rows.push(new_row("(others)".into(), None));
+        if self.rows.len() == 2 * MOST_NAMES {
+            self.keep_the_costliest();
         }
+        let (name, location) = (work.name.to_string(), work.origin.and_then(Origin::describe));
+        self.push(NamedTimes { digest, name, location, times: Times::default() })
+    }
+
+    fn push(&mut self, row: NamedTimes) -> usize {
+        self.by_digest.insert(row.digest, self.rows.len());
+        self.rows.push(row);
         self.rows.len() - 1
     }
 
+    /// It sorts in a tree, since a flush must not need a large block.
+    fn keep_the_costliest(&mut self) {
+        let rank = |at, row: &NamedTimes| (Reverse((row.times.total, row.times.runs)), at);
+        let mut ranks = BTreeSet::new();
+        ranks.extend((0..self.rows.len()).filter_map(|at| Some(rank(at, self.rows.get(at)?))));
+        let Some(first_merged) = ranks.into_iter().nth(MOST_NAMES) else { return };
+        self.by_digest.clear();
+        for (at, row) in mem::take(&mut self.rows).into_items().enumerate() {
+            if rank(at, &row) < first_merged {
+                self.push(row);
+            } else {
+                let Times { runs, total, longest, scope } = row.times;
+                self.others.add(runs, total, longest, scope.as_ref());
+            }
+        }
+        // The rows have moved, so the shortcuts must go.
+        self.start_round();
+    }
+
     pub(crate) fn take(&mut self) -> Profile {
-        let mut rows = Vec::from_iter(mem::take(self).rows.into_items());
+        self.keep_the_costliest();
+        let Self { rows, others, .. } = mem::take(self);
+        let others = (others.runs > 0).then(|| others.into_row("(others)".into(), None));
+        let rows = rows.into_items().map(|row| row.times.into_row(row.name, row.location));
+        let mut rows = Vec::from_iter(rows.chain(others));
         let cost = |row: &ProfileRow| Reverse((row.total, row.runs));
         rows.sort_by(|a, b| (cost(a), &a.name, &a.location).cmp(&(cost(b), &b.name, &b.location)));
         Profile { rows }
@@ -117,7 +172,11 @@ mod tests {
                 let (runs, total, longest): &mut (usize, Duration, Duration) =
                     oracle.entry(name.to_string()).or_default();
                 (*runs, *total, *longest) = (*runs + 1, *total + time, time.max(*longest));
-                profiler.record(&Identity { name, origin: None, owner: Owner::ROOT }, time);
+                profiler.record(
+                    &Identity { name, origin: None, owner: Owner::ROOT },
+                    &Key::EMPTY,
+                    time,
+                );
             }
         }
         let rows = profiler.take().rows.into_iter();

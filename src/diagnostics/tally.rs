@@ -3,15 +3,29 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::raw::{CallInfo, Name, Origin};
-use crate::values::{CoroutineGroup, Key, Report, Site, WorkLabel};
+use crate::values::{CoroutineGroup, Key, PausedScope, Report, Site, WorkLabel};
+
+/// The most rows that a runaway's report takes from one list of work.
+const MOST_ROWS: usize = 1000;
+/// Several times what counting one piece of work takes.
+const TIME_EACH: Duration = Duration::from_micros(8);
 
 #[derive(Default)]
 pub(crate) struct Tally {
     sites: BTreeMap<(Cow<'static, str>, Origin), Calls>,
     /// By scope name and name.
     coroutines: BTreeMap<(String, String), usize>,
+    /// The calls and coroutines in paused scopes, by scope name.
+    paused: BTreeMap<String, (usize, usize)>,
+    /// How much work it takes from each list. `None` for all of it.
+    share: Option<usize>,
+    /// The work that it has taken from the present list, and the rows that it had before.
+    taken: usize,
+    earlier_rows: usize,
+    is_cut_short: bool,
 }
 
 struct Calls {
@@ -22,6 +36,36 @@ struct Calls {
 }
 
 impl Tally {
+    /// One that takes a small part of `time`, however much work there is. It counts instead of
+    /// reading the clock, which is user code.
+    pub(crate) fn within(time: Duration) -> Self {
+        let share = (time.as_nanos() / TIME_EACH.as_nanos()).try_into().unwrap_or(usize::MAX);
+        Self { share: Some(share.max(64)), ..Self::default() }
+    }
+
+    /// Each list of work gets a share, so a flood of calls does not hide the coroutines.
+    pub(crate) fn start_list(&mut self) {
+        (self.taken, self.earlier_rows) = (0, self.rows());
+    }
+
+    /// Whether to add the next piece of work in the list.
+    pub(crate) fn takes_more(&mut self) -> bool {
+        let has_rows_left = self.rows() - self.earlier_rows < MOST_ROWS;
+        let takes_more = self.share.is_none_or(|share| self.taken < share && has_rows_left);
+        self.taken += 1;
+        self.is_cut_short |= !takes_more;
+        takes_more
+    }
+
+    fn rows(&self) -> usize {
+        self.sites.len() + self.coroutines.len()
+    }
+
+    pub(crate) fn add_paused(&mut self, scope: &Key, is_coroutine: bool) {
+        let (calls, coroutines) = self.paused.entry(scope.unescaped().to_string()).or_default();
+        *if is_coroutine { coroutines } else { calls } += 1;
+    }
+
     pub(crate) fn add_call(&mut self, call: CallInfo, scope: impl FnOnce() -> Key) {
         let name = match call.name {
             Name::Type(name) => name().into(),
@@ -71,9 +115,14 @@ impl Tally {
             count,
         }));
         coroutines.sort_by_key(|group| Reverse(group.count));
-        (
-            Report { sites: sites.into_iter().map(|(site, _)| site).collect(), coroutines },
-            first_scope,
-        )
+        let scopes = self.paused.into_iter();
+        let mut paused = Vec::from_iter(scopes.map(|(name, (calls, coroutines))| PausedScope {
+            name,
+            calls,
+            coroutines,
+        }));
+        paused.sort_by_key(|scope| Reverse(scope.calls + scope.coroutines));
+        let sites = sites.into_iter().map(|(site, _)| site).collect();
+        (Report { sites, coroutines, paused, is_cut_short: self.is_cut_short }, first_scope)
     }
 }

@@ -1,5 +1,7 @@
 //! Looks at waiting work, for reports and runaways. It changes nothing.
 
+use std::time::Duration;
+
 use super::run::Next;
 use super::state::{Engine, Kind};
 use crate::diagnostics::Tally;
@@ -22,7 +24,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     pub(crate) fn report(&self) -> Report {
-        let mut tally = self.tally_plain_calls();
+        let mut tally = self.tally_plain_calls(Tally::default());
         self.lane.visit_next_frame(|call| self.tally_call(&mut tally, call));
         for scope in self.scopes.all() {
             let slots = scope.slots.iter().filter(|it| it.state.get() != SlotState::Cancelled);
@@ -33,44 +35,58 @@ impl<C: ?Sized> Engine<C> {
                 .map(Work::Slot)
                 .chain(timers.map(Work::Timer))
                 .chain(coroutines.map(Work::Coroutine));
-            all.for_each(|work| self.tally_work(&mut tally, &work));
+            all.for_each(|work| _ = self.tally_work(&mut tally, &work));
         }
         tally.by_size()
     }
 
-    pub(super) fn tally_ready(&self) -> Tally {
-        let mut tally = self.tally_plain_calls();
-        self.ready.iter().for_each(|work| self.tally_work(&mut tally, &work));
+    /// The front of the ready work, as far as it can be counted in a small part of `time`.
+    pub(super) fn tally_ready(&self, time: Duration) -> Tally {
+        let mut tally = self.tally_plain_calls(Tally::within(time));
+        tally.start_list();
+        self.ready.iter().all(|work| self.tally_work(&mut tally, &work));
         tally
     }
 
-    fn tally_plain_calls(&self) -> Tally {
-        let (mut tally, mut scratch) =
-            (Tally::default(), SendBuffer::new(self.inbox.pool().clone()));
+    fn tally_plain_calls(&self, mut tally: Tally) -> Tally {
         self.lane.visit_from(0, |call| self.tally_call(&mut tally, call));
-        self.inbox.inspect_calls(&mut scratch, |sent| {
+        tally.start_list();
+        self.inbox.inspect_calls(&mut SendBuffer::new(self.inbox.pool().clone()), |sent| {
             sent.visit(|call| self.tally_call(&mut tally, call))
         });
         tally
     }
 
-    /// Gives true, so that a walk goes on.
+    /// Says whether the walk goes on, like `tally_work`.
     fn tally_call(&self, tally: &mut Tally, call: CallInfo) -> bool {
+        if !tally.takes_more() {
+            return false;
+        }
         let owner = call.owner.unwrap_or(Owner::ROOT);
+        self.tally_pause(tally, owner, false);
         tally.add_call(call, || self.scope_name(owner));
         true
     }
 
-    fn tally_work(&self, tally: &mut Tally, work: &Work) {
+    fn tally_work(&self, tally: &mut Tally, work: &Work) -> bool {
         let kind = match work {
+            Work::Coroutine(_) if !tally.takes_more() => return false,
             Work::Coroutine(it) => {
-                return tally.add_coroutine(&self.scope_name(it.owner()), it.name());
+                self.tally_pause(tally, it.owner(), true);
+                tally.add_coroutine(&self.scope_name(it.owner()), it.name());
+                return true;
             }
             Work::Slot(_) => Kind::Keyed,
             Work::Timer(_) => Kind::Timer,
         };
-        if let Some(call) = work.call_info() {
-            self.tally_call(tally, CallInfo { bytes: call.bytes + kind.bytes_in_use(), ..call });
+        work.call_info().is_none_or(|call| {
+            self.tally_call(tally, CallInfo { bytes: call.bytes + kind.bytes_in_use(), ..call })
+        })
+    }
+
+    fn tally_pause(&self, tally: &mut Tally, owner: Owner, is_coroutine: bool) {
+        if let Some(scope) = self.scopes.try_get(owner).filter(|it| it.time.is_paused()) {
+            tally.add_paused(&scope.name, is_coroutine);
         }
     }
 

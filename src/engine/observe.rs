@@ -9,6 +9,7 @@ use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::diagnostics::{Profiler, WallClock};
 use crate::ready::Identity;
+use crate::values::Key;
 
 #[derive(Default)]
 pub(super) struct Observer {
@@ -37,7 +38,7 @@ impl Observer {
         let (scope, mut panic) = (engine.scopes.get(identity.owner), FirstPanic::default());
         let calls = scope.while_dropping(|| {
             let calls = panic.catch(|| match self.is_profiling {
-                true => self.run_timed(engine, next, context, clock, &identity),
+                true => self.run_timed(engine, next, context, clock, (&identity, &scope.name)),
                 false => engine.run(next, context, 1, false),
             });
             if let Some(Err(payload)) = (calls != Some(0)).then(|| engine.after_each.run(context)) {
@@ -57,10 +58,10 @@ impl Observer {
         next: Next,
         context: &mut C,
         clock: &WallClock,
-        identity: &Identity,
+        (identity, scope): (&Identity, &Key),
     ) -> usize {
         if mem::take(&mut self.skips_reading) {
-            self.profiler.record(identity, Duration::ZERO);
+            self.profiler.record(identity, scope, Duration::ZERO);
             return engine.run(next, context, 1, false);
         }
         let _span = engine.tracer.work(&identity.name);
@@ -72,7 +73,7 @@ impl Observer {
         };
         // Work that panics has taken its time too, also when there is no handler to catch it.
         let calls = panic::catch_unwind(AssertUnwindSafe(|| engine.run(next, context, 1, false)));
-        self.profiler.record(identity, clock.since(began));
+        self.profiler.record(identity, scope, clock.since(began));
         calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 }

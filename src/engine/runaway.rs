@@ -19,14 +19,19 @@ impl<C: ?Sized> Flush<'_, C> {
                 }
             }
         }
-        self.watch(guard, received)
+        self.watch(guard, limits, received)
     }
 
     /// Runs the last stretch before the limit call by call, and notes which work queues which.
     /// `received` is what had come through the inbox before the flush's second round.
     #[cold]
     #[inline(never)]
-    fn watch(mut self, mut guard: RunawayGuard, received: u64) -> Result<Flushed, Runaway> {
+    fn watch(
+        mut self,
+        mut guard: RunawayGuard,
+        limits: RunawayLimits,
+        received: u64,
+    ) -> Result<Flushed, Runaway> {
         let (engine, mut watch) = (self.engine, Watch::new());
         engine.inbox.watch_threads(true);
         while self.goes_on() && !guard.gives_up(self.calls, &watch, &self.flusher.clock) {
@@ -45,7 +50,7 @@ impl<C: ?Sized> Flush<'_, C> {
         if is_over {
             return Ok(flushed);
         }
-        let (busiest, report) = engine.tally_ready().by_count();
+        let (busiest, report) = engine.tally_ready(limits.time).by_count();
         let (culprits, cause) = watch.verdict(engine.intake.received.get() > received, busiest);
         let runaway = Runaway { calls: flushed.calls, report, culprits, cause };
         engine.tracer.runaway(&runaway);

@@ -20,7 +20,7 @@ pub use failure::Failure;
 pub use key::Key;
 pub use label::WorkLabel;
 pub use profile::{Profile, ProfileRow};
-pub use report::{CoroutineGroup, Memory, Report, Site};
+pub use report::{CoroutineGroup, Memory, PausedScope, Report, Site};
 pub use results::{Cancelled, Flushed};
 pub(crate) use runaway::Cause;
 pub use runaway::Runaway;

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::WorkLabel;
-use super::text::write_rows;
+use super::text::{OneLine, write_rows};
 
 /// The queue's memory, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,10 @@ pub struct Report {
     pub sites: Vec<Site>,
     /// Coroutines, most numerous first.
     pub coroutines: Vec<CoroutineGroup>,
+    /// The paused scopes that have some of that work, those with the most first.
+    pub paused: Vec<PausedScope>,
+    /// Whether it counts only the front of the work, as that of a [`Runaway`](crate::Runaway) may.
+    pub is_cut_short: bool,
 }
 
 /// The waiting calls of one name.
@@ -56,6 +60,30 @@ pub struct CoroutineGroup {
     pub name: String,
     /// How many there are.
     pub count: usize,
+}
+
+/// The work of the paused scopes of one name. A pause may be their own, or inherited.
+///
+/// ```
+/// let queue = callqueue::CallQueue::<()>::new();
+/// let cave = queue.scope("cave");
+/// cave.set_paused(true);
+/// for _frame in 0..100 {
+///     cave.push_after(std::time::Duration::from_secs(1), |_| ())?;
+/// }
+/// let piled_up = &queue.report().paused[0];
+/// assert_eq!((piled_up.name.as_str(), piled_up.calls), ("cave", 100));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PausedScope {
+    /// Empty for the queue itself.
+    pub name: String,
+    /// How many calls of any kind wait in them.
+    pub calls: usize,
+    /// How many coroutines they have.
+    pub coroutines: usize,
 }
 
 impl Site {
@@ -90,6 +118,17 @@ impl fmt::Display for Report {
         })?;
         write_rows(f, (&self.coroutines, "groups of coroutines"), |f, group| {
             write!(f, "{:>9} {:>11}  {}", group.count, "", group.label())
-        })
+        })?;
+        write_rows(f, (&self.paused, "paused scopes"), |f, scope| {
+            write!(f, "{:>9} {:>11}  of these wait in ", scope.calls + scope.coroutines, "")?;
+            match scope.name.as_str() {
+                "" => f.write_str("the queue itself, which is paused"),
+                name => write!(f, "`{}`, which is paused", OneLine(name)),
+            }
+        })?;
+        if self.is_cut_short {
+            write!(f, "\n{:>9} cut short: more work waits, which `report` lists", "...")?;
+        }
+        Ok(())
     }
 }

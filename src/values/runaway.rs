@@ -25,7 +25,8 @@ use super::{Report, WorkLabel};
 pub struct Runaway {
     /// The calls and resumes that the flush ran.
     pub calls: usize,
-    /// The work that is still ready to run, most numerous first.
+    /// The work that is still ready to run, most numerous first. So that making it takes little
+    /// time, it may be [cut short](Report::is_cut_short).
     pub report: Report,
     /// The work that queued itself again, directly or through other work. What that only defers on
     /// the side is left out.
@@ -83,11 +84,6 @@ impl Runaway {
             write!(f, " and {} more", self.culprits.len() - MOST_NAMED)?;
         }
         write!(f, " {advice}")?;
-        if self.cause == Cause::WakesItself {
-            f.write_str(
-                ", so check what it awaits (under tokio, flush inside `tokio::task::unconstrained`)",
-            )?;
-        }
         f.write_str(": ")
     }
 }
@@ -96,7 +92,13 @@ impl fmt::Display for Runaway {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.lead(f)?;
         write!(f, "the flush ran {} calls and did not end", self.calls)?;
-        f.write_str(". To repeat work once a frame, use `push_next_frame` or `co.next_frame()`")
+        f.write_str(match self.cause {
+            Cause::WakesItself => {
+                ". `yield_now` goes on in the same flush, so a loop should await `co.next_frame()`. \
+                 If it awaits a tokio channel, flush inside `tokio::task::unconstrained`"
+            }
+            _ => ". To repeat work once a frame, use `push_next_frame` or `co.next_frame()`",
+        })
     }
 }
 

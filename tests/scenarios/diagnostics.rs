@@ -1,5 +1,10 @@
-//! The `track-location` and `tracing` features.
+//! Reports and profiles, and the `track-location` and `tracing` features.
 
+use std::time::Duration;
+
+use callqueue::{CallQueue, Deferrer, Key, Report};
+
+use crate::fake_clock::FakeClock;
 use crate::support::*;
 
 #[test]
@@ -150,4 +155,110 @@ mod traced {
         let seen = record(react, || _ = queue.flush_once(&mut Log::new()));
         assert!((1..=2).contains(&seen.len()), "{seen:?}");
     }
+}
+
+/// Pushes a call that takes `micros` by `clock`.
+fn push_slow(to: &Deferrer<Log>, name: impl Into<Key>, clock: &FakeClock, micros: u64) {
+    let clock = clock.clone();
+    to.push_named(name, move |_| clock.spend(Duration::from_micros(micros))).unwrap();
+}
+
+#[test]
+fn slow_and_frequent_names_keep_their_rows_among_thousands_and_no_time_is_lost() {
+    let clock = FakeClock::default();
+    let mut queue = CallQueue::with_config(clock.config());
+    queue.set_profiling(true);
+    for n in 0..7000 {
+        push_slow(&queue, n, &clock, if n == 1500 || n == 6999 { 50_000 } else { 2 });
+        if n > 3000 {
+            push_slow(&queue, "frequent", &clock, 1);
+        }
+    }
+    flushed(&mut queue);
+    let rows = queue.take_profile().rows;
+    let top = Vec::from_iter(rows[..4].iter().map(|row| (&*row.name, row.runs)));
+    assert_eq!(top, [("1500", 1), ("6999", 1), ("(others)", 6001), ("frequent", 3999)]);
+    assert_eq!((rows.len(), rows.iter().map(|row| row.total).sum()), (1001, clock.now()));
+}
+
+#[test]
+fn a_profile_row_names_the_scope_of_its_longest_run() {
+    let clock = FakeClock::default();
+    let mut queue = CallQueue::with_config(clock.config());
+    queue.set_profiling(true);
+    let orcs = [1, 2, 3].map(|n| queue.scope(("orc", n)));
+    orcs.iter().zip([5, 90, 7]).for_each(|(orc, micros)| push_slow(orc, "think", &clock, micros));
+    push_slow(&queue, "tidy", &clock, 1);
+    orcs[0].spawn("instant", async |_| ()).unwrap();
+    flushed(&mut queue);
+    drop(orcs);
+    let profile = queue.take_profile();
+    let rows = Vec::from_iter(profile.rows.iter().map(|row| (&*row.name, &*row.scope)));
+    assert_eq!(rows, [("think", "orc#2"), ("tidy", ""), ("instant", "orc#1")]);
+    assert!(profile.to_string().lines().nth(1).unwrap().ends_with(", longest in `orc#2`"));
+}
+
+#[test]
+fn a_report_shows_the_paused_scope_that_has_filled_the_queue() {
+    let mut queue = limited(64 * PAGE);
+    let (level, menu) = (queue.scope("level"), queue.scope("menu"));
+    let cave = level.scope("cave");
+    cave.spawn("drip", idle).unwrap();
+    level.push_next_frame(log(0)).unwrap();
+    menu.spawn("blink", idle).unwrap();
+    level.set_paused(true);
+    let mut timers = 0;
+    while cave.push_after(SECOND, log(1)).is_ok() {
+        timers += 1;
+        frame(&mut queue, SECOND);
+    }
+    let report = queue.report();
+    let paused =
+        Vec::from_iter(report.paused.iter().map(|it| (&*it.name, it.calls, it.coroutines)));
+    assert_eq!(paused, [("cave", timers, 1)]);
+    assert!(report.to_string().ends_with("of these wait in `cave`, which is paused"), "{report}");
+    level.set_paused(false);
+    assert_eq!(queue.report().paused, []);
+}
+
+#[test]
+fn a_runaways_report_is_cut_short_by_its_time_limit_or_its_rows_and_says_so() {
+    fn fan_out(defer: Deferrer<Log>, name: u32, step: u32) {
+        for child in [2 * name, 2 * name + step] {
+            let again = defer.clone();
+            defer.push_named(child, move |_| fan_out(again, child, step)).unwrap();
+        }
+    }
+    // The fake clock stands still, so the count ends each flush.
+    let report_of = |time, name| {
+        let config = FakeClock::default().config().runaway_limit(5000).runaway_time(time);
+        let mut queue = CallQueue::with_config(config);
+        fan_out(queue.deferrer(), name, name);
+        let spin = async |co: callqueue::Co<Log>| loop {
+            co.yield_now().await;
+        };
+        queue.spawn("spin", spin).unwrap();
+        let report = queue.flush(&mut Log::new()).unwrap_err().report;
+        assert_eq!(report.coroutines[0].name, "spin");
+        assert_eq!(report.is_cut_short, report.to_string().contains("cut short"));
+        let calls = |report: &Report| report.sites.iter().map(|site| site.calls).sum::<usize>();
+        let whole = queue.report();
+        assert!(!whole.is_cut_short && calls(&whole) > 4000);
+        (report.is_cut_short, calls(&report), calls(&whole))
+    };
+    assert!(matches!(report_of(5 * MS, 0), (true, 625, _)));
+    assert!(matches!(report_of(Duration::MAX, 1), (true, 1000, _)));
+    assert!(matches!(report_of(2 * SECOND, 0), (false, counted, all) if counted == all));
+}
+
+#[test]
+fn the_advice_for_a_coroutine_that_spins_names_yield_now_before_tokio() {
+    let mut queue = guarded(1000);
+    let spin = async |co: callqueue::Co<Log>| loop {
+        co.yield_now().await;
+    };
+    queue.spawn("spin", spin).unwrap();
+    let text = queue.flush(&mut Log::new()).unwrap_err().to_string();
+    let places = ["`yield_now`", "`co.next_frame()`", "tokio"].map(|it| text.find(it).unwrap());
+    assert!(places.is_sorted(), "{text}");
 }

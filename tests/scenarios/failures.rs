@@ -201,7 +201,10 @@ fn the_profiles_first_row_names_the_coroutine_that_piles_up() {
         profile.rows.iter().map(|row| (&*row.name, row.runs, row.total, row.longest)),
     );
     assert_eq!(rows, [("update", 14, 14 * ms, ms), ("render", 1, 5 * ms, 5 * ms)]);
-    assert_eq!(profile.to_string().lines().nth(1), Some("   14.0ms     1.0ms        14  `update`"));
+    assert_eq!(
+        profile.to_string().lines().nth(1),
+        Some("   14.0ms     1.0ms        14  `update`, longest in `0`")
+    );
     assert_eq!(queue.take_profile().rows, []);
 }
 

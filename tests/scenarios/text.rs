@@ -45,7 +45,7 @@ fn names_forge_no_row_in_a_report_a_profile_or_a_cancel() {
     flushed(&mut queue);
     let profile = queue.take_profile();
     assert!(profile.rows.iter().all(|row| row.name == FORGED));
-    assert_escaped(&profile, 1 + profile.rows.len(), profile.rows.len());
+    assert_escaped(&profile, 1 + profile.rows.len(), 2 * profile.rows.len());
 
     let cancelled = scope.close();
     assert_escaped(cancelled, 1, 1);
