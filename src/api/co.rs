@@ -6,7 +6,7 @@ use super::deferrer::Deferrer;
 use super::waits::{Interval, NextFrame, Sleep, Timeout, YieldNow};
 use crate::coroutines::{Coroutine, FrameWait, Grid, TimeWait};
 use crate::raw::Shared;
-use crate::time::deadline_after;
+use crate::time::{deadline_after, to_duration};
 use crate::values::WaitError;
 
 /// A coroutine's handle: it reaches the context, and waits for game time.
@@ -97,6 +97,30 @@ impl<C: ?Sized> Co<C> {
     #[inline]
     pub fn next_frame(&self) -> NextFrame {
         NextFrame(FrameWait::new(&self.coroutine))
+    }
+
+    /// In the resume in which a [`next_frame`](Self::next_frame) ends, the time of its scope since
+    /// that wait began. So a loop of them loses no time to a pause or a budgeted flush. Otherwise it
+    /// is the [frame's delta](Deferrer::delta).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut walked) = (callqueue::CallQueue::<Duration>::new(), Duration::ZERO);
+    /// queue.spawn("walk", async |co| loop {
+    ///     co.next_frame().await;
+    ///     co.with(|walked| *walked += co.delta());
+    /// })?;
+    /// queue.flush(&mut walked)?;
+    /// queue.advance(Duration::from_millis(10));
+    /// queue.advance(Duration::from_millis(20));
+    /// queue.flush(&mut walked)?;
+    /// assert_eq!(walked, Duration::from_millis(30));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "deltaTime", alias = "dt")]
+    pub fn delta(&self) -> Duration {
+        to_duration(self.coroutine.delta())
     }
 
     /// Waits until `duration` of game time has passed since this call, and at least for the next
@@ -215,7 +239,8 @@ impl<C: ?Sized> Co<C> {
     }
 
     /// Awaits `future`, or gives [`WaitError::TimedOut`] once `duration` of game time has passed
-    /// since this call. If both happen, the value wins.
+    /// since this call. If both happen, the value wins. But a sleep inside it that has a later
+    /// deadline loses, however long the frame is.
     ///
     /// ```
     /// use std::time::Duration;

@@ -178,6 +178,14 @@ impl<T: Linked<InLine>> List<T, InLine> {
 /// Items that have left their list. Each is in no list once it has been given.
 pub(crate) struct Chain<T: Linked<InLine>>(pub(super) Option<Shared<T>>);
 
+impl<T: Linked<InLine>> Chain<T> {
+    /// `item` is in no list.
+    #[inline(always)]
+    pub(crate) fn of(item: Option<Shared<T>>) -> Self {
+        Self(item)
+    }
+}
+
 impl<T: Linked<InLine>> Iterator for Chain<T> {
     type Item = Shared<T>;
 

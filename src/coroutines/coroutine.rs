@@ -27,10 +27,11 @@ use std::task::{Context, Poll, Waker};
 use std::{mem, thread};
 
 use super::body::{Body, BoxedBody};
+use super::due_sleeps::DueSleeps;
 use crate::collections::{InScope, Link, Linked};
 use crate::inbox::WakeHandle;
 use crate::raw::{Owner, Shared, prefetch_boxed};
-use crate::time::{Clock, ScopeClock, Wait};
+use crate::time::{Clock, Nanos, ScopeClock, Wait};
 use crate::values::{Key, WaitError};
 
 pub(crate) type QueueClock = Clock<Coroutine>;
@@ -65,8 +66,17 @@ use CoroutineState::*;
 #[derive(Default)]
 struct Requests {
     waiter: Option<Waker>,
+    due_sleeps: Option<Rc<DueSleeps>>,
     describe_error: Option<DescribeError>,
 }
+
+/// The bits of `Coroutine::flags`.
+const IS_POLLED: u8 = 1;
+/// A `next_frame` has ended in this poll.
+const ENDED_FRAME_WAIT: u8 = 2;
+/// One of its `Co`'s waits is in the clock. It means nothing once the next is set.
+const HAS_SLEEP: u8 = 4;
+const HAS_DUE_SLEEPS: u8 = 8;
 
 // What a resume touches comes first, so that it lies in few cache lines.
 #[repr(C)]
@@ -76,7 +86,7 @@ pub(crate) struct Coroutine {
     /// suspends.
     frame_waits: Cell<u8>,
     has_task: Cell<bool>,
-    is_polled: Cell<bool>,
+    flags: Cell<u8>,
     /// The low bits of its scope's frame, as of its last resume.
     frame: Cell<u32>,
     /// Its place in the queue that it is in, or its rank among the held.
@@ -103,7 +113,7 @@ impl Coroutine {
             state: Cell::new(EndedWell),
             frame_waits: Cell::new(0),
             has_task: Cell::new(false),
-            is_polled: Cell::new(false),
+            flags: Cell::new(0),
             frame: Cell::new(0),
             ticket: Cell::new(0),
             body: Cell::new(None),
@@ -124,6 +134,7 @@ impl Coroutine {
         name.copy_to(&mut self.name);
         (self.id, self.time) = (id, Some(time));
         self.name_hash.set(None);
+        self.flags.set(0);
         self.frame_waits.set(0);
         self.has_task.set(true);
         self.change(self.result().is_some(), Suspended);
@@ -275,16 +286,16 @@ impl Coroutine {
         }
         let mut body = self.body.take().expect("a live one has its body");
         let mut context = Context::from_waker(self.wake.waker());
-        self.is_polled.set(true);
+        self.set_flags(IS_POLLED);
         let polled = catch_unwind(AssertUnwindSafe(|| body.as_mut().resume(&mut context)));
-        self.is_polled.set(false);
+        self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT);
         self.fill(body);
         polled
     }
 
     #[inline(always)]
     pub(crate) fn is_polled(&self) -> bool {
-        self.is_polled.get()
+        self.has_flag(IS_POLLED)
     }
 
     /// Whether `waker` is the one it is being polled with, rather than a combinator's.
@@ -318,6 +329,62 @@ impl Coroutine {
         if self.frame.get() == made_in {
             self.frame_waits.set(self.frame_waits.get().saturating_sub(1));
         }
+    }
+}
+
+/// Its deltas, and the order of its sleeps.
+impl Coroutine {
+    #[inline(always)]
+    fn has_flag(&self, flag: u8) -> bool {
+        self.flags.get() & flag != 0
+    }
+
+    #[inline(always)]
+    fn set_flags(&self, flags: u8) {
+        self.flags.set(self.flags.get() | flags);
+    }
+
+    #[inline(always)]
+    fn clear_flags(&self, flags: u8) {
+        self.flags.set(self.flags.get() & !flags);
+    }
+
+    #[inline(always)]
+    pub(super) fn end_frame_wait(&self, began: Nanos) {
+        if self.is_polled() {
+            self.set_flags(ENDED_FRAME_WAIT);
+            self.time().end_frame_wait(began);
+        }
+    }
+
+    pub(crate) fn delta(&self) -> Nanos {
+        let time = self.time();
+        if self.has_flag(ENDED_FRAME_WAIT) { time.length_of_frame_wait() } else { time.delta() }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_sleep(&self) {
+        #[cold]
+        fn order_sleeps(this: &Coroutine) {
+            this.request(|requests| requests.due_sleeps.replace(Rc::default()));
+            this.set_flags(HAS_DUE_SLEEPS);
+        }
+        if self.flags.get() & (HAS_SLEEP | HAS_DUE_SLEEPS) == HAS_SLEEP {
+            order_sleeps(self);
+        }
+        self.set_flags(HAS_SLEEP);
+    }
+
+    #[inline(always)]
+    pub(super) fn end_sleep(&self) {
+        self.clear_flags(HAS_SLEEP);
+    }
+
+    /// `None` unless it has had two sleeps at once.
+    #[inline(always)]
+    pub(crate) fn due_sleeps(&self) -> Option<Rc<DueSleeps>> {
+        let get = || self.with_requests(|requests| requests.due_sleeps.clone());
+        if self.has_flag(HAS_DUE_SLEEPS) { get() } else { None }
     }
 }
 

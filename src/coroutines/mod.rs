@@ -2,6 +2,7 @@
 
 mod body;
 mod coroutine;
+mod due_sleeps;
 mod names;
 mod store;
 mod waits;
@@ -10,5 +11,6 @@ pub(crate) use body::{Body, BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
 pub(crate) use coroutine::{
     Coroutine, CoroutineId, CoroutineState, DescribeError, QueueClock, ScopeTime, Timer,
 };
+pub(crate) use due_sleeps::DueSleeps;
 pub(crate) use store::Coroutines;
 pub(crate) use waits::{FrameWait, Grid, TimeWait};

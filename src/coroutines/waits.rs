@@ -45,7 +45,11 @@ impl TimeWait {
     pub(crate) fn is_over(&self) -> bool {
         let time = self.coroutine.time();
         match (&self.sleep, self.deadline) {
-            (Some(sleep), _) => sleep.state.get() == WaitState::Due,
+            (Some(sleep), _) => match sleep.state.get() {
+                // It is held back only from its own coroutine.
+                WaitState::Later => !self.coroutine.is_polled(),
+                state => state == WaitState::Due,
+            },
             (None, NEXT_FRAME) => time.frame() != self.made_in,
             (None, deadline) => time.step() != self.made_in && time.has_reached(deadline),
         }
@@ -74,8 +78,11 @@ impl TimeWait {
             return self.finish();
         }
         let Self { coroutine, deadline, sleep, .. } = self;
-        let sleep = sleep.get_or_insert_with(|| coroutine.time().start_sleep(*deadline));
-        sleep.sleeper().set(other.is_none().then(|| coroutine.clone()));
+        let sleep = sleep.get_or_insert_with(|| {
+            coroutine.begin_sleep();
+            coroutine.time().start_sleep(*deadline)
+        });
+        sleep.sleeper().set(coroutine.is_polled().then(|| coroutine.clone()));
         drop(sleep.waker.replace(other));
         Poll::Pending
     }
@@ -85,6 +92,10 @@ impl TimeWait {
     pub(crate) fn end(&mut self) {
         if let Some(sleep) = self.sleep.take() {
             let _dropped_last = (sleep.sleeper().take(), sleep.waker.take());
+            if sleep.state.get() == WaitState::Later {
+                self.coroutine.due_sleeps().expect("it holds the sleep").remove(&sleep);
+            }
+            self.coroutine.end_sleep();
             self.coroutine.time().end_sleep(sleep);
         }
     }
@@ -104,21 +115,33 @@ pub(crate) enum FrameWait {
         coroutine: Shared<Coroutine>,
         made_in: u32,
         is_counted: bool,
+        /// The time of its scope when it was made.
+        began: u64,
     },
-    Indirect(Box<TimeWait>),
+    Indirect(Box<(TimeWait, Nanos)>),
 }
 
 impl FrameWait {
     #[inline(always)]
     pub(crate) fn new(coroutine: &Shared<Coroutine>) -> Self {
-        Self::Direct { coroutine: coroutine.clone(), made_in: coroutine.frame(), is_counted: false }
+        let Ok(began) = u64::try_from(coroutine.time().now()) else {
+            return Self::indirect(coroutine, coroutine.time().now());
+        };
+        let made_in = coroutine.frame();
+        Self::Direct { coroutine: coroutine.clone(), made_in, is_counted: false, began }
+    }
+
+    #[cold]
+    fn indirect(coroutine: &Shared<Coroutine>, began: Nanos) -> Self {
+        Self::Indirect(Box::new((TimeWait::for_next_frame(coroutine), began)))
     }
 
     #[inline(always)]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<()> {
-        if let Self::Direct { coroutine, made_in, is_counted } = self {
+        if let Self::Direct { coroutine, made_in, is_counted, began } = self {
             if coroutine.frame() != *made_in {
                 *is_counted = false;
+                coroutine.end_frame_wait(Nanos::from(*began));
                 return Poll::Ready(());
             }
             if coroutine.is_polled_with(waker) && (*is_counted || coroutine.add_frame_wait()) {
@@ -132,18 +155,19 @@ impl FrameWait {
     #[cold]
     #[inline(never)]
     fn poll_indirectly(&mut self, waker: &Waker) -> Poll<()> {
-        if let Self::Direct { coroutine, .. } = self {
-            *self = Self::Indirect(Box::new(TimeWait::for_next_frame(coroutine)));
+        if let Self::Direct { coroutine, began, .. } = self {
+            *self = Self::indirect(coroutine, Nanos::from(*began));
         }
-        let Self::Indirect(wait) = self else { unreachable!("it was just made so") };
-        wait.poll(waker)
+        let Self::Indirect(boxed) = self else { unreachable!("it was just made so") };
+        let (wait, began) = &mut **boxed;
+        wait.poll(waker).map(|()| wait.coroutine.end_frame_wait(*began))
     }
 }
 
 impl Drop for FrameWait {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Self::Direct { coroutine, made_in, is_counted: true } = self {
+        if let Self::Direct { coroutine, made_in, is_counted: true, .. } = self {
             coroutine.remove_frame_wait(*made_in);
         }
     }

@@ -7,7 +7,7 @@ use std::thread;
 
 use super::state::Engine;
 use crate::base::FirstPanic;
-use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, Timer};
+use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, DueSleeps, Timer};
 use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
 use crate::ready::{Identity, Source, Work};
 use crate::slots::Slot;
@@ -204,6 +204,23 @@ impl<C: ?Sized> Engine<C> {
             Ok(Poll::Ready(output)) => return self.finish(coroutine, Ok(Some(output))),
             Err(payload) => return self.finish(coroutine, Err(payload)),
         }
+        match coroutine.due_sleeps() {
+            None => self.suspend(coroutine),
+            Some(sleeps) => self.suspend_between_sleeps(coroutine, &sleeps),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn suspend_between_sleeps(&self, coroutine: Shared<Coroutine>, sleeps: &DueSleeps) -> bool {
+        let (goes_on, mut panic) = (self.suspend(coroutine.clone()), FirstPanic::default());
+        self.release_sleeps(&coroutine, sleeps, &mut panic);
+        panic.resume();
+        goes_on
+    }
+
+    #[inline(always)]
+    fn suspend(&self, coroutine: Shared<Coroutine>) -> bool {
         if coroutine.state() == CoroutineState::Suspended {
             if coroutine.has_frame_waits() {
                 let is_paused = coroutine.time().is_paused();

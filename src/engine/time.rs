@@ -1,12 +1,13 @@
 //! Starts frames.
 
 use std::collections::LinkedList;
+use std::task::Waker;
 use std::time::Duration;
 
 use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::collections::Chain;
-use crate::coroutines::Timer;
+use crate::coroutines::{Coroutine, DueSleeps, Timer};
 use crate::raw::Shared;
 use crate::ready::Work;
 use crate::scopes::ScopeState;
@@ -61,13 +62,40 @@ impl<C: ?Sized> Engine<C> {
             } else if wait.is_timer() {
                 wait.state.set(WaitState::Ready);
                 self.ready.push(Work::Timer(wait), position);
-            } else if let Some(coroutine) = wait.sleeper().take() {
-                self.ready.wake(coroutine, position);
-            } else if let Some(waker) = wait.waker.take() {
-                panic.catch(|| waker.wake());
-                // It may lead to one of our coroutines, which must keep its place in the order.
-                self.collect();
-                position = self.next_position();
+            } else {
+                let sleeper = wait.sleeper().take();
+                let is_held = sleeper.as_ref().is_some_and(|it| holds_back(it, &wait));
+                match (if is_held { None } else { wait.waker.take() }, sleeper) {
+                    (Some(waker), _) => position = self.wake_other(waker, panic),
+                    (None, Some(coroutine)) => self.ready.wake(coroutine, position),
+                    (None, None) => {}
+                }
+            }
+        }
+    }
+
+    /// Gives the position for the next turn.
+    #[inline(never)]
+    fn wake_other(&self, waker: Waker, panic: &mut FirstPanic) -> u64 {
+        panic.catch(|| waker.wake());
+        // It may lead to one of our coroutines, which must keep its place in the order.
+        self.collect();
+        self.next_position()
+    }
+
+    /// Lines a coroutine that has just resumed up again, if more of its sleeps are due.
+    pub(super) fn release_sleeps(
+        &self,
+        coroutine: &Shared<Coroutine>,
+        sleeps: &DueSleeps,
+        panic: &mut FirstPanic,
+    ) {
+        for sleep in sleeps.release(false) {
+            self.collect();
+            // Whatever the waker does, the sleeps behind this one need a resume.
+            self.ready.wake(coroutine.clone(), self.next_position());
+            if let Some(waker) = sleep.waker.take() {
+                self.wake_other(waker, panic);
             }
         }
     }
@@ -84,4 +112,12 @@ impl<C: ?Sized> Engine<C> {
     pub(crate) fn next_deadline(&self) -> Option<Duration> {
         if self.waits_for_frame() { Some(Duration::ZERO) } else { self.clock.next_deadline() }
     }
+}
+
+/// Whether a sleep that is due must wait until its coroutine has resumed for an earlier one.
+#[inline(always)]
+fn holds_back(coroutine: &Coroutine, sleep: &Shared<Timer>) -> bool {
+    coroutine.due_sleeps().is_some_and(|sleeps| {
+        coroutine.is_live() && !sleep.is_only_for_next_frame() && sleeps.holds_back(sleep)
+    })
 }

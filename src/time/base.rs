@@ -29,6 +29,8 @@ pub(crate) struct Clock<S> {
     steps: Cell<u64>,
     stopped: Cell<bool>,
     next_serial: Cell<u64>,
+    /// The time of its scope at which the last `next_frame` to end had begun.
+    pub(super) frame_wait_began: Cell<Nanos>,
     pub(super) wheel: Wheel<Wait<S>>,
     /// The sleeps that wait only for a frame. All are due at zero, so it needs no levels.
     pub(super) frame_sleeps: Wheel<Wait<S>>,
@@ -49,6 +51,7 @@ impl<S> Clock<S> {
             steps: Cell::new(0),
             stopped: Cell::new(false),
             next_serial: Cell::new(0),
+            frame_wait_began: Cell::new(0),
             wheel: Wheel::new(),
             frame_sleeps: Wheel::new(),
             spare_sleeps: Spares::default(),

@@ -154,6 +154,17 @@ impl<S> ScopeClock<S> {
         }
     }
 
+    /// Notes that a wait for the next frame ends, which `began` at that time.
+    #[inline(always)]
+    pub(crate) fn end_frame_wait(&self, began: Nanos) {
+        self.clock.frame_wait_began.set(began);
+    }
+
+    /// How long that wait took, if it was one of this scope's.
+    pub(crate) fn length_of_frame_wait(&self) -> Nanos {
+        self.now() - self.clock.frame_wait_began.get()
+    }
+
     /// Counts the frames that began while it was not paused.
     #[inline(always)]
     pub(crate) fn frame(&self) -> u64 {

@@ -97,8 +97,8 @@ impl<C: ?Sized> Timers<C> {
         match timer.state.get() {
             WaitState::Pending => self.levels.clock.wheel.remove(timer),
             WaitState::Ready => ready.remove(timer.ticket.get()),
-            WaitState::Due | WaitState::Moved | WaitState::Cancelled => {}
             WaitState::Running | WaitState::Ended(_) => return false,
+            _ => {}
         }
         timer.state.set(WaitState::Cancelled);
         true

@@ -3,7 +3,8 @@
 //! | State | Meaning | Leads to |
 //! |---|---|---|
 //! | `Pending` | In the wheel, unless its scope's time stands still | `Due`, `Cancelled` |
-//! | `Due` | An `advance` has taken it out of the wheel. A sleep stays so until it is polled. | `Ready`, `Moved`, `Cancelled` |
+//! | `Due` | An `advance` has taken it out of the wheel. A sleep stays so until it is polled. | `Ready`, `Later`, `Moved`, `Cancelled` |
+//! | `Later` | A due sleep that waits until an earlier one has had its resume | `Due` |
 //! | `Moved` | A timer that got a new deadline while it was `Due`, and has yet to be hung again | `Pending`, `Cancelled` |
 //! | `Ready` | A timer in the ready queue | `Running`, `Pending`, `Cancelled` |
 //! | `Cancelled` | A timer that will never run, and has yet to be dropped | `Running` |
@@ -25,6 +26,7 @@ use crate::values::WaitError;
 pub(crate) enum WaitState {
     Pending,
     Due,
+    Later,
     Moved,
     Ready,
     Cancelled,
@@ -37,7 +39,7 @@ pub(crate) const NEXT_FRAME: Nanos = Nanos::MAX;
 
 enum Payload<S> {
     Timer(CallCell),
-    /// Empty if the sleep has a waker instead.
+    /// Its own coroutine, if that polled it last. It is woken unless the sleep has a waker.
     Sleep(Cell<Option<Shared<S>>>),
 }
 
@@ -138,7 +140,7 @@ impl<S> Wait<S> {
     }
 
     #[inline(always)]
-    pub(super) fn is_only_for_next_frame(&self) -> bool {
+    pub(crate) fn is_only_for_next_frame(&self) -> bool {
         self.deadline() == NEXT_FRAME
     }
 

@@ -122,7 +122,7 @@ fn a_producer_gets_the_kept_page_when_timers_have_taken_the_rest() {
     let mut queue = limited(64 * PAGE);
     keep_a_page(&mut queue);
     while queue.memory().in_use + 2 * PAGE < 64 * PAGE && queue.memory().reserved < 63 * PAGE {
-        queue.push_after(SECOND, bulky::<1000>(0)).unwrap();
+        queue.push_after(SECOND, bulky::<1100>(0)).unwrap();
     }
     queue.sender().push(log(1)).unwrap();
     assert_eq!(flushed(&mut queue), [1]);

@@ -13,6 +13,7 @@ mod cancelling;
 mod closures;
 mod coroutines;
 mod culprits;
+mod deadline_order;
 mod destructors;
 mod diagnostics;
 mod endless_time;

@@ -15,13 +15,16 @@ pub(super) type SortBuffer<T> = Vec<(u64, Shared<T>)>;
 pub(super) struct DueSorter<'a, T, F> {
     /// It never grows, so it may have no room at all.
     batch: &'a mut SortBuffer<T>,
+    /// An item that found no room in the batch.
+    extra: Option<Shared<T>>,
     sorter: Sorter<T, F>,
+    is_sorter_used: bool,
 }
 
 impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> DueSorter<'a, T, F> {
     #[inline(always)]
     pub(super) fn new(batch: &'a mut SortBuffer<T>, compare: F) -> Self {
-        Self { batch, sorter: Sorter::new(compare) }
+        Self { batch, extra: None, sorter: Sorter::new(compare), is_sorter_used: false }
     }
 
     #[inline(always)]
@@ -29,8 +32,10 @@ impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> DueSorter<'a, T, F> {
         if self.batch.len() < self.batch.capacity() {
             self.batch.push((key, item));
         } else {
-            self.sort_batch();
-            self.sorter.push_run([item].into_iter());
+            if self.extra.is_some() {
+                self.sort_batch();
+            }
+            self.extra = Some(item);
         }
     }
 
@@ -46,13 +51,24 @@ impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> DueSorter<'a, T, F> {
 
     #[inline(always)]
     pub(super) fn finish(&mut self) -> Chain<T> {
+        // Most frames end one wait at most. Not sorting it saves a sixth of such a frame.
+        if !self.is_sorter_used && self.batch.len() <= 1 {
+            return Chain::of(
+                self.batch.pop().map_or_else(|| self.extra.take(), |(_, item)| Some(item)),
+            );
+        }
         self.sort_batch();
         self.sorter.finish()
     }
 
     #[inline(never)]
     fn sort_batch(&mut self) {
-        let Self { batch, sorter } = self;
+        let Self { batch, extra, sorter, is_sorter_used } = self;
+        *is_sorter_used = true;
+        sorter.push_run(extra.take().into_iter());
+        if batch.is_empty() {
+            return;
+        }
         // A comparison of plain numbers lets the sort do without branches.
         batch.sort_unstable_by_key(|&(key, _)| key);
         if batch.windows(2).any(|pair| pair[0].0 == pair[1].0) {

@@ -10,6 +10,9 @@
 //! | 2 | 2.3 min | 2.4 h |
 //!
 //! Level 0 is long because most waits in a game are short, and those then never move.
+//!
+//! Beside the levels lie the *runs*: sorted lists, which the search for the earliest item makes of
+//! large buckets. Run `n` had about 2ⁿ items when it was made, and takes no new ones.
 
 use std::array;
 use std::cell::Cell;
@@ -32,7 +35,9 @@ pub(super) const LEVELS: [Level; 3] = [
 ];
 /// What lies beyond the levels is in a later span of this size than the cursor is.
 pub(super) const FAR_SPAN_BITS: u32 = 21;
-const BUCKETS: usize = 640;
+const FIRST_RUN: usize = 640;
+const RUNS: usize = 32;
+const BUCKETS: usize = FIRST_RUN + RUNS;
 /// How many buckets are prefetched at once.
 pub(super) const SIDE_BY_SIDE: usize = 6;
 
@@ -60,6 +65,11 @@ impl Bucket {
         on(near).or_else(|| on(middle)).or_else(|| on(far))
     }
 
+    /// The run for `len` items, which are not none.
+    pub(super) fn run_for(len: usize) -> Self {
+        Self((FIRST_RUN + (len.ilog2() as usize).min(RUNS - 1)) as u16)
+    }
+
     /// Its word in a mask, and its bit in that word.
     #[inline(always)]
     fn word_and_bit(self) -> (usize, u16) {
@@ -70,9 +80,9 @@ impl Bucket {
 pub(super) struct Levels<T: Linked<InLine>> {
     lists: [List<T, InLine>; BUCKETS],
     /// A bit for each bucket that holds anything.
-    occupied: [Cell<u64>; BUCKETS / 64],
+    occupied: [Cell<u64>; BUCKETS.div_ceil(64)],
     /// A bit for each bucket whose first item need not be its earliest.
-    shuffled: [Cell<u64>; BUCKETS / 64],
+    shuffled: [Cell<u64>; BUCKETS.div_ceil(64)],
 }
 
 impl<T: Linked<InLine>> Levels<T> {
@@ -108,6 +118,17 @@ impl<T: Linked<InLine>> Levels<T> {
         let (word, bit) = bucket.word_and_bit();
         self.occupied[word].set(self.occupied[word].get() & !(1 << bit));
         self.shuffled[word].set(self.shuffled[word].get() & !(1 << bit));
+    }
+
+    /// The runs that hold anything.
+    #[inline(always)]
+    pub(super) fn runs(&self) -> impl Iterator<Item = Bucket> + use<T> {
+        let mut bits = self.occupied[FIRST_RUN / 64].get();
+        std::iter::from_fn(move || {
+            let run = (bits != 0).then(|| bits.trailing_zeros())?;
+            bits &= bits - 1;
+            Some(Bucket(FIRST_RUN as u16 + run as u16))
+        })
     }
 
     /// Loads the first items of some occupied buckets into the cache, from `span` to tick `to`.

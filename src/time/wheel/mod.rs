@@ -4,6 +4,7 @@
 //! bucket. Buckets are not sorted. What is due is sorted when it is taken, so the order is exact.
 
 mod due;
+mod earliest;
 mod levels;
 
 use std::cell::{Cell, RefCell};
@@ -68,10 +69,6 @@ fn compare<T: Timed>(a: &T, b: &T) -> Ordering {
 fn append<T: Timed>(list: &List<T, InLine>, item: &Shared<T>, key: u128) -> bool {
     list.push(item);
     List::<_, InLine>::peek_before(item, |before| key < before.key())
-}
-
-fn earliest_of<T: Timed>(list: &List<T, InLine>, is_shuffled: bool) -> Option<u128> {
-    list.iter().take(if is_shuffled { usize::MAX } else { 1 }).map(|item| item.key()).min()
 }
 
 impl<T: Timed> Wheel<T> {
@@ -162,40 +159,6 @@ impl<T: Timed> Wheel<T> {
         }
     }
 
-    /// The smallest key. It looks through one bucket of a level at most, and only after the earliest
-    /// item has left.
-    pub(crate) fn earliest(&self) -> Option<u128> {
-        if !self.is_exact.get() {
-            let (levels, cursor) = (self.levels.borrow(), self.cursor.get());
-            let mut best = None;
-            let mut consider = |first_tick: u64, list, is_shuffled| {
-                if best.is_none_or(|best| short(best) >> TICK_BITS >= first_tick) {
-                    best = best.into_iter().chain(earliest_of(list, is_shuffled)).min();
-                }
-            };
-            for (levels, level) in
-                levels.iter().flat_map(|levels| LEVELS.map(|level| (levels, level)))
-            {
-                if let Some(span) = levels.occupied_spans(level, cursor, u64::MAX).next() {
-                    let bucket = level.bucket(span);
-                    consider(
-                        span << level.span_bits,
-                        levels.list(bucket),
-                        levels.is_shuffled(bucket),
-                    );
-                }
-            }
-            consider(
-                ((cursor >> FAR_SPAN_BITS) + 1) << FAR_SPAN_BITS,
-                &self.far,
-                self.is_far_shuffled.get(),
-            );
-            self.earliest.set(best?);
-            self.is_exact.set(true);
-        }
-        Some(self.earliest.get())
-    }
-
     /// Whether `take_due` might find anything.
     #[inline(always)]
     pub(crate) fn may_have_due(&self, horizon: u128) -> bool {
@@ -218,20 +181,18 @@ impl<T: Timed> Wheel<T> {
         // Only as an argument may a closure have an attribute.
         let mut sift = std::convert::identity(
             #[inline(always)]
-            |items: Chain<T>, due: &mut DueSorter<_, _>| {
-                for item in items {
-                    let key = item.key();
-                    if key > horizon || !may_leave(&item) {
-                        earliest_left = earliest_left.min(key);
-                        self.place(levels, &item, key);
-                        continue;
-                    }
-                    item.place().set(WheelPlace::NOWHERE);
-                    self.len.set(self.len.get() - 1);
-                    due.push(short(key), item);
+            |item: Shared<T>, due: &mut DueSorter<_, _>| {
+                let key = item.key();
+                if key > horizon || !may_leave(&item) {
+                    earliest_left = earliest_left.min(key);
+                    return self.place(levels, &item, key);
                 }
+                item.place().set(WheelPlace::NOWHERE);
+                self.len.set(self.len.get() - 1);
+                due.push(short(key), item);
             },
         );
+        let mut earliest_in_runs = u128::MAX;
         // Lower levels come first, so no item moves to a bucket that has yet to be sifted.
         if let Some(levels) = levels {
             for level in LEVELS {
@@ -240,16 +201,32 @@ impl<T: Timed> Wheel<T> {
                         levels.prefetch(level, span, to);
                     }
                     levels.note_empty(level.bucket(span));
-                    sift(levels.list(level.bucket(span)).drain(), &mut due);
+                    for item in levels.list(level.bucket(span)).drain() {
+                        sift(item, &mut due);
+                    }
                     if level.span_bits == 0 {
                         due.end_tick();
                     }
                 }
             }
+            for run in levels.runs() {
+                let list = levels.list(run);
+                while let Some(item) = list.first().filter(|item| item.key() <= horizon) {
+                    list.remove(&item);
+                    sift(item, &mut due);
+                }
+                match list.first() {
+                    Some(item) => earliest_in_runs = earliest_in_runs.min(item.key()),
+                    None => levels.note_empty(run),
+                }
+            }
         }
         if levels.is_none() || (from ^ to) >> FAR_SPAN_BITS != 0 {
-            sift(self.far.drain(), &mut due);
+            for item in self.far.drain() {
+                sift(item, &mut due);
+            }
         }
+        let earliest_left = earliest_left.min(earliest_in_runs);
         // Every item of the cursor's tick has been seen, and without levels every item at all.
         let is_exact = earliest_left != u128::MAX
             && (levels.is_none() || short(earliest_left) >> TICK_BITS <= to);
@@ -345,7 +322,7 @@ mod tests {
 
     #[test]
     fn a_crowd_comes_out_in_order() {
-        for (seed, bits) in [(1, 24), (2, 28), (3, 31), (4, 33)] {
+        for (seed, bits) in [(1, 24), (2, 28), (3, 31), (4, 33), (5, 45)] {
             let (mut random, wheel) = (fastrand::Rng::with_seed(seed), Wheel::new());
             let (mut oracle, mut now) = (BTreeSet::new(), 0_u128);
             wheel.add_levels().unwrap();
@@ -354,6 +331,12 @@ mod tests {
                 let key = (now + random.u128(..1 << bits)).saturating_sub(1 << 23) & !0xFFF;
                 wheel.insert(&item(key, serial), key);
                 oracle.insert((key, serial));
+                if serial % 100 == 0 {
+                    // The search for the next sorts crowded buckets into runs.
+                    let earliest = wheel.earliest().unwrap();
+                    assert_eq!(Some(earliest), oracle.first().map(|item| item.0));
+                    wheel.is_exact.set(false);
+                }
                 if serial % 20_000 == 19_999 {
                     now += random.u128(..1 << bits);
                     let later = oracle.split_off(&(now + 1, 0));
@@ -361,7 +344,7 @@ mod tests {
                     assert!(wheel.take_due(now, |_| true).map(|it| it.0).eq(due));
                 }
             }
-            assert!(wheel.take_due(1 << 40, |_| true).map(|it| it.0).eq(oracle));
+            assert!(wheel.take_due(1 << 50, |_| true).map(|it| it.0).eq(oracle));
         }
     }
 }
