@@ -75,7 +75,7 @@ fn tally<'a>(works: impl Iterator<Item = &'a Work>) -> [usize; CALLS + 1] {
 }
 
 pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelled>) {
-    let (victims, [least, most], still_running) = with(|driver| {
+    let (victims, expected, still_running) = with(|driver| {
         let model = &mut driver.model;
         if closes {
             model.scopes.close(top);
@@ -84,18 +84,16 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
         let victims = model.select(|work| inside(work) && work.can_be_cancelled());
         let on_stack = model
             .select(|work| inside(work) && matches!(work.state, State::Running | State::Dropping));
-        // A cancel inside another need not count what the outer one has marked.
-        let least = tally(victims.iter().map(|&id| &model.works[id]).filter(|work| !work.doomed));
-        let mut most = tally(victims.iter().map(|&id| &model.works[id]));
-        most[CALLS] += model.cancelled_values;
+        // A cancel inside another drops what the outer one has marked, but does not count it.
+        let expected =
+            tally(victims.iter().map(|&id| &model.works[id]).filter(|work| !work.doomed));
         model.doom(&victims);
-        (victims, [least, most], !on_stack.is_empty())
+        (victims, expected, !on_stack.is_empty())
     });
     if let Some(Some(cancelled)) = attempt(real) {
         let mut given = [0, 0, 0, 0, cancelled.calls];
         cancelled.coroutines.iter().for_each(|name| given[name.parse::<usize>().unwrap()] += 1);
-        let fits = (0..=CALLS).all(|place| (least[place]..=most[place]).contains(&given[place]));
-        assert!(fits, "cancelled {given:?}, not {least:?} to {most:?}");
+        assert_eq!(given, expected);
         assert_eq!(cancelled.still_running, still_running);
     }
     with(|driver| driver.model.check_gone(&victims));
@@ -130,7 +128,11 @@ pub fn cancel_these(victims: &[WorkId], real: impl FnOnce() -> usize) {
 
 fn stop(scope: ScopeId) {
     let (name, local) = (byte() % 4, with(|driver| driver.handles[scope].0.clone()));
-    cancel_these(&named(scope, name, Work::can_be_cancelled), || local.stop(name));
+    let expected = named(scope, name, Work::is_pending).len();
+    cancel_these(&named(scope, name, Work::can_be_cancelled), || {
+        assert_eq!(local.stop(name), expected);
+        expected
+    });
 }
 
 fn check_reply() {

@@ -11,6 +11,7 @@ mod failures;
 mod main_loop;
 mod model;
 mod pushes;
+mod rivals;
 mod script;
 mod signals;
 mod tasks;
@@ -54,7 +55,7 @@ struct Driver {
     tasks: Vec<(WorkId, Rc<tasks::Handle>)>,
     ties: Vec<tasks::Tie>,
     /// Kept so that one coroutine can wait in the time of another, even after that has ended.
-    cos: Vec<(ScopeId, Co)>,
+    cos: Vec<(WorkId, Co)>,
     replies: Vec<(WorkId, Reply<WorkId>)>,
     batches: Vec<(ScopeId, Batch, Vec<WorkId>)>,
     /// A batch that is never submitted, and only takes up memory.

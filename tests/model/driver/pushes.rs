@@ -47,7 +47,7 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
     };
     let script = |id| {
         let token = token(id);
-        move |co| Script::new(scope, co, token)
+        move |co| Script::new(co, token)
     };
     let (plain, key) = (Work::call(scope), byte() % 4);
     let keyed = Work { key: Some(key), ..plain.clone() };

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use callqueue::Co;
 
 use super::failures::PlannedError;
-use super::model::{ScopeId, State, WorkId};
+use super::model::WorkId;
 use super::waits::Waiter;
 use super::work::Token;
 use super::{byte, one_of, pick, with};
@@ -15,22 +15,21 @@ pub type Output = Result<WorkId, PlannedError>;
 
 pub struct Script<const N: usize, A> {
     waiter: Waiter,
-    scope: ScopeId,
     co: Co,
     token: Token<N, A>,
 }
 
 impl<const N: usize, A> Script<N, A> {
-    pub fn new(scope: ScopeId, co: Co, token: Token<N, A>) -> Self {
-        with(|driver| driver.cos.push((scope, co.clone())));
-        Self { waiter: Waiter::default(), scope, co, token }
+    pub fn new(co: Co, token: Token<N, A>) -> Self {
+        with(|driver| driver.cos.push((token.checked_id(), co.clone())));
+        Self { waiter: Waiter::default(), co, token }
     }
 
     /// Mostly its own handle, and sometimes that of another coroutine.
-    fn choose_co(&self) -> (ScopeId, Co) {
+    fn choose_co(&self) -> (WorkId, Co) {
         let other = if byte() % 4 == 3 { pick(|driver| &mut driver.cos) } else { None };
         with(|driver| driver.cos.extend(other.clone()));
-        other.unwrap_or_else(|| (self.scope, self.co.clone()))
+        other.unwrap_or_else(|| (self.token.checked_id(), self.co.clone()))
     }
 }
 
@@ -55,14 +54,16 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
         assert_eq!(self.co.try_with(|()| self.co.try_with(|()| ())), Some(None));
         let id = self.token.act();
         with(|driver| driver.wakers.push((id, context.waker().clone())));
-        self.waiter.poll(id, context.waker());
+        let Self { waiter, co, .. } = &mut *self;
+        waiter.resume(id, co, context.waker());
         match byte() % 16 {
             0 | 1 => return Poll::Ready(finish(id)),
             2..13 => {
-                let (scope, co) = self.choose_co();
+                let (maker, co) = self.choose_co();
                 let Self { waiter, co: own, .. } = &mut *self;
-                match byte() % 8 {
-                    0..6 => waiter.begin(id, scope, &co),
+                match byte() % 10 {
+                    8 | 9 => waiter.begin_rivals(id, own, context.waker()),
+                    0..6 => waiter.begin(id, maker, &co),
                     _ => waiter.begin_each_frame(id, own),
                 }
                 // Or else its first poll comes with the next resume, perhaps frames later.
@@ -77,7 +78,7 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
             // Goes on with the wait it has, or with none.
             _ => {}
         }
-        with(|driver| driver.model.works[id].state = State::Waiting);
+        with(|driver| driver.model.suspend(id));
         Poll::Pending
     }
 }

@@ -11,6 +11,7 @@ use callqueue::{Co, Interval};
 
 use super::each_frame::EachFrame;
 use super::model::{Model, Nanos, ScopeId, WorkId};
+use super::rivals::Rivals;
 use super::{actions, byte, poll_once, time, with};
 
 /// When a wait is over, in the time and frames of `scope`.
@@ -36,6 +37,9 @@ struct Wait {
     future: AnyWait,
     end: End,
     was_polled: bool,
+    /// The coroutine whose `Co` made it, if it waits for a frame, and the time at which it began.
+    maker: Option<WorkId>,
+    began: Nanos,
     /// A zero period has no grid, so its tick is like a sleep of no time.
     is_from_first_poll: bool,
 }
@@ -51,6 +55,7 @@ struct Grid {
 pub struct Waiter {
     wait: Option<Wait>,
     each_frame: Option<EachFrame>,
+    rivals: Option<Rivals>,
     grid: Option<Grid>,
 }
 
@@ -77,7 +82,14 @@ impl Grid {
     fn tick(&self) -> Wait {
         let interval = self.interval.clone();
         let future = Box::pin(async move { Some(interval.borrow_mut().tick().await) });
-        Wait { future, end: self.next, was_polled: false, is_from_first_poll: self.period == 0 }
+        Wait {
+            future,
+            end: self.next,
+            was_polled: false,
+            maker: None,
+            began: 0,
+            is_from_first_poll: self.period == 0,
+        }
     }
 
     fn check_tick(&mut self, count: u32, model: &Model) {
@@ -93,6 +105,7 @@ impl Grid {
 
 impl Waiter {
     fn end(&mut self, id: WorkId) {
+        self.rivals = None;
         (self.wait, self.each_frame) = (None, None);
         with(|driver| driver.model.end_wait(id));
     }
@@ -103,9 +116,41 @@ impl Waiter {
         self.each_frame = Some(EachFrame::new(id, co));
     }
 
-    /// Replaces the wait with one in the time of `co`, or with the interval's next tick.
-    pub fn begin(&mut self, id: WorkId, scope: ScopeId, co: &Co) {
+    pub fn begin_rivals(&mut self, id: WorkId, co: &Co, waker: &Waker) {
         self.end(id);
+        self.rivals = Some(Rivals::begin(id, co, waker));
+    }
+
+    /// The first poll of a resume, which also checks `co.delta()`.
+    pub fn resume(&mut self, id: WorkId, co: &Co, waker: &Waker) {
+        let scope = with(|driver| driver.model.works[id].scope);
+        let frame_wait = self.wait.as_ref().filter(|wait| wait.end.deadline.is_none());
+        let frame_wait =
+            frame_wait.map(|wait| (wait.maker == Some(id), wait.was_polled, wait.began));
+        // An `until` and a `tween` may or may not count as a `next_frame`.
+        let is_promised = self.each_frame.is_none();
+        self.rivals.take_if(|it| it.poll(id, waker).is_ready());
+        self.poll(id, waker);
+        with(|driver| {
+            let model = &mut driver.model;
+            let (now, delta) = (model.scopes[scope].now, model.scopes[scope].delta);
+            let expected = match frame_wait.filter(|_| self.wait.is_none()) {
+                Some((true, true, began)) => now - began,
+                // Nor is it promised for the wait of another `Co`, or one that ends at its first poll.
+                Some(_) => return,
+                None => delta,
+            };
+            if is_promised && !model.works[id].doomed {
+                assert_eq!(co.delta(), Duration::from_nanos(expected), "{frame_wait:?} at {now}");
+                (expected != delta).then(|| model.saw("a delta of several frames"));
+            }
+        });
+    }
+
+    /// Replaces the wait with one in the time of `co`, or with the interval's next tick.
+    pub fn begin(&mut self, id: WorkId, maker: WorkId, co: &Co) {
+        self.end(id);
+        let scope = with(|driver| driver.model.works[maker].scope);
         let (now, frame) =
             with(|driver| (driver.model.scopes[scope].now, driver.model.scopes[scope].frame));
         let end = |deadline| End { scope, frame, deadline };
@@ -113,6 +158,8 @@ impl Waiter {
             future,
             end: end(deadline),
             was_polled: false,
+            maker: Some(maker),
+            began: now,
             is_from_first_poll: false,
         };
         let span = time::span();

@@ -13,6 +13,8 @@ pub enum Cause {
     Frame {
         advance: usize,
     },
+    /// Another of its sleeps fell due first. This resume has no promised place in the flush.
+    LaterSleep,
     /// The deadline had passed before the advance, at a moment that no other scope can compare with
     /// its own.
     Overdue {
@@ -41,6 +43,7 @@ impl Turn {
 
     fn may_swap_with(&self, other: &Self) -> bool {
         match (self.cause, other.cause) {
+            (Cause::LaterSleep, _) | (_, Cause::LaterSleep) => true,
             (Cause::Frame { .. }, Cause::Frame { .. }) => self.cause == other.cause,
             (Cause::Overdue { advance: one, .. }, Cause::Overdue { advance: another, .. }) => {
                 one == another && self.cause != other.cause

@@ -13,7 +13,7 @@ use failures::Failures;
 use line::{Cause, Line};
 pub use scopes::Scope;
 use scopes::Scopes;
-use waits::Wait;
+use waits::{DueSleep, Wait};
 pub use work::{Role, State, When, Work};
 
 pub type WorkId = usize;
@@ -31,6 +31,8 @@ pub struct Model {
     pub line: Line,
     /// In the order of their pushes and first polls.
     waits: Vec<Wait>,
+    /// In the order that they fell due.
+    due_sleeps: Vec<DueSleep>,
     pub slack: Nanos,
     advances: usize,
     pub failures: Failures,

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::line::Cause;
 use super::scopes::scaled;
-use super::{Model, Nanos, ScopeId, WorkId};
+use super::{Model, Nanos, ScopeId, State, WorkId};
 
 /// A delayed call, or the future that a coroutine has polled.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,14 @@ pub struct Wait {
     pub deadline: Option<Nanos>,
     /// A next-frame call that was queued during a pause which has not ended.
     pub is_held: bool,
+}
+
+/// A sleep that has fallen due, and that no poll has yet found ready.
+#[derive(Clone, Copy, Debug)]
+pub struct DueSleep {
+    id: WorkId,
+    deadline: Nanos,
+    advance: usize,
 }
 
 impl Model {
@@ -33,6 +41,28 @@ impl Model {
 
     pub fn end_wait(&mut self, id: WorkId) {
         self.waits.retain(|wait| wait.id != id);
+        self.due_sleeps.retain(|sleep| sleep.id != id);
+    }
+
+    /// Checks the deadlines of the sleeps that one resume has found ready.
+    pub fn end_sleeps(&mut self, id: WorkId, ended: &[Nanos]) {
+        let due = Vec::from_iter(self.due_sleeps.iter().copied().filter(|sleep| sleep.id == id));
+        assert!(ended.iter().all(|&end| due.iter().any(|it| it.deadline == end)), "an early end");
+        let Some(first) = due.first() else { return };
+        // What fell due in a later `advance` may share the resume, or not.
+        for sleep in due.iter().filter(|sleep| sleep.advance == first.advance) {
+            let is_first = sleep.deadline == first.deadline;
+            assert_eq!(ended.contains(&sleep.deadline), is_first, "{ended:?} of {due:?}");
+            (!is_first).then(|| self.saw("a sleep that waits for an earlier one"));
+        }
+        self.due_sleeps.retain(|sleep| sleep.id != id || !ended.contains(&sleep.deadline));
+    }
+
+    pub fn suspend(&mut self, id: WorkId) {
+        if self.due_sleeps.iter().any(|sleep| sleep.id == id) {
+            self.line_up(id, Cause::LaterSleep);
+        }
+        self.works[id].state = State::Waiting;
     }
 
     /// Call it after a pause or an inheritance has changed.
@@ -75,11 +105,16 @@ impl Model {
                 }
                 Some(_) => ((3, distance), Cause::Deadline),
             };
-            due.push((rank, wait.id, cause));
+            due.push((rank, wait, cause));
         }
         // The sort is stable, so ties go by the push or the first poll.
         due.sort_by_key(|&(rank, ..)| rank);
-        due.into_iter().for_each(|(_, id, cause)| _ = self.line_up(id, cause));
+        for (_, Wait { id, deadline, .. }, cause) in due {
+            if let (Some(deadline), true) = (deadline, self.works[id].is_coroutine) {
+                self.due_sleeps.push(DueSleep { id, deadline, advance });
+            }
+            self.line_up(id, cause);
+        }
         self.scopes.advance(dt);
     }
 
