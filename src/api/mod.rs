@@ -1,6 +1,7 @@
 //! The public handles, one concept in each file. They hold no logic.
 
 mod batch;
+mod bounded;
 mod co;
 mod deferrer;
 mod each_frame;
@@ -8,6 +9,7 @@ mod fingerprint;
 mod queue;
 mod reply;
 mod scope;
+mod seal;
 mod sender;
 mod signal;
 mod task;
@@ -15,6 +17,7 @@ mod waits;
 mod with_deferrer;
 
 pub use batch::Batch;
+pub use bounded::BoundedSender;
 pub use co::Co;
 pub use deferrer::Deferrer;
 pub use fingerprint::fingerprint;

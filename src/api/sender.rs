@@ -7,6 +7,7 @@ use super::reply::{Answering, Reply};
 use crate::engine::EngineLink;
 use crate::inbox::{Inbox, Room, ScopeAccess};
 use crate::raw::{Call, Named, Origin, Owner, record_size};
+use crate::sync::Deadline;
 use crate::values::{Key, PushError, Refused};
 
 /// Queues work from any thread. Cheap to clone, and `Send` and `Sync` whatever `C` is.
@@ -44,8 +45,8 @@ use crate::values::{Key, PushError, Refused};
 /// fn narrow(s: Sender<fn(&'static u8)>) -> Sender<for<'a> fn(&'a u8)> { s }
 /// ```
 pub struct Sender<C: ?Sized + 'static = ()> {
-    inbox: Arc<Inbox<C>>,
-    access: Arc<ScopeAccess>,
+    pub(super) inbox: Arc<Inbox<C>>,
+    pub(super) access: Arc<ScopeAccess>,
     engine: EngineLink<C>,
 }
 
@@ -150,7 +151,8 @@ impl<C: ?Sized> Sender<C> {
     where
         F: FnOnce(&mut C) + Send + 'static,
     {
-        let room = self.inbox.room_within(&self.access, record_size::<F>(), timeout);
+        let room =
+            self.inbox.room_within(&self.access, record_size::<F>(), || Deadline::after(timeout));
         write_or_return(room, call, Origin::caller())
     }
 
@@ -187,7 +189,7 @@ impl<C: ?Sized> Sender<C> {
         Batch::new(self.inbox.clone(), self.access.clone())
     }
 
-    /// Whether its scope is closed, or the queue dropped.
+    /// Whether its scope is closed or sealed, or the queue dropped.
     pub fn is_closed(&self) -> bool {
         self.access.check().is_err()
     }

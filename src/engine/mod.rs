@@ -23,6 +23,7 @@
 //! | `signal` | Gives an emitted value to each receiver |
 //! | `connection` | Connects a handler to a signal |
 //! | `time` | Starts frames |
+//! | `seal` | Closes scopes to other threads |
 //! | `pace` | Pauses, scales and moves scopes |
 //! | `run` | Runs the next calls or turns |
 //! | `after_each` | Runs the hook that follows each piece of work |
@@ -46,6 +47,7 @@ mod push;
 mod reclaim;
 mod run;
 mod runaway;
+mod seal;
 mod signal;
 mod state;
 mod stop;

@@ -41,6 +41,9 @@ impl<C: ?Sized> Engine<C> {
     ) -> Result<(), MoveError> {
         self.scopes.set_parent(top, parent)?;
         self.coroutines.forget_counts();
+        if parent.is_sealed() && !top.is_sealed() {
+            self.seal(top);
+        }
         if self.spread_pace(top) && !top.time.is_paused() {
             self.note_local_work();
         }

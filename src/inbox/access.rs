@@ -1,4 +1,4 @@
-//! Lets other threads into one scope, until it closes.
+//! Lets other threads into one scope, until it is closed or sealed.
 
 use crate::raw::Owner;
 use crate::sync::{AtomicBool, Relaxed};

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `mod` | The inbox, and the flushing thread's side of it |
 //! | `sending` | Finds room for other threads' calls |
+//! | `bound` | Bounds the calls of a `BoundedSender` |
 //! | `access` | Lets other threads into a scope, until it closes |
 //! | `wakers` | Coroutines' wakers, and the list of those that were woken |
 //! | `completion` | Tells a waiting thread that its call is over |
@@ -12,6 +13,7 @@
 //! it, so a thread that stalls in its allocator does not stall the frame.
 
 mod access;
+mod bound;
 mod completion;
 mod sending;
 mod wakers;
@@ -22,11 +24,12 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 pub(crate) use access::ScopeAccess;
+pub(crate) use bound::{Bound, Permit, Permitted};
 pub(crate) use completion::Completion;
 pub(crate) use sending::Room;
 pub(crate) use wakers::{WakeHandle, Wakers};
 
-use crate::raw::{Pool, SendBuffer, prefetch};
+use crate::raw::{Pool, SendBuffer, Waitlist, prefetch};
 use crate::sync::{AtomicBool, AtomicU8, Deadline, Guard, HostThread, Monitor, Relaxed};
 use crate::values::{Config, WakeHook};
 
@@ -46,8 +49,9 @@ pub(crate) struct Inbox<C: ?Sized + 'static> {
     contents: CachePadded<Monitor<Contents<C>>>,
     pool: Arc<Pool>,
     thread: HostThread,
-    /// Leads to the host's parking_lot.
+    /// Both lead to the host's parking_lot.
     new_completion: fn() -> Completion,
+    new_waitlist: fn() -> Waitlist,
     /// What `flags` holds while there is no news.
     settings: u8,
     has_hook: bool,
@@ -100,6 +104,7 @@ impl<C: ?Sized> Inbox<C> {
             pool,
             thread: HostThread::current(),
             new_completion: Completion::new,
+            new_waitlist: Waitlist::new,
             settings,
             has_hook: config.on_wake.is_some(),
             foreign_news: AtomicBool::new(false),

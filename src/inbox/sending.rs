@@ -48,20 +48,20 @@ impl<C: ?Sized> Inbox<C> {
         Ok(Room { inbox: self, contents, owner })
     }
 
-    /// Like `room`, but waits up to `timeout` for memory, behind those who already wait.
+    /// Like `room`, but waits until `deadline` for memory, behind those who already wait.
     #[inline]
     pub(crate) fn room_within(
         &self,
         access: &ScopeAccess,
         record_size: usize,
-        timeout: Duration,
+        deadline: impl FnOnce() -> Deadline,
     ) -> Result<Room<'_, C>, PushError> {
         let size = entry_size(record_size, access.owner());
         let mut contents = self.contents.lock();
         access.check()?;
         if contents.calls.make_room(size, || self.pool.blocked().claimed()).is_err() {
             drop(contents);
-            contents = self.wait_for_room(access, size, timeout)?;
+            contents = self.wait_for_room(access, size, deadline())?;
         }
         Ok(Room { inbox: self, contents, owner: access.owner() })
     }
@@ -193,7 +193,7 @@ impl<C: ?Sized> Inbox<C> {
         &self,
         access: &ScopeAccess,
         size: usize,
-        timeout: Duration,
+        deadline: Deadline,
     ) -> Result<LockedInbox<'_, C>, PushError> {
         let attempt = |spared, deadline| {
             let contents = self.contents.lock();
@@ -203,7 +203,7 @@ impl<C: ?Sized> Inbox<C> {
         if self.thread.is_current() || !self.pool.could_hold(size) {
             return attempt(0, Deadline::NEVER);
         }
-        let (deadline, blocked) = (Deadline::after(timeout), self.pool.blocked());
+        let blocked = self.pool.blocked();
         let refusal = match attempt(blocked.claimed(), deadline) {
             Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => refusal,
             result => return result,

@@ -101,3 +101,4 @@ pub(crate) use send_buffer::SendBuffer;
 pub(crate) use shared::Shared;
 pub(crate) use stored::{CallCell, CallCells, CallMemory, StoredCall};
 pub(crate) use thread_bound::ThreadBound;
+pub(crate) use waitlist::Waitlist;

@@ -17,7 +17,7 @@ use crate::sync::{Condvar, Deadline, Monitor, ThreadId};
 
 pub(crate) struct Waitlist {
     line: Monitor<Seats>,
-    /// The bytes that those in line wait for. It changes under the lock. `Relaxed` is enough: a
+    /// What those in line wait for, in bytes or permits. It changes under the lock. `Relaxed` is enough: a
     /// stale figure only lets a newcomer pass, or makes it join an empty line.
     claimed: AtomicUsize,
 }
@@ -74,16 +74,16 @@ impl Drop for Seated<'_> {
 }
 
 impl Waitlist {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { line: Monitor::new(Seats { first: Cell::new(None) }), claimed: AtomicUsize::new(0) }
     }
 
-    /// The bytes that a newcomer must leave for those in line.
+    /// What a newcomer must leave for those in line.
     pub(crate) fn claimed(&self) -> usize {
         self.claimed.load(Relaxed)
     }
 
-    /// Joins the line for `claim` bytes, and runs `turn` once all who came earlier have left.
+    /// Joins the line for `claim`, and runs `turn` once all who came earlier have left.
     ///
     /// Gives `None` instead at `deadline`, or if `gives_up`. That runs under the lock, at the start
     /// and after each [`wake_all`](Self::wake_all).

@@ -57,6 +57,8 @@ pub(crate) struct ScopeState {
     /// How much the queue had received from other threads when it was cleared.
     received: Cell<u64>,
     access: OnceCell<Arc<ScopeAccess>>,
+    /// Whether it is closed to other threads. If so, its descendants are too.
+    is_sealed: Cell<bool>,
     children: List<Self, InScope>,
     siblings: Link<Self>,
     /// The root is its own parent.
@@ -87,6 +89,7 @@ impl ScopeState {
             awaits_drop: Cell::new(false),
             received: Cell::new(0),
             access: OnceCell::new(),
+            is_sealed: Cell::new(false),
             children: List::default(),
             siblings: Link::default(),
             parent: Cell::new(parent),
@@ -137,7 +140,18 @@ impl ScopeState {
     /// What other threads know of it.
     pub(crate) fn access(&self) -> Arc<ScopeAccess> {
         let owner = (self.owner != Owner::ROOT).then_some(self.owner);
-        self.access.get_or_init(|| Arc::new(ScopeAccess::new(owner, self.is_closed()))).clone()
+        let is_closed = self.is_closed() || self.is_sealed();
+        self.access.get_or_init(|| Arc::new(ScopeAccess::new(owner, is_closed))).clone()
+    }
+
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.is_sealed.get()
+    }
+
+    /// Refuses other threads' work. True if they may be pushing to it.
+    pub(crate) fn seal(&self) -> bool {
+        self.is_sealed.set(true);
+        self.access.get().inspect(|access| access.close()).is_some()
     }
 
     /// Refuses new work. True if other threads may be pushing to it.
@@ -289,6 +303,7 @@ impl Scopes {
             by_owner.insert(self.root.clone());
         }
         let scope = make(Owner(by_owner.next_index()));
+        scope.is_sealed.set(parent.is_sealed());
         let index = by_owner.insert(scope);
         parent.children.push(&by_owner[index]);
         by_owner[index].clone()

@@ -1,7 +1,7 @@
 //! The real primitives. `loom.rs` has the same items for model checking.
 
 use std::cell::Cell;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 pub(crate) use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 pub(crate) use loom::sync::Condvar;
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 pub(super) use loom::sync::{Mutex, MutexGuard};
 pub(crate) use loom::thread::ThreadId;
 

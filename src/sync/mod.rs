@@ -8,7 +8,7 @@ mod thread;
 
 pub(crate) use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use backend::{AtomicBool, AtomicU8, AtomicU32, Condvar, ThreadId};
+pub(crate) use backend::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Condvar, ThreadId};
 pub(crate) use deadline::Deadline;
 #[cfg(test)]
 pub(crate) use monitor::LOCKS;

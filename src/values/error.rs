@@ -7,8 +7,11 @@ use std::fmt;
 pub enum PushError {
     /// There is no memory for it.
     OutOfMemory(OutOfMemory),
-    /// The scope was closed, or the queue was dropped.
+    /// The scope was closed, or the queue was dropped. A sender or batch also gets this after a
+    /// [`seal`](crate::Scope::seal).
     Closed,
+    /// A [`BoundedSender`](crate::BoundedSender) has as many calls waiting or running as it may.
+    Full,
 }
 
 impl fmt::Display for PushError {
@@ -16,6 +19,7 @@ impl fmt::Display for PushError {
         match self {
             Self::OutOfMemory(error) => error.fmt(f),
             Self::Closed => f.write_str("the call queue or scope is closed"),
+            Self::Full => f.write_str("the bounded sender has as many calls waiting as it may"),
         }
     }
 }

@@ -5,7 +5,9 @@ mod cancels;
 mod lanes;
 mod local_work;
 mod pauses;
+mod permits;
 mod pressure;
+mod seals;
 mod waiters;
 
 use std::sync::Arc;
@@ -25,6 +27,12 @@ fn model(race: fn()) {
     builder.check(move || {
         loom::thread::Builder::new().stack_size(1 << 15).spawn(race).unwrap().join().unwrap();
     });
+}
+
+fn on_a_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> loom::thread::JoinHandle<T> {
+    loom::thread::Builder::new().stack_size(1 << 15).spawn(work).unwrap()
 }
 
 fn queue(pages: usize) -> CallQueue<Log> {
