@@ -6,7 +6,7 @@ use std::task::Waker;
 use callqueue::{Cancelled, WaitError};
 
 use super::model::{ROOT, ScopeId, State, Work, WorkId};
-use super::{attempt, byte, one_of, pick, pushes, signals, tasks, time, with};
+use super::{attempt, byte, one_of, pick, pushes, senders, signals, tasks, time, with};
 
 const MAX_DEPTH: usize = 4;
 const MAX_SCOPES: usize = 24;
@@ -50,7 +50,8 @@ pub fn add_scope(parent: ScopeId) {
 
 fn cancel_scope(scope: ScopeId) {
     let Some(owner) = with(|driver| driver.owners[scope].clone()) else { return };
-    match byte() % 4 {
+    match byte() % 5 {
+        4 => senders::seal(scope, || owner.seal()),
         0 => cancel(scope, true, || Some(owner.close())),
         1 if Rc::strong_count(&owner) == 2 => {
             with(|driver| driver.owners[scope] = None);
@@ -173,7 +174,7 @@ pub fn inspect(scope: ScopeId) {
     with(|driver| {
         let model = &driver.model;
         assert_eq!(local.is_closed(), model.scopes[scope].closed);
-        assert_eq!(driver.handles[ROOT].1.is_closed(), model.scopes[ROOT].closed);
+        assert_eq!(driver.handles[scope].1.is_closed(), model.scopes[scope].refuses_senders());
         if !model.is_cancelling() {
             let pending = |coroutine| {
                 model.select(|work| work.is_pending() && work.is_coroutine == coroutine).len()

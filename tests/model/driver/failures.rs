@@ -45,7 +45,7 @@ pub fn unhandled_error(payload: &dyn Any) -> Option<WorkId> {
 
 /// Gives a name as `Work::name` has it: `None` for the type name of one of the driver's closures.
 fn given_name(name: String) -> Option<String> {
-    (!name.contains("driver::pushes::")).then_some(name)
+    (!name.contains("::driver::")).then_some(name)
 }
 
 pub fn set_handler(queue: &mut CallQueue) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use callqueue::CallQueue;
 
 use super::model::ROOT;
-use super::{MIB, Planned, actions, byte, failures, one_of, signals, time, with};
+use super::{MIB, Planned, actions, byte, failures, one_of, senders, signals, time, with};
 
 pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
     match byte() % 64 {
@@ -39,6 +39,7 @@ fn rare_step(queue: &mut CallQueue) {
         11 => with(|driver| driver.model.check_has_work(queue.wait(Duration::ZERO))),
         12 => failures::set_handler(queue),
         13 => failures::set_profiling(queue),
+        14 if byte() % 4 == 3 => senders::seal(ROOT, || queue.seal()),
         _ => failures::check_profile(queue),
     }
 }

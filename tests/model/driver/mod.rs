@@ -13,6 +13,7 @@ mod model;
 mod pushes;
 mod rivals;
 mod script;
+mod senders;
 mod signals;
 mod tasks;
 mod time;
@@ -62,6 +63,7 @@ struct Driver {
     ballast: Option<Batch>,
     wakers: Vec<(WorkId, Waker)>,
     signals: signals::Signals,
+    bounds: Vec<senders::Bound>,
 }
 
 impl Driver {

@@ -8,7 +8,7 @@ use super::model::{ROOT, ScopeId, State, When, Work, WorkId};
 use super::script::Script;
 use super::tasks::{Handle, keep};
 use super::work::{Align64, Align4096, Token};
-use super::{attempt, byte, pick, time, with};
+use super::{attempt, byte, pick, senders, time, with};
 
 pub fn push_something(scope: ScopeId) {
     match byte() % 16 {
@@ -53,20 +53,24 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
     let keyed = Work { key: Some(key), ..plain.clone() };
     let coroutine = Work::coroutine(scope, key);
     let named = Work { name: Some(call_name(key)), ..plain.clone() };
-    match byte() % 32 {
+    let sent = Work::sent(scope);
+    match byte() % 36 {
+        32..36 => senders::push_bounded::<N, A>(scope),
         0..3 => offer(plain, |id| local.push(call(id))),
         3 => offer(plain, |id| Ok(local.push_or_return(call(id))?)),
-        4 | 5 => offer(plain, |id| sender.push(call(id))),
-        6 => offer(plain, |id| Ok(sender.push_timeout(Duration::MAX, call(id))?)),
-        7 => offer(plain, |id| {
+        4 | 5 => offer(sent, |id| sender.push(call(id))),
+        6 => offer(sent, |id| Ok(sender.push_timeout(Duration::MAX, call(id))?)),
+        7 => offer(sent, |id| {
             let token = token(id);
             let reply = sender.call(move |()| token.run())?;
             with(|driver| driver.replies.push((id, reply)));
             Ok(())
         }),
         8 => offer(named, |id| local.push_named(call_name(key), call(id))),
-        9 => offer(named, |id| sender.push_named(call_name(key), call(id))),
-        10 => offer(plain, |id| {
+        9 => {
+            offer(Work { is_sent: true, ..named }, |id| sender.push_named(call_name(key), call(id)))
+        }
+        10 => offer(sent, |id| {
             let token = token(id);
             sender.push_with_deferrer(move |(), given| {
                 time::check_clock(scope, given);
@@ -112,7 +116,7 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
             let taken = pick(|driver| &mut driver.batches);
             let (scope, mut batch, mut ids) =
                 taken.unwrap_or_else(|| (scope, sender.batch(), Vec::new()));
-            let id = add(Work::call(scope));
+            let id = add(Work::sent(scope));
             match batch.push(call(id)) {
                 Ok(()) => ids.push(id),
                 Err(error) => check_refusal(id, error),
@@ -140,7 +144,7 @@ fn check_refusal(id: WorkId, error: PushError) {
     with(|driver| {
         let work = &driver.model.works[id];
         assert_eq!(work.state, State::Dropped);
-        assert_eq!(error == PushError::Closed, driver.model.scopes[work.scope].closed);
+        assert_eq!(error == PushError::Closed, driver.model.is_closed_to(work));
         if let PushError::OutOfMemory(refusal) = error {
             // A failure handler may run while the page of the call that panicked is still taken.
             let is_busy = driver.holds_memory() || driver.handles[ROOT].0.is_flushing();
@@ -149,6 +153,9 @@ fn check_refusal(id: WorkId, error: PushError) {
                 "an idle queue refused: {refusal}"
             );
         }
+        if error == PushError::Closed && !driver.model.scopes[work.scope].closed {
+            driver.model.saw("a sealed scope's refusal");
+        }
     });
 }
 
@@ -156,7 +163,7 @@ fn check_refusal(id: WorkId, error: PushError) {
 pub fn end_batch() {
     let Some((scope, batch, ids)) = pick(|driver| &mut driver.batches) else { return };
     let submitted = byte() % 4 > 0 && {
-        let closed = with(|driver| driver.model.scopes[scope].closed);
+        let closed = with(|driver| driver.model.scopes[scope].refuses_senders());
         assert_eq!(batch.submit(), if closed { Err(PushError::Closed) } else { Ok(()) });
         !closed
     };

@@ -67,11 +67,16 @@ impl Model {
         self.select(|work| place(work) == place(of) && work.can_be_cancelled())
     }
 
+    pub fn is_closed_to(&self, work: &Work) -> bool {
+        let scope = &self.scopes[work.scope];
+        if work.is_sent { scope.refuses_senders() } else { scope.closed }
+    }
+
     /// Gives the work that it replaces.
     pub fn accept(&mut self, id: WorkId) -> Vec<WorkId> {
         let work = self.works[id].clone();
         assert_eq!(work.state, State::Offered);
-        assert!(!self.scopes[work.scope].closed, "a closed scope accepted work");
+        assert!(!self.is_closed_to(&work), "a closed scope accepted work");
         let mut replaced = if work.replaces { self.rivals(&work) } else { Vec::new() };
         replaced.retain(|&old| work.is_coroutine || !self.works[old].doomed);
         self.doom(&replaced);

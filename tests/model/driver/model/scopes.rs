@@ -14,6 +14,7 @@ use super::{Nanos, ROOT, ScopeId};
 pub struct Scope {
     parent: Option<ScopeId>,
     pub closed: bool,
+    sealed: bool,
     pub paused: bool,
     pub scale: f64,
     pub inherits: bool,
@@ -25,6 +26,12 @@ pub struct Scope {
     pub last_rate: f64,
 }
 
+impl Scope {
+    pub fn refuses_senders(&self) -> bool {
+        self.closed || self.sealed
+    }
+}
+
 pub struct Scopes(Vec<Scope>);
 
 impl Default for Scopes {
@@ -32,6 +39,7 @@ impl Default for Scopes {
         Self(vec![Scope {
             parent: None,
             closed: false,
+            sealed: false,
             paused: false,
             scale: 1.0,
             inherits: true,
@@ -73,7 +81,16 @@ impl Scopes {
             return Err(MoveError::Cycle);
         }
         self[scope].parent = Some(parent);
+        if self[parent].sealed {
+            self.seal(scope);
+        }
         Ok(())
+    }
+
+    pub fn seal(&mut self, top: ScopeId) {
+        for scope in ROOT..self.0.len() {
+            self[scope].sealed |= self.is_within(scope, top);
+        }
     }
 
     pub fn close(&mut self, top: ScopeId) {

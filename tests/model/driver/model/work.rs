@@ -46,6 +46,10 @@ pub struct Work {
     pub is_coroutine: bool,
     /// Whether it cancels the others with its key.
     pub replaces: bool,
+    /// Whether it came through a sender or a batch.
+    pub is_sent: bool,
+    /// The bounded sender that it came through.
+    pub bound: Option<usize>,
     pub state: State,
     pub doomed: bool,
     /// A coroutine that was cancelled during its own poll, and so is left for the flush to drop.
@@ -68,6 +72,8 @@ impl Work {
             name: None,
             is_coroutine: false,
             replaces: false,
+            is_sent: false,
+            bound: None,
             state: State::Offered,
             doomed: false,
             doomed_while_running: false,
@@ -77,6 +83,10 @@ impl Work {
             reports_error: false,
             panicked: false,
         }
+    }
+
+    pub fn sent(scope: ScopeId) -> Self {
+        Self { is_sent: true, ..Self::call(scope) }
     }
 
     pub fn coroutine(scope: ScopeId, key: u8) -> Self {
