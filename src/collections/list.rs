@@ -133,6 +133,23 @@ impl<T: Linked<L>, L> List<T, L> {
         put(&item.link().prev, prev);
     }
 
+    /// Moves the last item forward past those that it `precedes`. If they are more than `most`, it
+    /// stays, and this gives `false`.
+    pub(crate) fn sort_last(&self, most: usize, precedes: impl Fn(&T, &T) -> bool) -> bool {
+        let Some(item) = cloned(&self.last) else { return true };
+        let earlier = iter::successors(cloned(&item.link().prev), |it| cloned(&it.link().prev));
+        let passed = earlier.take_while(|other| precedes(&item, other)).zip(0..=most);
+        let Some((next, count)) = passed.last() else { return true };
+        if count < most {
+            self.remove(&item);
+            let prev = next.link().prev.replace(Some(item.clone()));
+            let to_next = prev.as_ref().map_or(&self.first, |prev| &prev.link().next);
+            put(&item.link().next, to_next.replace(Some(item.clone())));
+            put(&item.link().prev, prev);
+        }
+        count < most
+    }
+
     /// `item` must be in this list, and be borrowed from a pointer outside it.
     #[inline(always)]
     pub(crate) fn remove(&self, item: &T) {
@@ -167,6 +184,14 @@ impl<T: Linked<InLine>> List<T, InLine> {
         }
     }
 
+    /// Takes out all the items before `rest`, which is in this list. `None` stands for its end.
+    #[inline(always)]
+    pub(crate) fn drain_to(&self, rest: Option<Shared<T>>) -> Chain<T> {
+        let Some(rest) = rest else { return self.drain() };
+        let Some(last) = rest.link().prev.take() else { return Chain(None) };
+        Chain(self.first.replace(last.link().next.take()))
+    }
+
     /// Empties the list at once.
     #[inline(always)]
     pub(crate) fn drain(&self) -> Chain<T> {
@@ -177,14 +202,6 @@ impl<T: Linked<InLine>> List<T, InLine> {
 
 /// Items that have left their list. Each is in no list once it has been given.
 pub(crate) struct Chain<T: Linked<InLine>>(pub(super) Option<Shared<T>>);
-
-impl<T: Linked<InLine>> Chain<T> {
-    /// `item` is in no list.
-    #[inline(always)]
-    pub(crate) fn of(item: Option<Shared<T>>) -> Self {
-        Self(item)
-    }
-}
 
 impl<T: Linked<InLine>> Iterator for Chain<T> {
     type Item = Shared<T>;
@@ -246,7 +263,21 @@ pub(super) mod tests {
                     list.remove(&gone);
                     assert!(gone.get_mut().is_some());
                 }
-                6 => list.drain().for_each(|item| list.push(&item)),
+                6 => {
+                    let len = random.usize(..=oracle.len());
+                    list.drain_to(oracle.get(len).cloned()).for_each(|item| list.push(&item));
+                    oracle.rotate_left(len);
+                }
+                7 if !oracle.is_empty() => {
+                    let place = random.usize(..oracle.len());
+                    let passed =
+                        Vec::from_iter(oracle.range(place..oracle.len() - 1).map(|it| it.0));
+                    let is_moved = list.sort_last(2, |_, other| passed.contains(&other.0));
+                    assert_eq!(is_moved, passed.len() <= 2);
+                    if is_moved {
+                        oracle.make_contiguous()[place..].rotate_right(1);
+                    }
+                }
                 _ => assert_eq!(list.pop().map(|it| it.0), oracle.pop_front().map(|it| it.0)),
             }
             assert!(list.iter().map(|it| it.0).eq(oracle.iter().map(|it| it.0)));

@@ -41,17 +41,17 @@ impl TimeWait {
         self.deadline
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_over(&self) -> bool {
-        let time = self.coroutine.time();
+        let time = || self.coroutine.time();
         match (&self.sleep, self.deadline) {
             (Some(sleep), _) => match sleep.state.get() {
                 // It is held back only from its own coroutine.
                 WaitState::Later => !self.coroutine.is_polled(),
-                state => state == WaitState::Due,
+                state => matches!(state, WaitState::Due),
             },
-            (None, NEXT_FRAME) => time.frame() != self.made_in,
-            (None, deadline) => time.step() != self.made_in && time.has_reached(deadline),
+            (None, NEXT_FRAME) => time().frame() != self.made_in,
+            (None, deadline) => time().step() != self.made_in && time().has_reached(deadline),
         }
     }
 
@@ -92,13 +92,18 @@ impl TimeWait {
     pub(crate) fn end(&mut self) {
         if let Some(sleep) = self.sleep.take() {
             let _dropped_last = (sleep.sleeper().take(), sleep.waker.take());
-            if sleep.state.get() == WaitState::Later {
-                self.coroutine.due_sleeps().expect("it holds the sleep").remove(&sleep);
+            if matches!(sleep.state.get(), WaitState::Later) {
+                withdraw(&sleep, &self.coroutine);
             }
             self.coroutine.end_sleep();
             self.coroutine.time().end_sleep(sleep);
         }
     }
+}
+
+#[cold]
+fn withdraw(sleep: &Timer, coroutine: &Coroutine) {
+    coroutine.due_sleeps().expect("it holds the sleep back").remove(sleep);
 }
 
 impl Drop for TimeWait {
@@ -115,30 +120,25 @@ pub(crate) enum FrameWait {
         coroutine: Shared<Coroutine>,
         made_in: u32,
         is_counted: bool,
-        /// The time of its scope when it was made.
+        /// Its scope's stamp when it was made.
         began: u64,
     },
-    Indirect(Box<(TimeWait, Nanos)>),
+    Indirect(Box<(TimeWait, u64)>),
 }
 
 impl FrameWait {
     #[inline(always)]
     pub(crate) fn new(coroutine: &Shared<Coroutine>) -> Self {
-        let Ok(began) = u64::try_from(coroutine.time().now()) else {
-            return Self::indirect(coroutine, coroutine.time().now());
-        };
-        let made_in = coroutine.frame();
+        let (began, made_in) = (coroutine.time().stamp(), coroutine.frame());
         Self::Direct { coroutine: coroutine.clone(), made_in, is_counted: false, began }
-    }
-
-    #[cold]
-    fn indirect(coroutine: &Shared<Coroutine>, began: Nanos) -> Self {
-        Self::Indirect(Box::new((TimeWait::for_next_frame(coroutine), began)))
     }
 
     #[inline(always)]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<()> {
         if let Self::Direct { coroutine, made_in, is_counted, began } = self {
+            if !coroutine.is_polled() {
+                return self.poll_indirectly(waker);
+            }
             if coroutine.frame() != *made_in {
                 *is_counted = false;
                 coroutine.end_frame_wait(Nanos::from(*began));
@@ -155,12 +155,15 @@ impl FrameWait {
     #[cold]
     #[inline(never)]
     fn poll_indirectly(&mut self, waker: &Waker) -> Poll<()> {
-        if let Self::Direct { coroutine, began, .. } = self {
-            *self = Self::indirect(coroutine, Nanos::from(*began));
+        if let Self::Direct { coroutine, made_in, began, .. } = self {
+            if coroutine.frame() != *made_in {
+                return Poll::Ready(());
+            }
+            *self = Self::Indirect(Box::new((TimeWait::for_next_frame(coroutine), *began)));
         }
         let Self::Indirect(boxed) = self else { unreachable!("it was just made so") };
         let (wait, began) = &mut **boxed;
-        wait.poll(waker).map(|()| wait.coroutine.end_frame_wait(*began))
+        wait.poll(waker).map(|()| wait.coroutine.end_frame_wait(Nanos::from(*began)))
     }
 }
 

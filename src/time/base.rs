@@ -24,13 +24,15 @@ pub(crate) struct Clock<S> {
     slack: Nanos,
     /// The slack that the last step allows for rounding.
     leeway: Cell<u16>,
+    /// A wait that is due by this base time is over, unless its scope is fast.
+    horizon: Cell<Nanos>,
     rounding: StepRounding,
     frames: Cell<u64>,
     steps: Cell<u64>,
     stopped: Cell<bool>,
     next_serial: Cell<u64>,
-    /// The time of its scope at which the last `next_frame` to end had begun.
-    pub(super) frame_wait_began: Cell<Nanos>,
+    /// The stamp of the `next_frame` that ended last.
+    pub(super) frame_wait_began: Cell<u64>,
     pub(super) wheel: Wheel<Wait<S>>,
     /// The sleeps that wait only for a frame. All are due at zero, so it needs no levels.
     pub(super) frame_sleeps: Wheel<Wait<S>>,
@@ -46,6 +48,7 @@ impl<S> Clock<S> {
             next_delta_from: Cell::new(0),
             slack: slack.as_nanos(),
             leeway: Cell::new(0),
+            horizon: Cell::new(slack.as_nanos()),
             rounding: StepRounding::default(),
             frames: Cell::new(0),
             steps: Cell::new(0),
@@ -74,6 +77,9 @@ impl<S> Clock<S> {
     /// A wait that is due by this base time is over, if its scope allows that much `leeway`.
     #[inline(always)]
     pub(super) fn horizon(&self, leeway: u16) -> Nanos {
+        if leeway == MOST_LEEWAY {
+            return self.horizon.get();
+        }
         self.now() + self.slack.max(self.leeway.get().min(leeway).into())
     }
 
@@ -117,6 +123,7 @@ impl<S> Clock<S> {
     fn begin_step(&self, leeway: u16) {
         self.steps.set(self.steps() + 1);
         self.leeway.set(leeway);
+        self.horizon.set(self.now() + self.slack.max(leeway.into()));
     }
 
     #[inline(always)]
@@ -150,7 +157,7 @@ impl<S> Clock<S> {
     }
 
     /// The timers and sleeps that are now due, in order.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn take_due(&self) -> Chain<Wait<S>> {
         let is_crowded = self.wheel.len() > IN_NEAREST_CACHES;
         self.wheel.take_due(self.horizon(MOST_LEEWAY), |wait| {

@@ -154,15 +154,30 @@ impl<S> ScopeClock<S> {
         }
     }
 
-    /// Notes that a wait for the next frame ends, which `began` at that time.
+    /// The low bits of `now`, which is all that a wait for the next frame keeps.
+    #[inline(always)]
+    pub(crate) fn stamp(&self) -> u64 {
+        #[inline(never)]
+        fn scaled<S>(this: &ScopeClock<S>) -> u64 {
+            this.now() as u64
+        }
+        let plain = |lag| (self.clock.now() as u64).wrapping_sub(lag as u64);
+        self.lag.get().map_or_else(|| scaled(self), plain)
+    }
+
+    /// Notes that a wait for the next frame ends, which `began` at that stamp.
     #[inline(always)]
     pub(crate) fn end_frame_wait(&self, began: Nanos) {
-        self.clock.frame_wait_began.set(began);
+        self.clock.frame_wait_began.set(began as u64);
     }
 
     /// How long that wait took, if it was one of this scope's.
+    #[inline]
     pub(crate) fn length_of_frame_wait(&self) -> Nanos {
-        self.now() - self.clock.frame_wait_began.get()
+        let length = self.stamp().wrapping_sub(self.clock.frame_wait_began.get()).into();
+        // Stamps wrap after 584 years, and one frame may be longer than that.
+        let may_have_wrapped = self.now() > u64::MAX.into();
+        if may_have_wrapped && self.delta() > u64::MAX.into() { self.delta() } else { length }
     }
 
     /// Counts the frames that began while it was not paused.

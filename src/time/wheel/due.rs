@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::collections::Sorter;
-use crate::collections::{Chain, InLine, Linked};
+use crate::collections::{Chain, InLine, Linked, List};
 use crate::raw::Shared;
 
 /// How many items are sorted in an array, which is several times faster than merging lists.
@@ -15,8 +15,6 @@ pub(super) type SortBuffer<T> = Vec<(u64, Shared<T>)>;
 pub(super) struct DueSorter<'a, T, F> {
     /// It never grows, so it may have no room at all.
     batch: &'a mut SortBuffer<T>,
-    /// An item that found no room in the batch.
-    extra: Option<Shared<T>>,
     sorter: Sorter<T, F>,
     is_sorter_used: bool,
 }
@@ -24,7 +22,7 @@ pub(super) struct DueSorter<'a, T, F> {
 impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> DueSorter<'a, T, F> {
     #[inline(always)]
     pub(super) fn new(batch: &'a mut SortBuffer<T>, compare: F) -> Self {
-        Self { batch, extra: None, sorter: Sorter::new(compare), is_sorter_used: false }
+        Self { batch, sorter: Sorter::new(compare), is_sorter_used: false }
     }
 
     #[inline(always)]
@@ -32,10 +30,8 @@ impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> DueSorter<'a, T, F> {
         if self.batch.len() < self.batch.capacity() {
             self.batch.push((key, item));
         } else {
-            if self.extra.is_some() {
-                self.sort_batch();
-            }
-            self.extra = Some(item);
+            self.sort_batch();
+            self.sorter.push_run([item].into_iter());
         }
     }
 
@@ -53,9 +49,9 @@ impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> DueSorter<'a, T, F> {
     pub(super) fn finish(&mut self) -> Chain<T> {
         // Most frames end one wait at most. Not sorting it saves a sixth of such a frame.
         if !self.is_sorter_used && self.batch.len() <= 1 {
-            return Chain::of(
-                self.batch.pop().map_or_else(|| self.extra.take(), |(_, item)| Some(item)),
-            );
+            let due = List::<T, InLine>::default();
+            self.batch.pop().inspect(|(_, item)| due.push(item));
+            return due.drain();
         }
         self.sort_batch();
         self.sorter.finish()
@@ -63,12 +59,8 @@ impl<'a, T: Linked<InLine>, F: Fn(&T, &T) -> Ordering> DueSorter<'a, T, F> {
 
     #[inline(never)]
     fn sort_batch(&mut self) {
-        let Self { batch, extra, sorter, is_sorter_used } = self;
+        let Self { batch, sorter, is_sorter_used } = self;
         *is_sorter_used = true;
-        sorter.push_run(extra.take().into_iter());
-        if batch.is_empty() {
-            return;
-        }
         // A comparison of plain numbers lets the sort do without branches.
         batch.sort_unstable_by_key(|&(key, _)| key);
         if batch.windows(2).any(|pair| pair[0].0 == pair[1].0) {

@@ -2,6 +2,8 @@
 //!
 //! An item lies on the lowest level that reaches it, and moves down when the cursor enters its
 //! bucket. Buckets are not sorted. What is due is sorted when it is taken, so the order is exact.
+//!
+//! A wheel of few items has no levels, and is one sorted list.
 
 mod due;
 mod earliest;
@@ -44,6 +46,7 @@ pub(crate) struct Wheel<T: Timed> {
     batch: RefCell<SortBuffer<T>>,
     /// What lies beyond the levels, and everything while there are none.
     far: List<T, InLine>,
+    /// False only if it is in order, ties included.
     is_far_shuffled: Cell<bool>,
     /// The tick that the items were placed for.
     cursor: Cell<u64>,
@@ -121,7 +124,11 @@ impl<T: Timed> Wheel<T> {
         let Some(levels) = self.levels.borrow_mut().take_if(|_| self.len.get() < Self::FEW) else {
             return;
         };
-        levels.all_lists().iter().flat_map(List::drain).for_each(|item| self.place_far(&item));
+        levels
+            .all_lists()
+            .iter()
+            .flat_map(List::drain)
+            .for_each(|item| self.place_far(&item, Self::FEW));
         self.batch.take();
     }
 
@@ -167,12 +174,34 @@ impl<T: Timed> Wheel<T> {
 
     /// Takes out the items whose keys are at most `horizon`, in order. Needs no memory, and visits
     /// only buckets that hold something, however far the horizon moves. An item stays unless
-    /// `may_leave` agrees.
+    /// `may_leave` agrees, which may be asked twice.
+    #[inline(always)]
     pub(crate) fn take_due(
         &self,
         horizon: u128,
         mut may_leave: impl FnMut(&T) -> bool,
     ) -> Chain<T> {
+        if self.levels.borrow_mut().is_some() || self.is_far_shuffled.get() {
+            return self.sift(horizon, may_leave);
+        }
+        let (mut rest, mut len) = (self.far.first(), self.len.get());
+        while let Some(item) = rest.take_if(|item| item.key() <= horizon) {
+            if !may_leave(&item) {
+                return self.sift(horizon, may_leave);
+            }
+            item.place().set(WheelPlace::NOWHERE);
+            (rest, len) = (List::<T, InLine>::after(&item), len - 1);
+            item.drop_extra();
+        }
+        self.len.set(len);
+        self.cursor.set(self.cursor.get().max(short(horizon) >> TICK_BITS));
+        self.is_exact.set(rest.is_some());
+        self.earliest.set(rest.as_ref().map_or(u128::MAX, |item| item.key()));
+        self.far.drain_to(rest)
+    }
+
+    #[inline(never)]
+    fn sift(&self, horizon: u128, mut may_leave: impl FnMut(&T) -> bool) -> Chain<T> {
         let (levels, batch) = (self.levels.borrow(), &mut *self.batch.borrow_mut());
         let (levels, mut due) = (levels.as_deref(), DueSorter::new(batch, compare));
         let to = (short(horizon) >> TICK_BITS).max(self.cursor.get());
@@ -237,18 +266,27 @@ impl<T: Timed> Wheel<T> {
 
     #[inline(always)]
     fn place(&self, levels: Option<&Levels<T>>, item: &Shared<T>, key: u128) {
+        let Some(levels) = levels else { return self.place_far(item, Self::FEW) };
         let cursor = self.cursor.get();
-        let bucket = Bucket::of((short(key) >> TICK_BITS).max(cursor), cursor);
-        let (Some(levels), Some(bucket)) = (levels, bucket) else { return self.place_far(item) };
+        let Some(bucket) = Bucket::of((short(key) >> TICK_BITS).max(cursor), cursor) else {
+            return self.place_far(item, 0);
+        };
         item.place().set(WheelPlace(bucket));
         levels.note_push(bucket, append(levels.list(bucket), item, key));
     }
 
-    #[inline(never)]
-    fn place_far(&self, item: &Shared<T>) {
+    /// Keeps the list in order if that means passing no more than `most` items.
+    #[inline(always)]
+    fn place_far(&self, item: &Shared<T>, most: usize) {
         item.place().set(WheelPlace::FAR);
-        let was_shuffled = self.is_far_shuffled.get() && !self.far.is_empty();
-        self.is_far_shuffled.set(append(&self.far, item, item.key()) || was_shuffled);
+        let is_first = self.far.is_empty();
+        self.far.push(item);
+        self.is_far_shuffled.set(!is_first && (self.is_far_shuffled.get() || !self.sort_far(most)));
+    }
+
+    #[inline(never)]
+    fn sort_far(&self, most: usize) -> bool {
+        self.far.sort_last(most, |a, b| compare(a, b).is_lt())
     }
 }
 
