@@ -30,6 +30,8 @@ mod next_frame;
 mod round_trips;
 mod scaling;
 mod scoped;
+#[cfg(not(feature = "released-api"))]
+mod signals;
 mod sleeps;
 mod small_frames;
 mod spawns;
@@ -58,6 +60,8 @@ fn benchmarks(with_threads: bool) -> Vec<Benchmark> {
         awaits::races(),
         keys::races(),
         additions::local_races(),
+        #[cfg(not(feature = "released-api"))]
+        signals::races(),
     ];
     if with_threads {
         races.extend([threads::races(), round_trips::races(), additions::thread_races()]);
