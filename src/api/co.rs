@@ -3,11 +3,12 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use super::deferrer::Deferrer;
+use super::task::Task;
 use super::waits::{Interval, NextFrame, Sleep, Timeout, YieldNow};
 use crate::coroutines::{Coroutine, FrameWait, Grid, TimeWait};
 use crate::raw::Shared;
 use crate::time::{deadline_after, to_duration};
-use crate::values::WaitError;
+use crate::values::{Key, Outcome, PushError, WaitError};
 
 /// A coroutine's handle: it reaches the context, and waits for game time.
 ///
@@ -67,16 +68,52 @@ impl<C: ?Sized> Co<C> {
     #[inline]
     #[track_caller]
     pub fn with<R>(&self, action: impl FnOnce(&mut C) -> R) -> R {
-        self.try_with(action).expect(
-            "`Co::with` works only while its own coroutine is being polled, and not inside \
-             another `with`; use `try_with`, or `push` a call",
-        )
+        match self.try_with(action) {
+            Some(result) => result,
+            None => panic!("{}", why_no_context(&self.coroutine)),
+        }
     }
 
     /// Like [`with`](Self::with), but gives `None` where that panics.
     #[inline]
     pub fn try_with<R>(&self, action: impl FnOnce(&mut C) -> R) -> Option<R> {
         self.engine.with_context(&self.coroutine, action)
+    }
+
+    /// Starts a child: a coroutine like that of [`Deferrer::spawn`], which is never left an orphan.
+    ///
+    /// Dropping an unfinished child's task cancels it if this coroutine has polled that task, as
+    /// after a timeout or a lost race. So does dropping the task along with this coroutine, when
+    /// that is cancelled or panics. A child whose task is let go unpolled runs on.
+    ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<()>::new();
+    /// for _ in 0..14 {
+    ///     queue.restart("patrol", async |co| -> Result<(), Box<dyn std::error::Error>> {
+    ///         co.spawn("whistle", async |co| co.next_frame().await)?;
+    ///         Ok(co.spawn("walk", async |co| co.next_frame().await)?.await?)
+    ///     })?;
+    ///     queue.flush(&mut ())?;
+    /// }
+    /// assert_eq!((queue.running("walk"), queue.running("whistle")), (1, 14));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// Nothing else is a child: not what `restart` or another handle starts, and not what a
+    /// cancelled coroutine or its destructors start. So `co.deferrer().spawn(..)` starts work that
+    /// can be awaited and yet goes on.
+    ///
+    /// # Errors
+    /// As for [`Deferrer::spawn`].
+    #[inline]
+    pub fn spawn<Fut: Future<Output: Outcome> + 'static>(
+        &self,
+        name: impl Into<Key>,
+        start: impl FnOnce(Self) -> Fut + 'static,
+    ) -> Result<Task<Fut::Output>, PushError> {
+        let co = |coroutine| Self { deferrer: self.deferrer.clone(), coroutine };
+        let task = self.engine.spawn(self.state(), &name.into(), false, co, &mut Some(start))?;
+        Ok(Task::new(task.child_of(&self.coroutine)))
     }
 
     /// Waits for the first [`advance`](crate::CallQueue::advance) after this call in which its scope
@@ -262,6 +299,20 @@ impl<C: ?Sized> Co<C> {
         future: Fut,
     ) -> impl Future<Output = Result<Fut::Output, WaitError>> + use<C, Fut> {
         Timeout::new(future, self.sleep(duration))
+    }
+}
+
+#[cold]
+fn why_no_context(coroutine: &Coroutine) -> &'static str {
+    if coroutine.is_polled() {
+        "`Co::with` was called inside another `with` or a clean-up, which has the context already; \
+         use that one's argument, or `try_with`"
+    } else if coroutine.is_live() {
+        "`Co::with` was called while its own coroutine is not running; use the `Co` of the \
+         coroutine that is, or `push` a call"
+    } else {
+        "`Co::with` was called after its coroutine was cancelled or had ended; to undo something \
+         on a cancel, use `Co::cleanup`"
     }
 }
 

@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::raw::{Named, Origin, Shared};
 use crate::scopes::ScopeState;
 use crate::time::to_duration;
-use crate::values::{Key, Memory, PushError, Refused, Report};
+use crate::values::{Key, Memory, Outcome, PushError, Refused, Report};
 
 /// Queues work on the flushing thread. Cheap to clone.
 ///
@@ -235,7 +235,8 @@ impl<C: ?Sized> Deferrer<C> {
 impl<C: ?Sized> Deferrer<C> {
     /// Starts a coroutine. A flush calls `start` in push order, and polls its future at once.
     ///
-    /// The future need not be `Send`, and may await anything, woken from any thread.
+    /// The future need not be `Send`, and may await anything, woken from any thread. An error
+    /// that it returns is [never lost](Outcome).
     ///
     /// ```
     /// let (mut queue, mut log) = (callqueue::CallQueue::<Vec<&str>>::new(), Vec::new());
@@ -250,7 +251,7 @@ impl<C: ?Sized> Deferrer<C> {
     /// ```
     #[doc(alias = "StartCoroutine", alias = "spawn_local", alias = "coroutine")]
     #[inline]
-    pub fn spawn<Fut: Future + 'static>(
+    pub fn spawn<Fut: Future<Output: Outcome> + 'static>(
         &self,
         name: impl Into<Key>,
         start: impl FnOnce(Co<C>) -> Fut + 'static,
@@ -261,8 +262,7 @@ impl<C: ?Sized> Deferrer<C> {
 
     /// Like [`spawn`](Self::spawn), and stops the other coroutines of that name in this very scope.
     /// They are dropped before the new one first runs. If the new one is refused, they stay.
-    ///
-    /// To end the coroutines that it has spawned too, hold them by [`Task::cancel_on_drop`].
+    /// The [children](Co::spawn) that they were waiting for end with them.
     ///
     /// ```
     /// let queue = callqueue::CallQueue::<()>::new();
@@ -274,7 +274,7 @@ impl<C: ?Sized> Deferrer<C> {
     /// ```
     #[doc(alias = "retrigger")]
     #[inline]
-    pub fn restart<Fut: Future + 'static>(
+    pub fn restart<Fut: Future<Output: Outcome> + 'static>(
         &self,
         name: impl Into<Key>,
         start: impl FnOnce(Co<C>) -> Fut + 'static,

@@ -265,8 +265,8 @@ impl<C: ?Sized> CallQueue<C> {
 impl<C: ?Sized> CallQueue<C> {
     /// Passes failures to `handler`, and lets the flush go on. It replaces any earlier handler.
     ///
-    /// A failure is a panic of running work, or of dropping work that ended in the flush; or an error
-    /// that [`Task::report_error`](crate::Task::report_error) asked for. The handler runs after that
+    /// A failure is a panic of running work, or of dropping work that ended in the flush; or a
+    /// coroutine's [error that nobody took](crate::Outcome). The handler runs after that
     /// work has been dropped, and before the next call. It may push and cancel.
     ///
     /// A panic in the handler, a predicate, a waker or a hook still unwinds from the flush, and a

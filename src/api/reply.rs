@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::inbox::Completion;
 use crate::raw::Call;
 use crate::sync::{Deadline, HostThread};
-use crate::values::WaitError;
+use crate::values::{WaitError, give};
 
 /// The result of a [`Sender::call`](crate::Sender::call), once it has run. Wait for it, or await it.
 ///
@@ -152,7 +152,7 @@ impl<T> Reply<T> {
         } else {
             completion.wait(deadline).ok_or(WaitError::TimedOut)?
         };
-        self.shared.value().take().ok_or(error)
+        self.shared.value().take().ok_or_else(|| give(error))
     }
 }
 
@@ -161,7 +161,7 @@ impl<T> Future for Reply<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         match self.shared.completion.watch(context.waker()) {
-            Some(error) => Poll::Ready(self.shared.value().take().ok_or(error)),
+            Some(error) => Poll::Ready(self.shared.value().take().ok_or_else(|| give(error))),
             None => Poll::Pending,
         }
     }

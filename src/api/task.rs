@@ -1,4 +1,3 @@
-use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
@@ -7,13 +6,15 @@ use std::time::Duration;
 
 use crate::coroutines::Output;
 use crate::engine::TaskHandle;
-use crate::values::WaitError;
+use crate::values::{WaitError, give};
 
 /// A handle to a coroutine or a delayed call. Await it for the result, or cancel it.
 ///
-/// Dropping it lets the work go on, and discards the result. It gives its value once, and
-/// [`WaitError::Cancelled`] after that. A coroutine that awaits its own task gets
-/// [`WaitError::WouldDeadlock`].
+/// It gives its value once, and [`WaitError::Cancelled`] after that. A coroutine that awaits its own
+/// task gets [`WaitError::WouldDeadlock`].
+///
+/// Dropping it lets the work go on, unless that is a [child](crate::Co::spawn) which its parent was
+/// waiting for. An error that it has not given is then a [`Failure`](crate::Failure).
 ///
 /// A task wakes one waiter: the last that polled it. For several, use `shared()` from the futures
 /// crate.
@@ -32,21 +33,15 @@ use crate::values::WaitError;
 #[doc(alias = "JoinHandle", alias = "TimerHandle")]
 pub struct Task<T = ()> {
     handle: TaskHandle,
-    /// Made where `T` is known to be `'static`, so that the methods need no such bound.
-    unbox: fn(Box<dyn Any>) -> T,
-    invariant: PhantomData<fn(T)>,
-}
-
-impl<T: 'static> Task<T> {
-    #[inline(always)]
-    pub(crate) fn new(handle: TaskHandle) -> Self {
-        let unbox =
-            |output: Box<dyn Any>| output.downcast::<Output<T>>().expect("it is the work's").0;
-        Self { handle, unbox, invariant: PhantomData }
-    }
+    invariant: PhantomData<fn(T) -> T>,
 }
 
 impl<T> Task<T> {
+    #[inline(always)]
+    pub(crate) fn new(handle: TaskHandle) -> Self {
+        Self { handle, invariant: PhantomData }
+    }
+
     /// Drops the work now; or, for the coroutine that is running, when it next suspends.
     ///
     /// Returns `false` if it has finished, was cancelled before, or is a call that has begun.
@@ -113,15 +108,13 @@ impl<T> Task<T> {
     /// Ties the work to whoever holds the result: dropping that cancels it.
     ///
     /// ```
-    /// let mut queue = callqueue::CallQueue::<()>::new();
-    /// for _ in 0..14 {
-    ///     queue.restart("parent", async |co| {
-    ///         let child = co.spawn("child", async |co| loop { co.next_frame().await });
-    ///         _ = child.unwrap().cancel_on_drop().await;
-    ///     })?;
-    ///     queue.flush(&mut ())?;
-    /// }
-    /// assert_eq!(queue.running("child"), 1);
+    /// struct Marker { _blink: callqueue::CancelOnDrop<()> }
+    ///
+    /// let queue = callqueue::CallQueue::<()>::new();
+    /// let blink = queue.spawn("blink", async |co| loop { co.next_frame().await })?;
+    /// let marker = Marker { _blink: blink.cancel_on_drop() };
+    /// drop(marker);
+    /// assert_eq!(queue.running("blink"), 0);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[doc(alias = "abort_on_drop")]
@@ -130,9 +123,9 @@ impl<T> Task<T> {
     }
 }
 
-impl<T: 'static, E: fmt::Display + 'static> Task<Result<T, E>> {
-    /// Makes an `Err` from the coroutine a [`Failure`](crate::Failure), whether or not this task is
-    /// kept. The task still gives the error. A cancel is no failure.
+impl<T, E> Task<Result<T, E>> {
+    /// Makes an `Err` from the coroutine a [`Failure`](crate::Failure), although this task is
+    /// kept. The task still gives the error. One that is dropped needs no such call.
     ///
     /// The failure goes to [`on_failure`](crate::CallQueue::on_failure) in the flush where the
     /// coroutine ends, or in the next one if it has ended. Without a handler, that flush panics.
@@ -140,7 +133,7 @@ impl<T: 'static, E: fmt::Display + 'static> Task<Result<T, E>> {
     /// ```
     /// let mut queue = callqueue::CallQueue::<Vec<String>>::new();
     /// queue.on_failure(|log, failure| log.push(failure.to_string()));
-    /// queue.spawn("load", async |_| Err::<(), _>("no such level"))?.report_error();
+    /// let _kept = queue.spawn("load", async |_| Err::<(), _>("no such level"))?.report_error();
     ///
     /// let mut log = Vec::new();
     /// queue.flush(&mut log)?;
@@ -149,18 +142,17 @@ impl<T: 'static, E: fmt::Display + 'static> Task<Result<T, E>> {
     /// ```
     #[doc(alias = "detach_and_log_err")]
     pub fn report_error(self) -> Self {
-        self.handle.report_error(|output| {
-            output.downcast_ref::<Result<T, E>>()?.as_ref().err().map(E::to_string)
-        });
+        self.handle.report_error();
         self
     }
 }
 
-impl<T> Future for Task<T> {
+impl<T: 'static> Future for Task<T> {
     type Output = Result<T, WaitError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.handle.poll(context.waker()).map_ok(self.unbox)
+        let output = self.handle.poll(context.waker()).map_err(give);
+        output.map_ok(|output| output.downcast::<Output<T>>().expect("it is the work's").0)
     }
 }
 
@@ -224,7 +216,7 @@ impl<T> CancelOnDrop<T> {
     }
 }
 
-impl<T> Future for CancelOnDrop<T> {
+impl<T: 'static> Future for CancelOnDrop<T> {
     type Output = Result<T, WaitError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {

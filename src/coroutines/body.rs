@@ -9,18 +9,23 @@ use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
+use super::notes::{Note, Notes};
 use crate::raw::EmptyBox;
+use crate::values::{Outcome, VisitError, cancels_given};
 
 /// What a coroutine's block holds: its closure, then its future, and at last its output.
 pub(crate) trait Body {
     /// Gives the output as another body. It is not called on that.
-    fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<BoxedBody>;
+    fn resume(self: Pin<&mut Self>, context: &mut Context<'_>, notes: &Notes) -> Poll<BoxedBody>;
     /// What it holds from the allocator, with the room for its output. This takes a pin, as a
     /// shared reference would invalidate the borrows inside a suspended future.
     fn heap_bytes(self: Pin<&mut Self>) -> usize;
     /// `None` unless it is an output. That is an [`Output<T>`].
-    fn into_output(self: Pin<Box<Self>>) -> Option<Box<dyn Any>>;
-    fn as_output(&self) -> Option<&dyn Any>;
+    fn into_output(self: Pin<Box<Self>>) -> Option<Box<dyn Any>> {
+        None
+    }
+    /// Visits nothing unless it is an output.
+    fn each_error(&self, _visit: VisitError<'_>) {}
 }
 
 pub(crate) type BoxedBody = Pin<Box<dyn Body>>;
@@ -29,8 +34,8 @@ pub(crate) struct Output<T>(pub(crate) T);
 
 impl<T> Unpin for Output<T> {}
 
-impl<T: 'static> Body for Output<T> {
-    fn resume(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<BoxedBody> {
+impl<T: Outcome> Body for Output<T> {
+    fn resume(self: Pin<&mut Self>, _: &mut Context<'_>, _: &Notes) -> Poll<BoxedBody> {
         unreachable!("a coroutine that has ended is not resumed")
     }
 
@@ -42,8 +47,8 @@ impl<T: 'static> Body for Output<T> {
         Some(Pin::<Box<Self>>::into_inner(self))
     }
 
-    fn as_output(&self) -> Option<&dyn Any> {
-        Some(&self.0)
+    fn each_error(&self, visit: VisitError<'_>) {
+        self.0.each_error(visit);
     }
 }
 
@@ -88,8 +93,12 @@ pin_project! {
 /// The memory for a body.
 pub(crate) struct BodyMemory<A, S, Fut, R>(EmptyBox<Stage<A, S, Fut, R>>, R);
 
-impl<A: 'static, S: FnOnce(A) -> Fut + 'static, Fut: Future + 'static, R: OutputRoom<Fut::Output>>
-    BodyMemory<A, S, Fut, R>
+impl<
+    A: 'static,
+    S: FnOnce(A) -> Fut + 'static,
+    Fut: Future<Output: Outcome> + 'static,
+    R: OutputRoom<Fut::Output>,
+> BodyMemory<A, S, Fut, R>
 {
     pub(crate) const HEAP_BYTES: usize =
         size_of::<Stage<A, S, Fut, R>>() + size_of::<Fut::Output>();
@@ -128,17 +137,31 @@ fn make_future<A, Fut>(start: &mut Option<impl FnOnce(A) -> Fut>, argument: A) -
     start.take().expect(BEGINS_ONCE)(argument)
 }
 
-impl<A: 'static, S: FnOnce(A) -> Fut + 'static, Fut: Future + 'static, R: OutputRoom<Fut::Output>>
-    Body for Stage<A, S, Fut, R>
+impl<
+    A: 'static,
+    S: FnOnce(A) -> Fut + 'static,
+    Fut: Future<Output: Outcome> + 'static,
+    R: OutputRoom<Fut::Output>,
+> Body for Stage<A, S, Fut, R>
 {
-    fn resume(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<BoxedBody> {
+    fn resume(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        notes: &Notes,
+    ) -> Poll<BoxedBody> {
+        let cancels = Fut::Output::CAN_FAIL.then(cancels_given);
         loop {
             let StageRef::Started { future, room } = self.as_mut().project() else {
                 self.as_mut().start();
                 continue;
             };
             return match future.poll(context) {
-                Poll::Ready(value) => Poll::Ready(Box::into_pin(room.fill(value))),
+                Poll::Ready(value) => {
+                    if cancels.is_some_and(|before| before != cancels_given()) {
+                        notes.add(Note::SawCancel);
+                    }
+                    Poll::Ready(Box::into_pin(room.fill(value)))
+                }
                 Poll::Pending => Poll::Pending,
             };
         }
@@ -146,13 +169,5 @@ impl<A: 'static, S: FnOnce(A) -> Fut + 'static, Fut: Future + 'static, R: Output
 
     fn heap_bytes(self: Pin<&mut Self>) -> usize {
         BodyMemory::<A, S, Fut, R>::HEAP_BYTES
-    }
-
-    fn into_output(self: Pin<Box<Self>>) -> Option<Box<dyn Any>> {
-        None
-    }
-
-    fn as_output(&self) -> Option<&dyn Any> {
-        None
     }
 }

@@ -18,7 +18,6 @@
 //!
 //! The body is an allocation of its own, so a stale `Task` or waker does not keep a large future.
 
-use std::any::Any;
 use std::cell::Cell;
 use std::num::NonZeroU32;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -28,6 +27,7 @@ use std::{mem, thread};
 
 use super::body::{Body, BoxedBody};
 use super::due_sleeps::DueSleeps;
+use super::notes::{Note, Notes};
 use crate::collections::{InScope, Link, Linked};
 use crate::inbox::WakeHandle;
 use crate::raw::{Owner, Shared, prefetch_boxed};
@@ -37,9 +37,6 @@ use crate::values::{Key, WaitError};
 pub(crate) type QueueClock = Clock<Coroutine>;
 pub(crate) type ScopeTime = ScopeClock<Coroutine>;
 pub(crate) type Timer = Wait<Coroutine>;
-
-/// Gives the text of an output that is an `Err`.
-pub(crate) type DescribeError = fn(&dyn Any) -> Option<String>;
 
 /// The index that a coroutine's waker carries. It is reused once the coroutine has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +64,6 @@ use CoroutineState::*;
 struct Requests {
     waiter: Option<Waker>,
     due_sleeps: Option<Rc<DueSleeps>>,
-    describe_error: Option<DescribeError>,
 }
 
 /// The bits of `Coroutine::flags`.
@@ -85,7 +81,7 @@ pub(crate) struct Coroutine {
     /// How many `NextFrame`s of `frame` it awaits directly. It joins the frame waiters when it
     /// suspends.
     frame_waits: Cell<u8>,
-    has_task: Cell<bool>,
+    pub(crate) notes: Notes,
     flags: Cell<u8>,
     /// The low bits of its scope's frame, as of its last resume.
     frame: Cell<u32>,
@@ -112,7 +108,7 @@ impl Coroutine {
         Self {
             state: Cell::new(EndedWell),
             frame_waits: Cell::new(0),
-            has_task: Cell::new(false),
+            notes: Notes::default(),
             flags: Cell::new(0),
             frame: Cell::new(0),
             ticket: Cell::new(0),
@@ -136,7 +132,8 @@ impl Coroutine {
         self.name_hash.set(None);
         self.flags.set(0);
         self.frame_waits.set(0);
-        self.has_task.set(true);
+        self.notes = Notes::default();
+        self.notes.add(Note::HasTask);
         self.change(self.result().is_some(), Suspended);
     }
 
@@ -287,7 +284,8 @@ impl Coroutine {
         let mut body = self.body.take().expect("a live one has its body");
         let mut context = Context::from_waker(self.wake.waker());
         self.set_flags(IS_POLLED);
-        let polled = catch_unwind(AssertUnwindSafe(|| body.as_mut().resume(&mut context)));
+        let polled =
+            catch_unwind(AssertUnwindSafe(|| body.as_mut().resume(&mut context, &self.notes)));
         self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT);
         self.fill(body);
         polled
@@ -408,20 +406,18 @@ impl Coroutine {
         self.request(|requests| requests.waiter.replace(waker))
     }
 
-    /// False if that had been asked for before.
-    pub(crate) fn ask_to_report(&self, describe: DescribeError) -> bool {
-        self.request(|requests| requests.describe_error.replace(describe)).is_none()
-    }
-
-    #[inline(always)]
-    pub(crate) fn describe_error(&self) -> Option<DescribeError> {
-        self.with_requests(|requests| requests.describe_error)
+    /// Whether what it drops now is dropped because it was cancelled or has panicked.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        if self.is_polled() {
+            return !self.is_live() || thread::panicking();
+        }
+        self.state() == Ending && !self.notes.has(Note::HasReturned)
     }
 
     /// Keeps the output for the task, or gives it back if there is none.
     #[inline(always)]
     pub(crate) fn keep_output(&self, output: BoxedBody) -> Option<BoxedBody> {
-        if !self.has_task.get() {
+        if !self.notes.has(Note::HasTask) {
             return Some(output);
         }
         self.fill(output);
@@ -440,7 +436,7 @@ impl Coroutine {
         fn drop_leftovers(this: &Coroutine) {
             drop((this.with_requests(|requests| requests.waiter.take()), this.take_output()));
         }
-        self.has_task.set(false);
+        self.notes.remove(Note::HasTask);
         if !self.is_live() || self.with_requests(|_| Some(())).is_some() {
             drop_leftovers(self);
         }

@@ -4,13 +4,15 @@ mod body;
 mod coroutine;
 mod due_sleeps;
 mod names;
+mod notes;
+mod phases;
 mod store;
 mod waits;
 
 pub(crate) use body::{Body, BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
-pub(crate) use coroutine::{
-    Coroutine, CoroutineId, CoroutineState, DescribeError, QueueClock, ScopeTime, Timer,
-};
+pub(crate) use coroutine::{Coroutine, CoroutineId, CoroutineState, QueueClock, ScopeTime, Timer};
 pub(crate) use due_sleeps::DueSleeps;
+pub(crate) use notes::{Note, Notes};
+pub(crate) use phases::{Phase, PhaseWait, Phases, Waiter};
 pub(crate) use store::Coroutines;
 pub(crate) use waits::{FrameWait, Grid, TimeWait};

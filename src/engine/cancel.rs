@@ -33,7 +33,10 @@ impl<C: ?Sized> Engine<C> {
     /// Cancels the work of a scope and its descendants.
     pub(crate) fn cancel_scope(&self, top: &Shared<ScopeState>, how: Cancel) -> Cancelled {
         let mut panic = FirstPanic::default();
-        let cancelled = self.cancel_tree(top, how, &mut panic);
+        let mut cancelled = self.cancel_tree(top, how, &mut panic);
+        if how != Cancel::Drop {
+            self.count_cleanups(top, &mut cancelled);
+        }
         panic.resume();
         cancelled
     }
@@ -248,6 +251,8 @@ impl<C: ?Sized> Engine<C> {
         for waker in self.clock.stop().filter_map(|sleep| sleep.waker.take()) {
             panic.catch(|| waker.wake());
         }
+        self.release_phases(panic);
+        self.drop_cleanups(panic);
         while let Some(failure) = self.failures.pop() {
             panic.catch(|| drop(failure));
         }

@@ -3,7 +3,6 @@
 //! An emit pushes a plain call that points to the handler. The connection's coroutine only stands
 //! for it, so that it is named, counted and cancelled like any other, and dropping it disconnects.
 
-use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -13,7 +12,7 @@ use super::signal::{Audience, Receiver, Seat};
 use super::state::{Engine, Kind};
 use super::task::TaskHandle;
 use crate::base::FirstPanic;
-use crate::coroutines::{Body, BoxedBody, Coroutine, Output};
+use crate::coroutines::{Body, BoxedBody, Coroutine, Notes, Output};
 use crate::raw::{EmptyBox, Named, Origin, Owner, Shared};
 use crate::scopes::{ScopeState, TaskWork};
 use crate::values::{Key, PushError};
@@ -107,20 +106,12 @@ impl<C: ?Sized, T, F> Connected<C, T, F> {
 }
 
 impl<C: ?Sized, T, F> Body for Connected<C, T, F> {
-    fn resume(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<BoxedBody> {
+    fn resume(self: Pin<&mut Self>, _: &mut Context<'_>, _: &Notes) -> Poll<BoxedBody> {
         if self.connection.is_over() { Poll::Ready(Box::pin(Output(()))) } else { Poll::Pending }
     }
 
     fn heap_bytes(self: Pin<&mut Self>) -> usize {
         Self::HEAP_BYTES
-    }
-
-    fn into_output(self: Pin<Box<Self>>) -> Option<Box<dyn Any>> {
-        None
-    }
-
-    fn as_output(&self) -> Option<&dyn Any> {
-        None
     }
 }
 

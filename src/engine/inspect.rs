@@ -16,6 +16,7 @@ use crate::values::{Key, Report};
 pub(super) struct Mark {
     position: u64,
     ticket: u64,
+    cleanups: usize,
 }
 
 impl<C: ?Sized> Engine<C> {
@@ -51,6 +52,10 @@ impl<C: ?Sized> Engine<C> {
     fn tally_plain_calls(&self, mut tally: Tally) -> Tally {
         self.lane.visit_from(0, |call| self.tally_call(&mut tally, call));
         tally.start_list();
+        self.cleanups.each_of_newest(usize::MAX, |it| {
+            let (name, owner) = (it.identity.name.clone(), Some(it.identity.owner));
+            self.tally_call(&mut tally, CallInfo { name, origin: it.origin, owner, bytes: 0 });
+        });
         self.inbox.inspect_calls(&mut SendBuffer::new(self.inbox.pool().clone()), |sent| {
             sent.visit(|call| self.tally_call(&mut tally, call))
         });
@@ -93,6 +98,9 @@ impl<C: ?Sized> Engine<C> {
     /// The work that would run first, with its block if it has one.
     #[inline(always)]
     pub(super) fn identify(&self, next: Next) -> Option<(Identity, Option<Work>)> {
+        if let Next::Cleanup = next {
+            return Some((self.cleanups.first_identity()?, None));
+        }
         if let Next::Turns { .. } = next {
             let work = self.ready.iter().next()?;
             return Some((work.identity()?, matches!(work, Work::Coroutine(_)).then_some(work)));
@@ -101,7 +109,11 @@ impl<C: ?Sized> Engine<C> {
     }
 
     pub(super) fn mark(&self) -> Mark {
-        Mark { position: self.lane.end(), ticket: self.ready.next_ticket() }
+        Mark {
+            position: self.lane.end(),
+            ticket: self.ready.next_ticket(),
+            cleanups: self.cleanups.added(),
+        }
     }
 
     /// Visits the work that has become ready since `mark`.
@@ -112,6 +124,8 @@ impl<C: ?Sized> Engine<C> {
                 true
             });
         }
+        let added = self.cleanups.added().wrapping_sub(mark.cleanups);
+        self.cleanups.each_of_newest(added, |it| visit(it.identity.clone()));
         self.ready.iter_from(mark.ticket).filter_map(|work| work.identity()).for_each(visit);
     }
 }

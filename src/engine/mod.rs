@@ -25,6 +25,8 @@
 //! | `time` | Starts frames |
 //! | `seal` | Closes scopes to other threads |
 //! | `pace` | Pauses, scales and moves scopes |
+//! | `phase` | Begins and ends the flush of a phase |
+//! | `cleanup` | Runs clean-ups, at once or later |
 //! | `run` | Runs the next calls or turns |
 //! | `after_each` | Runs the hook that follows each piece of work |
 //! | `inspect` | Looks at waiting work, for reports and runaways |
@@ -36,6 +38,7 @@ mod admit;
 mod after_each;
 mod budget;
 mod cancel;
+mod cleanup;
 mod collect;
 mod connection;
 mod end;
@@ -43,6 +46,7 @@ mod flush;
 mod inspect;
 mod observe;
 mod pace;
+mod phase;
 mod push;
 mod reclaim;
 mod run;

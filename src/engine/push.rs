@@ -15,7 +15,7 @@ use crate::raw::{Admission, Call, CallMemory, Origin, Shared, StoredCall};
 use crate::ready::Work;
 use crate::scopes::{ScopeState, TaskWork};
 use crate::slots::{Slot, Slots};
-use crate::values::{Key, PushError};
+use crate::values::{Key, Outcome, PushError};
 
 /// A larger next-frame closure would waste too much of a page.
 const LARGEST_FOR_NEXT_FRAME_PAGES: usize = 512;
@@ -226,7 +226,7 @@ impl<C: ?Sized> Engine<C> {
     ) -> Result<TaskHandle, PushError>
     where
         S: FnOnce(A) -> Fut + 'static,
-        Fut: Future + 'static,
+        Fut: Future<Output: Outcome> + 'static,
     {
         let coroutine = if const { size_of::<Fut::Output>() == 0 } {
             self.admit_coroutine::<_, _, _, ()>(scope, name, argument, start)?
@@ -254,7 +254,7 @@ impl<C: ?Sized> Engine<C> {
     ) -> Result<Shared<Coroutine>, PushError>
     where
         S: FnOnce(A) -> Fut + 'static,
-        Fut: Future + 'static,
+        Fut: Future<Output: Outcome> + 'static,
     {
         let heap_bytes = name.heap_bytes() + BodyMemory::<A, S, Fut, R>::HEAP_BYTES;
         let memory =

@@ -6,8 +6,9 @@ use std::task::Poll;
 use std::thread;
 
 use super::state::Engine;
+use super::task::report_errors;
 use crate::base::FirstPanic;
-use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, DueSleeps, Timer};
+use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, DueSleeps, Note, Timer};
 use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
 use crate::ready::{Identity, Source, Work};
 use crate::slots::Slot;
@@ -20,6 +21,8 @@ pub(super) enum Next {
     Calls { until: u64 },
     /// The work from one source that comes before the lane's call at this position.
     Turns { lane_start: u64, source: Source },
+    /// The first clean-up that waits.
+    Cleanup,
 }
 
 impl<C: ?Sized> Engine<C> {
@@ -28,15 +31,30 @@ impl<C: ?Sized> Engine<C> {
     pub(super) fn start_round(&self) {
         self.lane.flip();
         self.ready.start_round();
+        if !self.cleanups.is_empty() {
+            self.cleanups.start_round();
+        }
     }
 
     #[inline(always)]
     pub(super) fn next_in_round(&self) -> Option<Next> {
         let lane_start = self.lane.start();
         let next_turn = self.ready.next_in_round(lane_start);
-        match next_turn.map_or(self.lane.flipped_at(), |(position, _)| position) {
+        let next = match next_turn.map_or(self.lane.flipped_at(), |(position, _)| position) {
             until if lane_start < until => Some(Next::Calls { until }),
             _ => next_turn.map(|(_, source)| Next::Turns { lane_start, source }),
+        };
+        if self.cleanups.is_empty() { next } else { self.put_cleanup_before(next, lane_start) }
+    }
+
+    /// A clean-up lets only older plain calls go first, since those may be the rest of a batch.
+    #[cold]
+    fn put_cleanup_before(&self, next: Option<Next>, lane_start: u64) -> Option<Next> {
+        match (next, self.cleanups.next_in_round()?) {
+            (Some(Next::Calls { until }), position) if lane_start < position => {
+                Some(Next::Calls { until: until.min(position) })
+            }
+            _ => Some(Next::Cleanup),
         }
     }
 
@@ -52,8 +70,12 @@ impl<C: ?Sized> Engine<C> {
             Next::Turns { source: Source::CallTurns, lane_start } => {
                 self.call_turns(context, lane_start, budget)
             }
+            Next::Cleanup => {
+                self.run_cleanup(context);
+                1
+            }
             Next::Calls { until } => {
-                let may_flip = may_flip && self.ready.is_empty();
+                let may_flip = may_flip && self.ready.is_empty() && self.cleanups.is_empty();
                 if self.failures.catches_panics() {
                     return self.run_calls_catching(context, until, budget, may_flip);
                 }
@@ -188,7 +210,7 @@ impl<C: ?Sized> Engine<C> {
                     self.lane.running.set(owner);
                 }
                 left -= 1;
-                if !self.resume(coroutine, frame) || left == 0 {
+                if !self.resume(coroutine, frame) || left == 0 || !self.cleanups.is_empty() {
                     break;
                 }
             }
@@ -240,6 +262,9 @@ impl<C: ?Sized> Engine<C> {
         output: thread::Result<Option<BoxedBody>>,
     ) -> bool {
         let (scope, mut panic) = (self.scopes.get(coroutine.owner()), FirstPanic::default());
+        if !coroutine.is_live() {
+            coroutine.notes.add(Note::IsExcused);
+        }
         let body = self.take_body(&coroutine, &scope);
         let label = || Identity::of_coroutine(&coroutine).label(&scope.name);
         let has_panicked = output.is_err();
@@ -250,11 +275,11 @@ impl<C: ?Sized> Engine<C> {
             let (mut result, unwanted) = match output {
                 Ok(None) => (Err(WaitError::Cancelled), None),
                 Ok(Some(output)) => {
-                    if let Some(describe) = coroutine.describe_error() {
-                        let report =
-                            |message| self.failures.push(Failure::of_error(label(), message));
+                    let notes = &coroutine.notes;
+                    notes.add(Note::HasReturned);
+                    if notes.has(Note::Reports) || !notes.has(Note::HasTask) {
                         note(panic::catch_unwind(AssertUnwindSafe(|| {
-                            _ = output.as_output().and_then(describe).map(report)
+                            report_errors(&coroutine, &output, &scope, |it| self.failures.push(it));
                         })));
                     }
                     (Ok(()), coroutine.keep_output(output))

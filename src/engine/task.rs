@@ -5,10 +5,12 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
+use std::thread;
 use std::time::Duration;
 
 use super::state::Engine;
-use crate::coroutines::{DescribeError, Output, Timer};
+use crate::base::FirstPanic;
+use crate::coroutines::{BoxedBody, Coroutine, Note, Output, Timer};
 use crate::raw::Shared;
 use crate::ready::Identity;
 use crate::scopes::{ScopeState, TaskHost, TaskWork};
@@ -18,6 +20,15 @@ use crate::values::{Config, Failure, WaitError};
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn new(config: &Config) -> Rc<Self> {
         Rc::new_cyclic(|host: &Weak<Self>| Self::with_host(config, host.clone()))
+    }
+
+    /// Keeps a failure that may come from outside a flush.
+    pub(super) fn report_failure(&self, failure: Failure) {
+        if !self.root().is_closed() {
+            self.failures.push(failure);
+            self.needs_flush.set(true);
+            self.note_local_work();
+        }
     }
 }
 
@@ -40,12 +51,33 @@ impl<C: ?Sized> TaskHost for Engine<C> {
     }
 
     fn report(&self, failure: Failure) {
-        if !self.root().is_closed() {
-            self.failures.push(failure);
-            self.needs_flush.set(true);
-            self.note_local_work();
-        }
+        self.report_failure(failure);
     }
+}
+
+/// Passes on the errors in a coroutine's `output` that are failures, unless that has been done.
+#[inline(always)]
+pub(super) fn report_errors(
+    coroutine: &Coroutine,
+    output: &BoxedBody,
+    scope: &ScopeState,
+    mut report: impl FnMut(Failure),
+) {
+    if coroutine.notes.has(Note::IsExcused) {
+        return;
+    }
+    coroutine.notes.add(Note::IsExcused);
+    output.each_error(&mut |error, _| {
+        let message = error.to_string();
+        let passes_on_cancel = coroutine.notes.has(Note::SawCancel)
+            && message.contains(&WaitError::Cancelled.to_string());
+        if !passes_on_cancel {
+            report(Failure::of_error(
+                Identity::of_coroutine(coroutine).label(&scope.name),
+                message,
+            ));
+        }
+    });
 }
 
 /// `None` only while it is dropped. Taking it out lets the compiler inline that drop, and so cancel
@@ -55,12 +87,23 @@ pub(crate) struct TaskHandle(ManuallyDrop<Option<TaskState>>);
 pub(crate) struct TaskState {
     scope: Shared<ScopeState>,
     work: TaskWork,
+    /// Set if the work is a child.
+    parent: Option<Shared<Coroutine>>,
 }
 
 impl TaskHandle {
     #[inline(always)]
     pub(super) fn new(scope: &Shared<ScopeState>, work: TaskWork) -> Self {
-        Self(ManuallyDrop::new(Some(TaskState { scope: scope.clone(), work })))
+        Self(ManuallyDrop::new(Some(TaskState { scope: scope.clone(), work, parent: None })))
+    }
+
+    /// What a coroutine starts once it has been cancelled, or while it unwinds, is no child.
+    #[inline(always)]
+    pub(crate) fn child_of(mut self, parent: &Shared<Coroutine>) -> Self {
+        if let (Some(state), true) = (&mut *self.0, parent.is_live() && !thread::panicking()) {
+            state.parent = Some(parent.clone());
+        }
+        self
     }
 }
 
@@ -95,8 +138,13 @@ impl TaskState {
     /// Gives the output once, and `Cancelled` after that.
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<Result<Box<dyn Any>, WaitError>> {
         if !self.is_finished() {
-            if matches!(&self.work, TaskWork::Coroutine(coroutine) if coroutine.is_polled()) {
-                return Poll::Ready(Err(WaitError::WouldDeadlock));
+            if let TaskWork::Coroutine(coroutine) = &self.work {
+                if coroutine.is_polled() {
+                    return Poll::Ready(Err(WaitError::WouldDeadlock));
+                }
+                if self.parent.as_ref().is_some_and(|parent| parent.is_polled()) {
+                    coroutine.notes.add(Note::IsAwaited);
+                }
             }
             drop(self.work.set_waiter(waker.clone()));
         }
@@ -116,40 +164,58 @@ impl TaskState {
         }))
     }
 
-    /// Makes an output for which `describe` has a text a failure, now or when the coroutine ends.
-    pub(crate) fn report_error(&self, describe: DescribeError) {
+    /// Makes an error a failure although the task is kept, now or when the coroutine ends.
+    pub(crate) fn report_error(&self) {
         let TaskWork::Coroutine(coroutine) = &self.work else { return };
-        if !coroutine.ask_to_report(describe) {
-            return;
-        }
+        coroutine.notes.add(Note::Reports);
+        self.report_unread_error(coroutine);
+    }
+
+    fn report_unread_error(&self, coroutine: &Coroutine) {
+        let Some(engine) = self.scope.host.upgrade() else { return };
         let Some(output) = coroutine.take_output() else { return };
-        let message = output.as_output().and_then(describe);
+        let mut panic = FirstPanic::default();
+        panic.catch(|| report_errors(coroutine, &output, &self.scope, |it| engine.report(it)));
         coroutine.keep_output(output);
-        if let (Some(message), Some(engine)) = (message, self.scope.host.upgrade()) {
-            let work = Identity::of_coroutine(coroutine).label(&self.scope.name);
-            engine.report(Failure::of_error(work, message));
+        panic.resume();
+    }
+
+    /// The task has been dropped.
+    #[inline(never)]
+    fn let_go(mut self) {
+        let mut panic = FirstPanic::default();
+        if let TaskWork::Coroutine(coroutine) = &self.work {
+            let is_orphan = |parent: &Shared<Coroutine>| {
+                coroutine.notes.has(Note::IsAwaited) || parent.is_cut_short()
+            };
+            if coroutine.notes.has(Note::HasReturned) {
+                panic.catch(|| self.report_unread_error(coroutine));
+            } else if self.parent.as_ref().is_some_and(is_orphan) {
+                // Its end must not wake the parent, which has lost interest.
+                panic.catch(|| coroutine.forget_task());
+                panic.catch(|| self.cancel(true));
+            }
         }
+        let is_last = panic.catch(|| self.work.forget_task()) == Some(true);
+        if let Some(engine) = is_last.then(|| self.scope.host.upgrade()).flatten() {
+            engine.take_back(&mut self.work);
+        }
+        drop(self);
+        panic.resume();
     }
 }
 
 impl Drop for TaskHandle {
     #[inline(always)]
     fn drop(&mut self) {
-        #[inline(never)]
-        fn let_go(scope: Shared<ScopeState>, mut work: TaskWork) {
-            let is_last = work.forget_task();
-            if let Some(engine) = is_last.then(|| scope.host.upgrade()).flatten() {
-                engine.take_back(&mut work);
-            }
-        }
-        let Some(TaskState { scope, work }) = self.0.take() else { return };
+        let Some(TaskState { scope, work, parent }) = self.0.take() else { return };
         match work {
             // The queue still holds this timer, and so its scope.
             TaskWork::Timer(timer) if timer.is_unwatched_and_pending() => {
                 timer.drop_extra();
                 scope.drop_extra();
             }
-            work => let_go(scope, work),
+            work => TaskState { scope, work, parent }.let_go(),
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::raw::{CallInfo, Name, Origin, Owner};
 use crate::values::{Key, WorkLabel};
 
 /// It may point into the work's library, so whatever outlasts the work copies its text.
+#[derive(Clone)]
 pub(crate) struct Identity {
     pub(crate) name: Name,
     /// `None` for a coroutine.

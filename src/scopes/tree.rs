@@ -50,6 +50,8 @@ pub(crate) struct ScopeState {
     /// Both are oldest first.
     pub(crate) coroutines: List<Coroutine, InScope>,
     pub(crate) slots: List<Slot, InScope>,
+    /// How many of its clean-ups wait.
+    pub(crate) cleanups: Cell<usize>,
     /// How many destructors of its work are on the stack.
     dropping: Cell<usize>,
     /// Whether a cancel has marked its work, and has yet to begin dropping that.
@@ -85,6 +87,7 @@ impl ScopeState {
             total_scale: Cell::new(total_scale),
             coroutines: List::default(),
             slots: List::default(),
+            cleanups: Cell::new(0),
             dropping: Cell::new(0),
             awaits_drop: Cell::new(false),
             received: Cell::new(0),
@@ -200,6 +203,7 @@ impl ScopeState {
         self.life.get() == Life::Closed
             && self.owner != Owner::ROOT
             && !self.is_dropping()
+            && self.cleanups.get() == 0
             && self.children.is_empty()
             && self.coroutines.is_empty()
             && self.slots.is_empty()

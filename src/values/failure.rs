@@ -6,8 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use super::WorkLabel;
 use super::text::OneLine;
 
-/// A panic, or an error that [`Task::report_error`](crate::Task::report_error) asked for, with the
-/// work that it came from. Its `Display` is a line that is ready to log.
+/// A panic, or a coroutine's [error that nobody took](crate::Outcome), with the work that it came
+/// from. Its `Display` is a line that is ready to log.
 ///
 /// [`CallQueue::on_failure`](crate::CallQueue::on_failure) receives these.
 #[non_exhaustive]
@@ -31,7 +31,12 @@ impl Failure {
         Self { work, message, panic: Some(Mutex::new(payload)) }
     }
 
-    /// False for a reported error.
+    /// Gives the panic's payload, and keeps one that holds no code of the work.
+    pub(crate) fn replace_payload_with_message(&mut self) -> impl Sized + use<> {
+        self.panic.replace(Mutex::new(Box::new(self.message.clone())))
+    }
+
+    /// False for an error that a coroutine returned.
     pub fn is_panic(&self) -> bool {
         self.panic.is_some()
     }

@@ -5,6 +5,7 @@ mod error;
 mod failure;
 mod key;
 mod label;
+mod outcome;
 mod profile;
 mod report;
 mod results;
@@ -19,6 +20,8 @@ pub use error::{
 pub use failure::Failure;
 pub use key::Key;
 pub use label::WorkLabel;
+pub use outcome::{Outcome, Value};
+pub(crate) use outcome::{VisitError, cancels_given, give, values};
 pub use profile::{Profile, ProfileRow};
 pub use report::{CoroutineGroup, Memory, PausedScope, Report, Site};
 pub use results::{Cancelled, Flushed};

@@ -27,8 +27,11 @@ pub struct Cancelled {
     pub calls: usize,
     /// The name of each coroutine that was cancelled.
     pub coroutines: Vec<String>,
+    /// The [clean-ups](crate::Co::cleanup) of the cancelled scopes that wait for the context.
+    pub cleanups: usize,
     /// Whether a call, coroutine or destructor of the cancelled scopes is on the stack right now.
     /// It is dropped when it returns or next suspends, and its code must stay loaded until then.
+    /// It is also true while any of their clean-ups waits.
     pub still_running: bool,
 }
 
@@ -60,7 +63,9 @@ impl fmt::Display for Cancelled {
         if more > 0 {
             write!(f, " and {more} more")?;
         }
-        if self.still_running {
+        if self.cleanups > 0 {
+            write!(f, "; {} clean-up{} yet to run", self.cleanups, plural(self.cleanups))?;
+        } else if self.still_running {
             f.write_str("; some of the work is still running")?;
         }
         Ok(())

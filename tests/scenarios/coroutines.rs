@@ -154,6 +154,24 @@ fn a_coroutine_that_awaits_its_own_task_would_deadlock() {
 }
 
 #[test]
+fn a_panic_of_with_gives_its_cause() {
+    let mut queue = queue();
+    let lends = async |co: Co<Log>| {
+        assert!(co.with(|_| panic_of(|| co.with(|_| ()))).contains("inside another `with`"));
+        let lent = co.clone();
+        let call =
+            move |_: &mut Log| assert!(panic_of(|| lent.with(|_| ())).contains("not running"));
+        co.push(call).unwrap();
+        co.yield_now().await;
+        co
+    };
+    let task = queue.spawn("lends", lends).unwrap();
+    flushed(&mut queue);
+    let co = output(task).unwrap();
+    assert!(panic_of(|| co.with(|_| ())).contains("`Co::cleanup`"));
+}
+
+#[test]
 fn with_works_only_in_its_own_coroutine_and_not_inside_another_with() {
     let mut queue = queue();
     let outer = async |co: Co<Log>| {

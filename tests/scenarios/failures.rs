@@ -148,7 +148,7 @@ fn a_reported_error_arrives_once_and_stays_for_the_task() {
     let mut queue = logging();
     let kept = queue.spawn("kept", load).unwrap().report_error().report_error();
     queue.spawn("dropped", load).unwrap().report_error();
-    queue.spawn("unreported", load).unwrap();
+    let _unreported = queue.spawn("unreported", load).unwrap();
     queue.spawn("cancelled", load).unwrap().report_error().cancel();
     queue.spawn("fine", async |_| Ok::<_, String>(())).unwrap().report_error();
     let expected =

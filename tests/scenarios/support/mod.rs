@@ -20,17 +20,22 @@ pub const SECOND: Duration = Duration::from_secs(1);
 
 pub type Log = Vec<u32>;
 
+/// The defaults, except that a slow machine cannot turn a long chain into a runaway.
+pub fn untimed() -> Config {
+    Config::new().runaway_time(Duration::MAX)
+}
+
 pub fn queue() -> CallQueue<Log> {
-    CallQueue::new()
+    CallQueue::with_config(untimed())
 }
 
 pub fn limited(bytes: usize) -> CallQueue<Log> {
-    CallQueue::with_config(Config::new().max_bytes(bytes))
+    CallQueue::with_config(untimed().max_bytes(bytes))
 }
 
 /// A queue that allows a flush `limit` follow-up calls.
 pub fn guarded(limit: usize) -> CallQueue<Log> {
-    CallQueue::with_config(Config::new().runaway_limit(limit))
+    CallQueue::with_config(untimed().runaway_limit(limit))
 }
 
 /// A queue, and how often its `on_wake` hook has fired.
@@ -149,6 +154,8 @@ pub struct OnDrop<F: FnOnce()>(Option<F>);
 pub fn on_drop<F: FnOnce()>(action: F) -> OnDrop<F> {
     OnDrop(Some(action))
 }
+
+impl<F: FnOnce()> callqueue::Value for OnDrop<F> {}
 
 impl<F: FnOnce()> Drop for OnDrop<F> {
     fn drop(&mut self) {

@@ -1,0 +1,37 @@
+//! What decides whether a coroutine's error is a failure, and whether it ends with its task.
+
+use std::cell::Cell;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Note {
+    HasTask = 1,
+    /// Its error is a failure even while its task is kept.
+    Reports = 2,
+    /// Its error has been reported, or is none because the coroutine had been cancelled.
+    IsExcused = 4,
+    /// A task or a reply gave `Cancelled` in the resume in which it returned.
+    SawCancel = 8,
+    HasReturned = 16,
+    /// It is a child, and its parent has polled its task.
+    IsAwaited = 32,
+}
+
+#[derive(Default)]
+pub(crate) struct Notes(Cell<u8>);
+
+impl Notes {
+    #[inline(always)]
+    pub(crate) fn has(&self, note: Note) -> bool {
+        self.0.get() & note as u8 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&self, note: Note) {
+        self.0.set(self.0.get() | note as u8);
+    }
+
+    #[inline(always)]
+    pub(crate) fn remove(&self, note: Note) {
+        self.0.set(self.0.get() & !(note as u8));
+    }
+}

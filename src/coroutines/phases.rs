@@ -1,0 +1,226 @@
+//! Named points in the host's frame, and who awaits each.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::mem;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::coroutine::Coroutine;
+use crate::collections::{InLine, Link, Linked, List};
+use crate::raw::Shared;
+use crate::values::Key;
+
+/// The most idle places that a phase keeps, which is under 2 MB.
+const MOST_SPARES: usize = 1 << 15;
+
+#[derive(Default)]
+pub(crate) struct Phases {
+    /// By the digest of the name, and then by a number that tells equal digests apart.
+    all: RefCell<BTreeMap<(u64, u32), Shared<Phase>>>,
+    /// Most lookups ask for the same name as the last.
+    last: RefCell<Option<Shared<Phase>>>,
+    /// The number of phases at which those that nobody uses are forgotten.
+    sweep_at: Cell<usize>,
+}
+
+impl Phases {
+    #[inline(always)]
+    pub(crate) fn get_or_add(&self, name: &Key) -> Shared<Phase> {
+        let last = self.last.borrow().as_ref().filter(|it| it.name == *name).cloned();
+        last.unwrap_or_else(|| self.look_up(name))
+    }
+
+    #[inline(never)]
+    fn look_up(&self, name: &Key) -> Shared<Phase> {
+        let phase = self.get(name).unwrap_or_else(|| self.add(name));
+        self.last.replace(Some(phase.clone()));
+        phase
+    }
+
+    pub(crate) fn get(&self, name: &Key) -> Option<Shared<Phase>> {
+        let (all, digest) = (self.all.borrow(), name.digest(0));
+        all.range((digest, 0)..=(digest, u32::MAX))
+            .map(|it| it.1)
+            .find(|it| it.name == *name)
+            .cloned()
+    }
+
+    #[cold]
+    fn add(&self, name: &Key) -> Shared<Phase> {
+        if self.all.borrow().len() >= self.sweep_at.get() {
+            self.sweep();
+        }
+        let (mut all, digest) = (self.all.borrow_mut(), name.digest(0));
+        let free = (0..).map(|number| (digest, number)).find(|it| !all.contains_key(it));
+        let phase = Shared::new(Phase::new(name.clone()));
+        all.insert(free.expect("few names share a digest"), phase.clone());
+        phase
+    }
+
+    /// Forgets the phases that no future refers to.
+    pub(crate) fn sweep(&self) {
+        self.last.take();
+        let mut all = self.all.borrow_mut();
+        all.retain(|_, phase| phase.get_mut().is_none());
+        self.sweep_at.set(16 + 2 * all.len());
+    }
+
+    /// Gives up all the phases. No flush will ever find them again.
+    pub(crate) fn take_all(&self) -> impl Iterator<Item = Shared<Phase>> + use<> {
+        self.last.take();
+        self.all.take().into_values()
+    }
+}
+
+pub(crate) struct Phase {
+    name: Key,
+    /// How many flushes of it have begun.
+    begun: Cell<u64>,
+    /// The step of the flush that is under way.
+    step: Cell<Option<Duration>>,
+    /// The queue is gone, so that last flush never ends, and no pause holds a wait.
+    is_released: Cell<bool>,
+    /// First those who were woken for an earlier flush but missed it, as in a pause; then the rest.
+    lines: [List<Place, InLine>; 2],
+    spares: List<Place, InLine>,
+    spare_count: Cell<usize>,
+}
+
+/// Who is woken when a phase begins.
+pub(crate) enum Waiter {
+    /// It awaits its own future directly, which needs no waker.
+    Coroutine(Shared<Coroutine>),
+    Waker(Waker),
+}
+
+#[derive(Default)]
+struct Place {
+    link: Link<Self>,
+    waiter: Cell<Option<Waiter>>,
+    /// The line that it is in, if any, and the phase's `begun` when it joined.
+    line: Cell<Option<bool>>,
+    joined_in: Cell<u64>,
+}
+
+impl Linked<InLine> for Place {
+    #[inline(always)]
+    fn link(&self) -> &Link<Self> {
+        &self.link
+    }
+}
+
+impl Phase {
+    fn new(name: Key) -> Self {
+        let (begun, step, is_released, lines, spares, spare_count) = Default::default();
+        Self { name, begun, step, is_released, lines, spares, spare_count }
+    }
+
+    /// Begins a flush, and passes each waiter to `wake`, which may be user code.
+    #[inline]
+    pub(crate) fn begin(&self, step: Duration, mut wake: impl FnMut(Waiter)) {
+        self.begun.set(self.begun.get() + 1);
+        self.step.set(Some(step));
+        for line in &self.lines {
+            while let Some(place) = line.first().filter(|it| it.joined_in.get() < self.begun.get())
+            {
+                line.remove(&place);
+                place.line.set(None);
+                place.waiter.take().map(&mut wake);
+            }
+        }
+    }
+
+    pub(crate) fn end(&self) {
+        self.step.set(None);
+    }
+
+    /// Ends all its waits for good.
+    pub(crate) fn release(&self, wake: impl FnMut(Waiter)) {
+        self.is_released.set(true);
+        self.begin(Duration::ZERO, wake);
+    }
+}
+
+impl Drop for Phase {
+    fn drop(&mut self) {
+        while self.spares.pop().is_some() {}
+    }
+}
+
+/// A wait for a flush of a phase that begins after the first poll.
+pub(crate) struct PhaseWait {
+    phase: Shared<Phase>,
+    coroutine: Shared<Coroutine>,
+    /// From the first poll on: the phase's `begun` at that time, and a place.
+    waiting: Option<(u64, Shared<Place>)>,
+}
+
+impl PhaseWait {
+    #[inline(always)]
+    pub(crate) fn new(phase: Shared<Phase>, coroutine: &Shared<Coroutine>) -> Self {
+        Self { phase, coroutine: coroutine.clone(), waiting: None }
+    }
+
+    /// Gives the flush's step.
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Duration> {
+        if let Some(step) = self.step() {
+            self.leave();
+            return Poll::Ready(step);
+        }
+        self.wait_on(waker)
+    }
+
+    #[inline(always)]
+    fn step(&self) -> Option<Duration> {
+        let phase = &self.phase;
+        let is_later = self.waiting.as_ref().is_some_and(|&(since, _)| since < phase.begun.get());
+        let is_due = (is_later && !self.coroutine.time().is_paused()) || phase.is_released.get();
+        phase.step.get().filter(|_| is_due)
+    }
+
+    fn wait_on(&mut self, waker: &Waker) -> Poll<Duration> {
+        let waiter = match self.coroutine.is_polled_with(waker) {
+            true => Waiter::Coroutine(self.coroutine.clone()),
+            false => Waiter::Waker(waker.clone()),
+        };
+        let phase = &*self.phase;
+        // Cloning a waker is user code, which might have dropped the queue.
+        if phase.is_released.get() {
+            return Poll::Ready(Duration::ZERO);
+        }
+        let (since, place) = self.waiting.get_or_insert_with(|| {
+            phase.spare_count.set(phase.spare_count.get().saturating_sub(1));
+            (phase.begun.get(), phase.spares.pop().unwrap_or_else(|| Shared::new(Place::default())))
+        });
+        if place.line.get().is_none() {
+            let is_on_time = *since == phase.begun.get();
+            place.line.set(Some(is_on_time));
+            place.joined_in.set(phase.begun.get());
+            phase.lines[usize::from(is_on_time)].push(place);
+        }
+        place.waiter.set(Some(waiter));
+        Poll::Pending
+    }
+
+    #[inline(always)]
+    fn leave(&mut self) {
+        let (Some((_, place)), phase) = (mem::take(&mut self.waiting), &self.phase) else { return };
+        let _dropped_last = place.waiter.take();
+        if let Some(line) = place.line.take() {
+            phase.lines[usize::from(line)].remove(&place);
+        }
+        if phase.spare_count.get() < MOST_SPARES {
+            phase.spare_count.set(phase.spare_count.get() + 1);
+            phase.spares.push(&place);
+        }
+    }
+}
+
+impl Drop for PhaseWait {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.leave();
+    }
+}

@@ -1,0 +1,123 @@
+//! Runs a clean-up at once, or keeps it until somebody has the context.
+//!
+//! A clean-up that waits keeps its scope in the tree, so that a later `close` can still count it.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::thread;
+
+use super::state::Engine;
+use crate::base::FirstPanic;
+use crate::coroutines::Coroutine;
+use crate::raw::{Origin, Shared};
+use crate::ready::{Identity, Undo, WaitingCleanup};
+use crate::scopes::ScopeState;
+use crate::values::{Cancelled, Failure};
+
+impl<C: ?Sized> Engine<C> {
+    /// The guard of `undo` has been dropped.
+    pub(crate) fn clean_up(
+        &self,
+        coroutine: &Coroutine,
+        scope: &Shared<ScopeState>,
+        undo: Undo<C>,
+        origin: Origin,
+    ) {
+        let mut undo = Some(undo);
+        if coroutine.is_polled() && !thread::panicking() {
+            self.context.borrow(|context| {
+                // Their panics are not this coroutine's, so they must not unwind through it.
+                self.run_waiting_cleanups(context, |failure| self.failures.push(failure));
+                undo.take().map(|undo| undo(context));
+            });
+        }
+        let Some(undo) = undo.filter(|_| !self.root().is_closed()) else { return };
+        self.collect();
+        scope.cleanups.set(scope.cleanups.get() + 1);
+        self.cleanups.push(WaitingCleanup {
+            undo,
+            scope: scope.clone(),
+            identity: Identity::of_coroutine(coroutine),
+            origin,
+            position: self.next_position(),
+            depth: self.cleanups.depth.get(),
+        });
+        let mut panic = FirstPanic::default();
+        panic.catch(|| self.note_local_work());
+        panic.resume();
+    }
+
+    /// Runs the first that waits, and with `has_hook` the `after_each` hook.
+    fn run_first_cleanup(&self, context: &mut C, has_hook: bool, mut fail: impl FnMut(Failure)) {
+        let Some(WaitingCleanup { undo, scope, identity, depth, .. }) = self.cleanups.pop() else {
+            return;
+        };
+        scope.cleanups.set(scope.cleanups.get() - 1);
+        let outer = self.cleanups.depth.replace(depth + 1);
+        scope.while_dropping(|| {
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| undo(context)));
+            let hook_outcome = if has_hook { self.after_each.run(context) } else { Ok(()) };
+            for payload in outcome.err().into_iter().chain(hook_outcome.err()) {
+                fail(Failure::of_panic(identity.label(&scope.name), payload));
+            }
+        });
+        self.cleanups.depth.set(outer);
+        self.retire(&scope);
+    }
+
+    fn run_waiting_cleanups(&self, context: &mut C, mut fail: impl FnMut(Failure)) -> usize {
+        if self.cleanups.is_empty() {
+            return 0;
+        }
+        self.cleanups.start_round();
+        let mut count = 0;
+        while self.cleanups.next_in_round().is_some() {
+            self.run_first_cleanup(context, self.after_each.is_set(), &mut fail);
+            count += 1;
+        }
+        count
+    }
+
+    /// A step of a flush.
+    #[inline(never)]
+    pub(super) fn run_cleanup(&self, context: &mut C) {
+        let mut panic = FirstPanic::default();
+        self.run_first_cleanup(context, false, |failure| match self.failures.catches_panics() {
+            true => self.failures.push(failure),
+            false => failure.into_panic().into_iter().for_each(|payload| panic.keep(payload)),
+        });
+        panic.resume_always();
+    }
+
+    pub(crate) fn run_cleanups(&self, context: &mut C) -> usize {
+        let mut panic = FirstPanic::default();
+        let count = self.run_waiting_cleanups(context, |mut failure| {
+            if !self.failures.catches_panics() {
+                return failure.into_panic().into_iter().for_each(|payload| panic.keep(payload));
+            }
+            // The caller may unload the payload's code before a flush delivers the failure.
+            let payload = failure.replace_payload_with_message();
+            FirstPanic::ignore(|| drop(payload));
+            panic.catch(|| self.report_failure(failure));
+        });
+        panic.resume();
+        count
+    }
+
+    /// Completes the result of a cancel of `top`.
+    #[inline]
+    pub(super) fn count_cleanups(&self, top: &Shared<ScopeState>, cancelled: &mut Cancelled) {
+        if !self.cleanups.is_empty() && !top.is_gone() {
+            cancelled.cleanups = self.scopes.subtree(top).map(|scope| scope.cleanups.get()).sum();
+            cancelled.still_running |= cancelled.cleanups > 0;
+        }
+    }
+
+    /// The queue has been closed.
+    pub(super) fn drop_cleanups(&self, panic: &mut FirstPanic) {
+        while let Some(WaitingCleanup { undo, scope, .. }) = self.cleanups.pop() {
+            scope.cleanups.set(scope.cleanups.get() - 1);
+            panic.catch(|| drop(undo));
+            self.retire(&scope);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Coroutines that await a named point in the host's frame.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use callqueue::{CallQueue, Co, Deferrer, NextPhase};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use crate::allocator::measure;
+use crate::support::*;
+
+/// Logs `base` plus the milliseconds of each physics step.
+fn stepper(to: &Deferrer<Log>, base: u32) {
+    let steps = async move |co: Co<Log>| loop {
+        let step = co.phase("physics").await;
+        co.with(log(base + step.as_millis() as u32));
+    };
+    to.spawn("stepper", steps).unwrap();
+}
+
+fn physics(queue: &mut CallQueue<Log>) -> Log {
+    let mut log = Log::new();
+    queue.flush_phase(&mut log, "physics", 8 * MS).unwrap();
+    log
+}
+
+fn escaped(queue: &mut CallQueue<Log>) -> NextPhase {
+    let task = queue.spawn("makes", async |co| Some(co.phase("physics"))).unwrap();
+    flushed(queue);
+    output(task).unwrap().unwrap()
+}
+
+#[test]
+fn a_loop_sees_each_step_once_behind_what_is_ready_and_no_time_moves() {
+    let mut queue = queue();
+    stepper(&queue, 100);
+    stepper(&queue, 200);
+    assert!(physics(&mut queue).is_empty(), "it began before their first poll");
+    for _ in 0..40 {
+        assert!(frame(&mut queue, Duration::ZERO).is_empty());
+        queue.flush_phase(&mut Log::new(), "late", MS).unwrap();
+        queue.push(log(1)).unwrap();
+        assert_eq!(physics(&mut queue), [1, 108, 208]);
+    }
+    assert_eq!((queue.now(), queue.next_deadline()), (Duration::ZERO, None));
+}
+
+#[test]
+fn the_step_has_the_inherited_scale_and_a_pause_keeps_the_order() {
+    let mut queue = queue();
+    let world = queue.scope("world");
+    let slowed = world.scope("slowed");
+    [&world, &slowed].iter().for_each(|it| it.set_time_scale(0.5).unwrap());
+    stepper(&slowed, 100);
+    stepper(&queue, 200);
+    flushed(&mut queue);
+    world.set_paused(true);
+    assert_eq!([physics(&mut queue), physics(&mut queue)], [[208], [208]]);
+    world.set_paused(false);
+    assert!(flushed(&mut queue).is_empty());
+    assert_eq!(physics(&mut queue), [102, 208]);
+}
+
+#[test]
+fn a_waiter_that_a_panic_left_behind_waits_on() {
+    let mut queue = queue();
+    stepper(&queue, 100);
+    flushed(&mut queue);
+    queue.push(|_| fail("call")).unwrap();
+    assert_eq!(panic_of(|| physics(&mut queue)), "call");
+    assert!(flushed(&mut queue).is_empty());
+    assert_eq!(physics(&mut queue), [108]);
+}
+
+#[test]
+fn a_combinator_with_wakers_of_its_own_is_woken_in_the_phase() {
+    let mut queue = queue();
+    let both = async |co: Co<Log>| {
+        let mut waits = FuturesUnordered::from_iter([co.phase("physics"), co.phase("late")]);
+        while let Some(step) = waits.next().await {
+            co.with(log(step.as_millis() as u32));
+        }
+    };
+    queue.spawn("both", both).unwrap();
+    flushed(&mut queue);
+    assert_eq!([physics(&mut queue), physics(&mut queue)], [vec![8], vec![]]);
+}
+
+#[test]
+fn dropping_the_queue_releases_a_waiter() {
+    let (mut queue, wakes) = (queue(), Counter::default());
+    let mut wait = escaped(&mut queue);
+    assert!(poll(&mut wait, &wakes.waker()).is_pending());
+    drop(queue);
+    assert_eq!((wakes.get(), poll(&mut wait, &wakes.waker())), (1, Poll::Ready(Duration::ZERO)));
+}
+
+#[test]
+fn a_warm_phase_allocates_nothing() {
+    let (mut queue, mut log) = (queue(), Log::with_capacity(1000));
+    (0..100).for_each(|_| stepper(&queue, 0));
+    (0..2).for_each(|_| drop(physics(&mut queue)));
+    let heap = measure(|| {
+        queue.flush_phase(&mut log, "physics", MS).unwrap();
+        queue.flush_phase(&mut log, "nobody awaits this", MS).unwrap();
+    });
+    assert_eq!((heap.allocations, log.len()), (0, 100));
+}
+
+#[test]
+fn waiters_and_names_that_have_gone_leave_nothing_behind() {
+    let mut queue = queue();
+    let mut restart_many = |names: std::ops::Range<u32>| {
+        for name in names {
+            queue.restart("waits", async move |co| co.phase(("turn", name)).await).unwrap();
+            flushed(&mut queue);
+        }
+    };
+    restart_many(0..100);
+    assert!(measure(|| restart_many(100..10_000)).held < 8 * PAGE as isize);
+}
