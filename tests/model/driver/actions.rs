@@ -6,7 +6,7 @@ use std::task::Waker;
 use callqueue::{Cancelled, WaitError};
 
 use super::model::{ROOT, ScopeId, State, Work, WorkId};
-use super::{attempt, byte, one_of, pick, pushes, senders, signals, tasks, time, with};
+use super::{attempt, byte, cleanups, one_of, pick, pushes, senders, signals, tasks, time, with};
 
 const MAX_DEPTH: usize = 4;
 const MAX_SCOPES: usize = 24;
@@ -23,7 +23,9 @@ pub fn do_one() {
     let scope = usize::from(byte()) % with(|driver| driver.handles.len());
     match byte() % 80 {
         64..74 => signals::use_one(scope),
-        74..80 => pushes::push_something(scope),
+        74 => cleanups::run_all(),
+        75 => cleanups::drop_escaped_guard(),
+        76..80 => pushes::push_something(scope),
         0..30 => pushes::push_something(scope),
         30 | 31 => add_scope(scope),
         32 | 33 => cancel_scope(scope),
@@ -95,7 +97,9 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
         let mut given = [0, 0, 0, 0, cancelled.calls];
         cancelled.coroutines.iter().for_each(|name| given[name.parse::<usize>().unwrap()] += 1);
         assert_eq!(given, expected);
-        assert_eq!(cancelled.still_running, still_running);
+        let [waiting, running] = with(|driver| driver.model.count_cleanups(top));
+        assert_eq!(cancelled.cleanups, waiting);
+        assert_eq!(cancelled.still_running, still_running || waiting + running > 0);
     }
     with(|driver| driver.model.check_gone(&victims));
 }
@@ -145,6 +149,7 @@ fn check_reply() {
         _ => Err(WaitError::WouldDeadlock),
     };
     assert_eq!(reply.wait(), expected);
+    with(|driver| driver.has_read_a_cancel |= expected == Err(WaitError::Cancelled));
     if expected == Err(WaitError::WouldDeadlock) {
         with(|driver| driver.replies.push((id, reply)));
     }
@@ -179,7 +184,10 @@ pub fn inspect(scope: ScopeId) {
             let pending = |coroutine| {
                 model.select(|work| work.is_pending() && work.is_coroutine == coroutine).len()
             };
-            assert_eq!(report.sites.iter().map(|site| site.calls).sum::<usize>(), pending(false));
+            assert_eq!(
+                report.sites.iter().map(|site| site.calls).sum::<usize>(),
+                pending(false) + model.cleanups.waiting.len()
+            );
             assert_eq!(
                 report.coroutines.iter().map(|group| group.count).sum::<usize>(),
                 pending(true)

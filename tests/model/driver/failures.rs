@@ -7,9 +7,9 @@ use std::fmt;
 use std::mem::take;
 use std::time::Duration;
 
-use callqueue::{CallQueue, Failure};
+use callqueue::{CallQueue, Failure, WaitError};
 
-use super::model::{ROOT, WorkId};
+use super::model::{ROOT, Role, WorkId};
 use super::work::{plans_a_panic, unwind};
 use super::{Planned, actions, one_of, with};
 
@@ -28,19 +28,20 @@ pub fn spend_wall_time() {
     WALL_TIME.set(WALL_TIME.get() + RUN_TIME);
 }
 
-/// The error that a coroutine returns.
-pub struct PlannedError(pub WorkId);
+/// The error that a coroutine returns, and whether it holds the text of a cancel.
+pub struct PlannedError(pub WorkId, pub bool);
 
 impl fmt::Display for PlannedError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "planned error {}", self.0)
+        write!(f, "planned error {}", self.0)?;
+        if self.1 { write!(f, " ({})", WaitError::Cancelled) } else { Ok(()) }
     }
 }
 
 /// The work whose error this is, if a flush without a handler panicked with `payload` to report one.
 pub fn unhandled_error(payload: &dyn Any) -> Option<WorkId> {
     let (label, id) = payload.downcast_ref::<String>()?.split_once(" failed: planned error ")?;
-    id.parse().ok().filter(|_| label.starts_with("coroutine `"))
+    id.split(' ').next()?.parse().ok().filter(|_| label.starts_with("coroutine `"))
 }
 
 /// Gives a name as `Work::name` has it: `None` for the type name of one of the driver's closures.
@@ -72,7 +73,7 @@ fn check_failure(failure: Failure) -> WorkId {
         let scope = if work.scope == ROOT { String::new() } else { work.scope.to_string() };
         assert_eq!(
             (given_name(label.name), label.scope, label.is_coroutine),
-            (work.name.clone(), scope, work.is_coroutine)
+            (work.name.clone(), scope, work.is_coroutine || work.role == Role::Cleanup)
         );
     });
     id

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use callqueue::CallQueue;
 
-use super::model::ROOT;
+use super::model::{PHASES, ROOT};
 use super::{MIB, Planned, actions, byte, failures, one_of, senders, signals, time, with};
 
 pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
@@ -62,12 +62,27 @@ enum Kind {
     While,
     For,
     Full,
+    Phase,
 }
 
 fn flush(queue: &mut CallQueue, runaway_limit: usize) {
-    with(|driver| driver.model.begin_flush());
     let budgeted = if with(|driver| driver.has_fake_clock) { Kind::For } else { Kind::While };
-    let kind = one_of([Kind::Once, Kind::While, budgeted, Kind::Full, Kind::Full]);
+    let kind = one_of([
+        Kind::Once,
+        Kind::While,
+        budgeted,
+        Kind::Full,
+        Kind::Full,
+        Kind::Phase,
+        Kind::Phase,
+    ]);
+    let (phase, step) = (usize::from(byte()) % PHASES, time::span());
+    with(|driver| {
+        if matches!(kind, Kind::Phase) {
+            driver.model.begin_phase(phase, step);
+        }
+        driver.model.begin_flush();
+    });
     let (most, mut asked) = (usize::from(byte() % 8) + 1, 0);
     let result = catch_unwind(AssertUnwindSafe(|| match kind {
         Kind::Once => Ok(queue.flush_once(&mut ())),
@@ -77,12 +92,14 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
         }),
         Kind::For => queue.flush_for(&mut (), failures::RUN_TIME * most as u32),
         Kind::Full => queue.flush(&mut ()),
+        Kind::Phase => queue.flush_phase(&mut (), phase, Duration::from_nanos(step)),
     }));
     assert!(!queue.is_flushing());
     let payload = result.as_ref().err();
     let error = payload.and_then(|payload| failures::unhandled_error(&**payload));
     assert!(error.is_some() || payload.is_none_or(|payload| payload.is::<Planned>()));
     with(|driver| {
+        driver.model.phases.current = None;
         driver.model.failures.end_flush(result.is_err(), error);
         if let Ok(Ok(flushed)) = &result {
             driver.model.check_has_work(flushed.remaining);
@@ -93,13 +110,14 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
         driver.model.is_profile_vague |= driver.model.is_flush_vague;
         let (model, line) = (&driver.model, &driver.model.line);
         let ran = model.ran_early + model.ran_late;
-        assert!(model.ran_late <= runaway_limit);
+        let follow_ups = model.ran_late - model.ran_late_cleanups;
+        assert!(follow_ups <= runaway_limit);
         match result {
             Err(_) => {}
             Ok(Ok(flushed)) if model.is_flush_vague => assert!(flushed.calls >= ran),
             Ok(Err(runaway)) if model.is_flush_vague => assert!(runaway.calls >= ran),
             Ok(Err(runaway)) => {
-                assert_eq!((runaway.calls, model.ran_late), (ran, runaway_limit));
+                assert!(runaway.calls == ran && model.ran_late >= runaway_limit);
                 assert!(model.has_work() && !line.has_early_work());
                 let calls = runaway.report.sites.iter().map(|site| site.calls);
                 let coroutines = runaway.report.coroutines.iter().map(|group| group.count);
@@ -111,10 +129,10 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
                 assert!(flushed.rounds <= ran && (flushed.rounds > 0) == (ran > 0));
                 let is_done = line.count_ready() == 0;
                 match kind {
-                    Kind::Once => assert!(model.ran_late == 0 && !line.has_early_work()),
+                    Kind::Once => assert!(follow_ups == 0 && !line.has_early_work()),
                     Kind::While => assert!(asked == ran && (ran == most || is_done)),
                     Kind::For => assert!(ran == most || (ran < most && is_done)),
-                    Kind::Full => assert!(is_done),
+                    Kind::Full | Kind::Phase => assert!(is_done),
                 }
             }
         }

@@ -6,10 +6,14 @@
 
 mod actions;
 mod bell;
+mod children;
+mod cleanups;
 mod each_frame;
 mod failures;
+mod holdings;
 mod main_loop;
 mod model;
+mod phases;
 mod pushes;
 mod rivals;
 mod script;
@@ -21,6 +25,7 @@ mod waits;
 mod work;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Once;
@@ -55,6 +60,13 @@ struct Driver {
     owners: Vec<Option<Rc<Scope>>>,
     tasks: Vec<(WorkId, Rc<tasks::Handle>)>,
     ties: Vec<tasks::Tie>,
+    holdings: BTreeMap<WorkId, holdings::Holdings>,
+    /// How many tasks there are in all holdings.
+    kept_tasks: usize,
+    /// Guards that have escaped their coroutines.
+    guards: Vec<cleanups::Guard>,
+    /// Whether the driver itself has read a `Cancelled` since the last resume began.
+    has_read_a_cancel: bool,
     /// Kept so that one coroutine can wait in the time of another, even after that has ended.
     cos: Vec<(WorkId, Co)>,
     replies: Vec<(WorkId, Reply<WorkId>)>,
@@ -153,6 +165,7 @@ pub fn run(program: &[u8]) -> Seen {
     let config = Config::new()
         .max_bytes(max_bytes)
         .runaway_limit(runaway_limit)
+        .runaway_time(Duration::MAX)
         .timer_slack(Duration::from_nanos(slack));
     // A profile by the system's clock takes a way of its own.
     let has_fake_clock = one_of([true, true, false]);
@@ -188,8 +201,9 @@ pub fn run(program: &[u8]) -> Seen {
 
     drop(with(|driver| (std::mem::take(&mut driver.batches), driver.ballast.take())));
     signals::drop_listeners();
+    drop(with(|driver| std::mem::take(&mut driver.guards)));
     let Driver { model, handles, .. } = DRIVER.take();
-    assert_eq!(model.alive, []);
+    assert_eq!((model.alive, model.cleanups.waiting), (vec![], vec![]));
     assert_eq!(handles[ROOT].0.memory().reserved, 0);
     model.seen
 }

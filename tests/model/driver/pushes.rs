@@ -135,6 +135,9 @@ pub fn offer(work: Work, push: impl FnOnce(WorkId) -> Result<(), PushError>) {
     }
     with(|driver| {
         driver.accept_offer();
+        if result.is_none() {
+            driver.model.drop_task(id);
+        }
         let replaced = driver.replaced.pop().expect("the offer was accepted");
         driver.model.check_gone(&replaced);
     });
@@ -168,6 +171,11 @@ pub fn end_batch() {
         !closed
     };
     if submitted {
-        with(|driver| ids.iter().for_each(|&id| _ = driver.model.accept(id)));
+        with(|driver| {
+            ids.iter().for_each(|&id| {
+                driver.model.works[id].batch = Some(ids[0]);
+                driver.model.accept(id);
+            })
+        });
     }
 }

@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 use callqueue::Co;
 
 use super::failures::PlannedError;
+use super::holdings::Holdings;
 use super::model::WorkId;
 use super::waits::Waiter;
 use super::work::Token;
@@ -33,17 +34,18 @@ impl<const N: usize, A> Script<N, A> {
     }
 }
 
-fn finish(id: WorkId) -> Output {
-    let fails = one_of([false, true]);
+fn finish(id: WorkId, was_told_of_a_cancel: bool) -> Output {
+    let (fails, quotes) = (one_of([false, true]), one_of([false, false, true]));
     with(|driver| {
-        let work = &mut driver.model.works[id];
-        work.returned = true;
-        // Whether the error of a coroutine that has cancelled itself is a failure is not promised.
-        if !fails || work.doomed {
+        driver.model.works[id].returned = true;
+        if !fails {
             return Ok(id);
         }
-        driver.model.return_error(id);
-        Err(PlannedError(id))
+        // What the driver reads for its own checks may or may not count as the coroutine's.
+        let quotes =
+            if was_told_of_a_cancel { !quotes } else { quotes && !driver.has_read_a_cancel };
+        driver.model.return_error(id, quotes && was_told_of_a_cancel);
+        Err(PlannedError(id, quotes))
     })
 }
 
@@ -52,18 +54,28 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Output> {
         assert_eq!(self.co.try_with(|()| self.co.try_with(|()| ())), Some(None));
+        with(|driver| driver.has_read_a_cancel = false);
+        let mut holdings = Holdings::take(self.token.checked_id());
         let id = self.token.act();
         with(|driver| driver.wakers.push((id, context.waker().clone())));
         let Self { waiter, co, .. } = &mut *self;
         waiter.resume(id, co, context.waker());
-        match byte() % 16 {
-            0 | 1 => return Poll::Ready(finish(id)),
+        let mut was_told_of_a_cancel = false;
+        for _ in 0..byte() % 4 {
+            was_told_of_a_cancel |= holdings.change(id, &self.co, context.waker());
+        }
+        match if was_told_of_a_cancel { byte() % 4 } else { byte() % 16 } {
+            0 | 1 => {
+                drop(holdings);
+                return Poll::Ready(finish(id, was_told_of_a_cancel));
+            }
             2..13 => {
                 let (maker, co) = self.choose_co();
                 let Self { waiter, co: own, .. } = &mut *self;
-                match byte() % 10 {
+                match byte() % 11 {
                     8 | 9 => waiter.begin_rivals(id, own, context.waker()),
-                    0..6 => waiter.begin(id, maker, &co),
+                    0..5 => waiter.begin(id, maker, &co),
+                    5 | 6 => waiter.begin_phase(id, own),
                     _ => waiter.begin_each_frame(id, own),
                 }
                 // Or else its first poll comes with the next resume, perhaps frames later.
@@ -78,6 +90,7 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
             // Goes on with the wait it has, or with none.
             _ => {}
         }
+        holdings.put_back(id);
         with(|driver| driver.model.suspend(id));
         Poll::Pending
     }

@@ -154,7 +154,12 @@ fn emit(number: usize, signal: &Signal<Value>) {
         let is_refused = report.as_ref().is_some_and(|report| {
             let sites = report.sites.iter().filter(|site| Some(&site.name) == name.as_ref());
             let shown: usize = sites.map(|site| site.calls).sum();
-            shown == with(|driver| driver.model.select(is_namesake).len())
+            with(|driver| {
+                let model = &driver.model;
+                let cleanups =
+                    model.cleanups.waiting.iter().filter(|&&id| model.works[id].name == name);
+                shown == model.select(is_namesake).len() + cleanups.count()
+            })
         });
         refused += usize::from(is_refused);
         if !is_refused {

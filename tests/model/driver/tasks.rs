@@ -14,7 +14,7 @@ use super::script::Output;
 use super::{byte, one_of, pick, poll_once, time, with};
 
 /// Keeps chains of ties short of 16 nested cancels, beyond which dropping is no longer eager.
-const MAX_TIES: usize = 8;
+const MAX_TIES: usize = 5;
 
 pub enum Handle {
     Timer(Task),
@@ -67,7 +67,7 @@ pub fn use_one() {
         (3 | 4, Ok(handle)) => tie(id, either!(handle, task => Box::new(task.cancel_on_drop()))),
         (5, Ok(Handle::Timer(task))) => keep(id, Handle::Timer(task.cancel_on_drop().detach())),
         // Dropping a task lets its work go on.
-        (5, Ok(_)) => {}
+        (5, Ok(_)) => with(|driver| driver.model.drop_task(id)),
         (_, handle) => {
             // It stays in the list, so that the work's destructor can use it too.
             let handle = handle.map_or_else(|shared| shared, Rc::new);
@@ -102,15 +102,20 @@ fn set_time_left<T>(id: WorkId, task: &Task<T>) {
 }
 
 fn check_output(id: WorkId, handle: Handle) {
-    let work = work(id);
     let given = match handle {
         Handle::Timer(task) => poll_once(task).map_ok(|()| Ok(id)),
         Handle::Coroutine(task) => poll_once(task),
     };
     let Poll::Ready(given) = given else { panic!("a finished task is pending") };
+    with(|driver| driver.has_read_a_cancel |= matches!(given, Err(WaitError::Cancelled)));
+    check_given(id, given);
+}
+
+pub fn check_given(id: WorkId, given: Result<Output, WaitError>) {
+    let work = work(id);
     let is_allowed = match given {
         Ok(Ok(value)) => value == id && work.returned && (work.is_coroutine || !work.panicked),
-        Ok(Err(PlannedError(value))) => value == id && work.returned_error,
+        Ok(Err(PlannedError(value, _))) => value == id && work.returned_error,
         Err(WaitError::Panicked) => work.panicked,
         Err(WaitError::Cancelled) => {
             work.doomed_while_running && work.is_coroutine || !work.returned && !work.panicked
@@ -135,6 +140,7 @@ fn tie(child: WorkId, guard: Box<dyn Any>) {
 
 fn drop_guard(child: WorkId, guard: Box<dyn Any>) {
     let victim = victim(child);
+    with(|driver| driver.model.drop_task(child));
     cancel_these(&victim, || {
         drop(guard);
         victim.len()

@@ -11,6 +11,7 @@ use callqueue::{Co, Interval};
 
 use super::each_frame::EachFrame;
 use super::model::{Model, Nanos, ScopeId, WorkId};
+use super::phases::PhaseWait;
 use super::rivals::Rivals;
 use super::{actions, byte, poll_once, time, with};
 
@@ -56,6 +57,7 @@ pub struct Waiter {
     wait: Option<Wait>,
     each_frame: Option<EachFrame>,
     rivals: Option<Rivals>,
+    phase: Option<PhaseWait>,
     grid: Option<Grid>,
 }
 
@@ -106,7 +108,7 @@ impl Grid {
 impl Waiter {
     fn end(&mut self, id: WorkId) {
         self.rivals = None;
-        (self.wait, self.each_frame) = (None, None);
+        (self.wait, self.each_frame, self.phase) = (None, None, None);
         with(|driver| driver.model.end_wait(id));
     }
 
@@ -145,6 +147,11 @@ impl Waiter {
                 (expected != delta).then(|| model.saw("a delta of several frames"));
             }
         });
+    }
+
+    pub fn begin_phase(&mut self, id: WorkId, co: &Co) {
+        self.end(id);
+        self.phase = Some(PhaseWait::new(co));
     }
 
     /// Replaces the wait with one in the time of `co`, or with the interval's next tick.
@@ -191,6 +198,7 @@ impl Waiter {
 
     pub fn poll(&mut self, id: WorkId, waker: &Waker) {
         self.each_frame.take_if(|it| it.poll(id, waker).is_ready());
+        self.phase.take_if(|it| it.poll(id, waker).is_ready());
         let Some(wait) = &mut self.wait else { return };
         if wait.is_from_first_poll && !wait.was_polled {
             let now = with(|driver| driver.model.scopes[wait.end.scope].now);

@@ -4,6 +4,7 @@
 use std::panic::resume_unwind;
 use std::sync::LazyLock;
 
+use super::holdings::Holdings;
 use super::model::{State, WorkId};
 use super::{Planned, actions, byte, failures, tasks, with};
 
@@ -82,6 +83,7 @@ impl<const N: usize, A> Drop for Token<N, A> {
             actions::do_some();
         }
         tasks::drop_ties_of(id);
+        drop(Holdings::take(id));
         with(|driver| driver.model.end_drop(id));
         // Whether an error outlives a panic in its coroutine's destructor is not promised.
         let may_panic = !(was.panicked || was.returned_error || was.is_connection());

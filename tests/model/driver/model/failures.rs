@@ -59,9 +59,16 @@ impl Model {
         }
     }
 
-    pub fn return_error(&mut self, id: WorkId) {
-        self.works[id].returned_error = true;
-        if self.works[id].reports_error {
+    pub fn return_error(&mut self, id: WorkId, passes_on_a_cancel: bool) {
+        let work = &mut self.works[id];
+        (work.returned_error, work.is_excused) = (true, work.doomed || passes_on_a_cancel);
+        if work.is_excused {
+            self.saw(if passes_on_a_cancel {
+                "a cancel that is passed on"
+            } else {
+                "a victim's error"
+            });
+        } else if work.reports_error {
             self.failures.errors.push((id, true));
         }
     }
@@ -69,8 +76,16 @@ impl Model {
     pub fn report_error(&mut self, id: WorkId) {
         let work = &mut self.works[id];
         work.reports_error = true;
-        if work.returned_error {
+        if work.returned_error && !work.is_excused {
             self.failures.errors.push((id, work.state != State::Dropped));
+        }
+    }
+
+    /// Nobody can take its error any more.
+    pub fn drop_task(&mut self, id: WorkId) {
+        if !self.works[id].reports_error {
+            self.report_error(id);
+            self.works[id].returned_error.then(|| self.saw("an error that is dropped unread"));
         }
     }
 

@@ -7,6 +7,8 @@ use super::{ScopeId, WorkId};
 pub enum Cause {
     Push,
     Deadline,
+    /// A clean-up may pass any earlier work but another clean-up.
+    Cleanup,
     /// The order of such a resume among calls is not promised.
     Waker,
     /// Nor is the order among the coroutines that awaited one frame.
@@ -15,6 +17,8 @@ pub enum Cause {
     },
     /// Another of its sleeps fell due first. This resume has no promised place in the flush.
     LaterSleep,
+    /// Nor is it among those that missed an earlier flush of their phase.
+    MissedPhase,
     /// The deadline had passed before the advance, at a moment that no other scope can compare with
     /// its own.
     Overdue {
@@ -43,8 +47,11 @@ impl Turn {
 
     fn may_swap_with(&self, other: &Self) -> bool {
         match (self.cause, other.cause) {
+            (_, Cause::Cleanup) => false,
+            (Cause::Cleanup, _) => true,
             (Cause::LaterSleep, _) | (_, Cause::LaterSleep) => true,
             (Cause::Frame { .. }, Cause::Frame { .. }) => self.cause == other.cause,
+            (Cause::MissedPhase, Cause::MissedPhase) => true,
             (Cause::Overdue { advance: one, .. }, Cause::Overdue { advance: another, .. }) => {
                 one == another && self.cause != other.cause
             }

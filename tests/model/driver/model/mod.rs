@@ -1,7 +1,9 @@
 //! A plain, safe model of the promises. It is told of every event, and checks that it is allowed.
 
+mod cleanups;
 mod failures;
 mod line;
+mod phases;
 mod scopes;
 mod signals;
 mod waits;
@@ -9,8 +11,11 @@ mod work;
 
 use std::collections::BTreeMap;
 
+use cleanups::Cleanups;
 use failures::Failures;
 use line::{Cause, Line};
+pub use phases::PHASES;
+use phases::Phases;
 pub use scopes::Scope;
 use scopes::Scopes;
 use waits::{DueSleep, Wait};
@@ -33,6 +38,10 @@ pub struct Model {
     waits: Vec<Wait>,
     /// In the order that they fell due.
     due_sleeps: Vec<DueSleep>,
+    pub cleanups: Cleanups,
+    /// That of the last work to run.
+    last_batch: Option<WorkId>,
+    pub phases: Phases,
     pub slack: Nanos,
     advances: usize,
     pub failures: Failures,
@@ -42,6 +51,8 @@ pub struct Model {
     /// What the current flush has run of the work that waited at its start, and of later work.
     pub ran_early: usize,
     pub ran_late: usize,
+    /// How many of the later were clean-ups. One that early work must wait for is not held back.
+    pub ran_late_cleanups: usize,
     /// How often each kind of event has been checked.
     pub seen: Seen,
     /// Whether the current flush, or the next profile, may count the start or end of a connection.
@@ -134,6 +145,7 @@ impl Model {
             }
         }
         self.line.remove(victims);
+        self.phases.waiters.retain(|waiter| !victims.contains(&waiter.id));
         self.waits.retain(|wait| !self.works[wait.id].doomed);
     }
 
@@ -164,7 +176,7 @@ impl Model {
     pub fn begin_flush(&mut self) {
         self.line.begin_flush();
         self.failures.begin_flush();
-        (self.ran_early, self.ran_late) = (0, 0);
+        (self.ran_early, self.ran_late, self.ran_late_cleanups) = (0, 0, 0);
         self.is_flush_vague = self.is_vague();
     }
 
@@ -172,8 +184,12 @@ impl Model {
         self.failures.check_that_work_may_run();
         let work = &mut self.works[id];
         assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
+        assert!(!work.is_coroutine || self.cleanups.waiting.is_empty(), "it ran before a clean-up");
+        self.last_batch = work.batch;
         (work.state, work.started) = (State::Running, true);
-        *if self.line.take(id) { &mut self.ran_early } else { &mut self.ran_late } += 1;
+        let is_early = self.line.take(id);
+        *if is_early { &mut self.ran_early } else { &mut self.ran_late } += 1;
+        self.ran_late_cleanups += usize::from(!is_early && work.role == Role::Cleanup);
         if self.is_profiling {
             *self.profile.entry(work.name.clone()).or_default() += 1;
         }

@@ -41,6 +41,7 @@ impl Model {
 
     pub fn end_wait(&mut self, id: WorkId) {
         self.waits.retain(|wait| wait.id != id);
+        self.phases.waiters.retain(|waiter| waiter.id != id);
         self.due_sleeps.retain(|sleep| sleep.id != id);
     }
 

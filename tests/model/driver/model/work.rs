@@ -23,6 +23,7 @@ pub enum When {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Ordinary,
+    Cleanup,
     /// `signal` is `None` once that has been dropped.
     Connection {
         signal: Option<usize>,
@@ -50,6 +51,8 @@ pub struct Work {
     pub is_sent: bool,
     /// The bounded sender that it came through.
     pub bound: Option<usize>,
+    /// The first call of its batch.
+    pub batch: Option<WorkId>,
     pub state: State,
     pub doomed: bool,
     /// A coroutine that was cancelled during its own poll, and so is left for the flush to drop.
@@ -57,8 +60,10 @@ pub struct Work {
     pub started: bool,
     pub returned: bool,
     pub returned_error: bool,
-    /// Whether `report_error` was called on its task.
+    /// Whether `report_error` was called on its task, or that was dropped unread.
     pub reports_error: bool,
+    /// Whether its error is none, because it had been cancelled or only passes on a cancel.
+    pub is_excused: bool,
     pub panicked: bool,
 }
 
@@ -72,6 +77,7 @@ impl Work {
             name: None,
             is_coroutine: false,
             replaces: false,
+            batch: None,
             is_sent: false,
             bound: None,
             state: State::Offered,
@@ -81,6 +87,7 @@ impl Work {
             returned: false,
             returned_error: false,
             reports_error: false,
+            is_excused: false,
             panicked: false,
         }
     }

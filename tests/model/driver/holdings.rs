@@ -1,0 +1,52 @@
+//! What a coroutine keeps across its waits, as the locals of an `async` block would be kept: tasks
+//! and the guards of clean-ups. They are dropped when it returns, panics or is cancelled.
+
+use std::task::{Poll, Waker};
+
+use callqueue::Co;
+
+use super::children::Kept;
+use super::cleanups::Guard;
+use super::model::WorkId;
+use super::{byte, with};
+
+#[derive(Default)]
+pub struct Holdings {
+    tasks: Vec<Kept>,
+    guards: Vec<Guard>,
+}
+
+impl Holdings {
+    /// They lie in the driver between polls, so that the coroutine's token can drop them.
+    pub fn take(id: WorkId) -> Self {
+        with(|driver| driver.holdings.remove(&id)).unwrap_or_default()
+    }
+
+    pub fn put_back(self, id: WorkId) {
+        with(|driver| driver.holdings.insert(id, self));
+    }
+
+    /// Says whether a task gave `Cancelled`.
+    pub fn change(&mut self, id: WorkId, co: &Co, waker: &Waker) -> bool {
+        let choice = usize::from(byte());
+        let task = choice.checked_rem(self.tasks.len());
+        match (byte() % 16, task) {
+            (1..4, _) => self.tasks.extend(Kept::start(id, co)),
+            (4..10, Some(place)) => {
+                if let Poll::Ready(was_cancelled) = self.tasks[place].poll(waker) {
+                    self.tasks.remove(place);
+                    return was_cancelled;
+                }
+            }
+            (10, Some(place)) if self.tasks[place].can_be_dropped_early() => {
+                self.tasks.remove(place);
+            }
+            (11..14, _) => self.guards.push(Guard::new(id, co)),
+            (14 | 15, _) if !self.guards.is_empty() => {
+                self.guards.remove(choice % self.guards.len()).end(co);
+            }
+            _ => {}
+        }
+        false
+    }
+}

@@ -1,0 +1,53 @@
+//! Who awaits a phase, and the order in which `flush_phase` lines them up.
+
+use super::line::Cause;
+use super::scopes::scaled;
+use super::{Model, Nanos, WorkId};
+
+/// Their names are the numbers below this.
+pub const PHASES: usize = 2;
+
+#[derive(Default)]
+pub struct Phases {
+    /// How many flushes of each have begun.
+    pub begun: [usize; PHASES],
+    /// The name and the step of the flush that is under way.
+    pub current: Option<(usize, Nanos)>,
+    pub(super) waiters: Vec<Waiter>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Waiter {
+    pub id: WorkId,
+    name: usize,
+    /// Whether it has missed a flush of this phase, as in a pause.
+    has_missed: bool,
+}
+
+impl Model {
+    pub fn await_phase(&mut self, id: WorkId, name: usize, since: usize) {
+        let Phases { begun, waiters, .. } = &mut self.phases;
+        if !waiters.iter().any(|waiter| waiter.id == id) {
+            waiters.push(Waiter { id, name, has_missed: since < begun[name] });
+        }
+    }
+
+    pub fn begin_phase(&mut self, name: usize, step: Nanos) {
+        self.phases.begun[name] += 1;
+        self.phases.current = Some((name, step));
+        let (mut due, rest): (Vec<_>, _) =
+            self.phases.waiters.iter().partition(|it| it.name == name);
+        self.phases.waiters = rest;
+        due.sort_by_key(|waiter: &Waiter| !waiter.has_missed);
+        for Waiter { id, has_missed, .. } in due {
+            self.line_up(id, if has_missed { Cause::MissedPhase } else { Cause::Push });
+        }
+    }
+
+    /// What a poll must give now, for a wait whose first poll came after `since` flushes.
+    pub fn phase_step(&self, id: WorkId, name: usize, since: usize) -> Option<Nanos> {
+        let (current, step) = self.phases.current?;
+        let is_due = current == name && since < self.phases.begun[name];
+        is_due.then(|| scaled(step, self.scopes.rate(self.works[id].scope)))
+    }
+}
