@@ -126,8 +126,11 @@ impl<C: ?Sized> Deferrer<C> {
         name: impl Into<Key>,
         call: impl FnOnce(&mut C) + 'static,
     ) -> Result<(), PushError> {
-        let call = Named { name: name.into(), call };
-        self.engine.push(self.scope.as_deref(), call, Origin::caller(), |error, _| error)
+        let (name, scope, origin) = (name.into(), self.scope.as_deref(), Origin::caller());
+        if name.heap_bytes() > 0 {
+            return self.engine.push_under_long_name(scope, name, call, origin);
+        }
+        self.engine.push(scope, Named { name, call }, origin, |error, _| error)
     }
 
     /// Runs `call` in the first flush after the next [`advance`](crate::CallQueue::advance). In a

@@ -95,7 +95,11 @@ impl<C: ?Sized> Sender<C> {
         name: impl Into<Key>,
         call: impl FnOnce(&mut C) + Send + 'static,
     ) -> Result<(), PushError> {
-        self.send(Named { name: name.into(), call }, Origin::caller())
+        let name = name.into();
+        if name.heap_bytes() > 0 {
+            return self.send_under_long_name(name, call, Origin::caller());
+        }
+        self.send(Named { name, call }, Origin::caller())
     }
 
     /// Like [`push`](Self::push), but hands a refused closure back.
@@ -203,6 +207,22 @@ impl<C: ?Sized> Sender<C> {
     pub(crate) fn send<F: Call<C> + Send>(&self, call: F, origin: Origin) -> Result<(), PushError> {
         self.room_for::<F>()?.write(call, origin);
         Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn send_under_long_name(
+        &self,
+        name: Key,
+        call: impl FnOnce(&mut C) + Send + 'static,
+        origin: Origin,
+    ) -> Result<(), PushError> {
+        let charge = self.inbox.charge_name(&self.access, name.heap_bytes())?;
+        let call = move |context: &mut C| {
+            let _charge = charge;
+            call(context);
+        };
+        self.send(Named { name, call }, origin)
     }
 
     fn ask<F, T>(&self, call: F, origin: Origin) -> Result<Reply<T>, PushError>

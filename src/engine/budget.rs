@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use crate::raw::Pool;
-use crate::values::{Memory, OomCause, OutOfMemory};
+use crate::values::{Memory, OutOfMemory, Refuser};
 
 /// The pool is charged a step ahead, so that most charges and refunds need not take its lock.
 pub(crate) struct Budget {
@@ -116,7 +116,8 @@ impl Budget {
     }
 
     pub(crate) fn allocator_refusal(&self, requested: usize) -> OutOfMemory {
-        self.pool.refusal(requested, OomCause::Allocator)
+        let (in_use, limit) = (self.pool.usage.in_use(), self.pool.limit());
+        OutOfMemory::new(Refuser::GlobalAllocator, requested, in_use, limit)
     }
 
     pub(crate) fn memory(&self) -> Memory {

@@ -20,6 +20,7 @@
 //! | `stop` | Cancels coroutines by name |
 //! | `task` | What a `Task` holds |
 //! | `push` | Adds each kind of work |
+//! | `named` | Counts a call's long name toward the limit |
 //! | `signal` | Gives an emitted value to each receiver |
 //! | `connection` | Connects a handler to a signal |
 //! | `time` | Starts frames |
@@ -44,6 +45,7 @@ mod connection;
 mod end;
 mod flush;
 mod inspect;
+mod named;
 mod observe;
 mod pace;
 mod phase;

@@ -5,16 +5,19 @@
 //! | `mod` | The inbox, and the flushing thread's side of it |
 //! | `sending` | Finds room for other threads' calls |
 //! | `bound` | Bounds the calls of a `BoundedSender` |
+//! | `names` | Counts their long names toward the limit |
 //! | `access` | Lets other threads into a scope, until it closes |
 //! | `wakers` | Coroutines' wakers, and the list of those that were woken |
 //! | `completion` | Tells a waiting thread that its call is over |
 //!
 //! The inbox's lock is taken before the pool's, never after. Nothing is allocated or freed under
-//! it, so a thread that stalls in its allocator does not stall the frame.
+//! it, so a thread that stalls in its allocator does not stall the frame. The exception is
+//! parking_lot's own table; see `sync::backend::prepare_to_wait`.
 
 mod access;
 mod bound;
 mod completion;
+mod names;
 mod sending;
 mod wakers;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Inbox, LockedInbox, NEWS, ScopeAccess};
 use crate::raw::{Call, Origin, Owner, Pool, SendBuffer, Shortage, entry_size};
 use crate::sync::{Deadline, Relaxed};
-use crate::values::{OomCause, PushError};
+use crate::values::{OomCause, OutOfMemory, PushError, Refuser};
 
 /// An allocator does not say when it has memory again, so a blocked producer asks it this often.
 /// That is half of the promised 10 ms, as sleeps run late.
@@ -162,12 +162,12 @@ impl<C: ?Sized> Inbox<C> {
         size: usize,
         deadline: Deadline,
     ) -> Result<(), PushError> {
-        let by_limit = || self.pool.refusal(Pool::cost_for(size), OomCause::Limit);
+        let by_limit = || self.pool.producers_refusal(Pool::cost_for(size));
         let (refusal, tables_may_help) = match shortage {
             Shortage::NeedsSlab => match self.pool.grow_for_producer(size) {
                 Ok(()) => return Ok(()),
                 // The tables come from the global allocator, so a page allocator gains nothing.
-                Err(refusal) => (refusal, !self.pool.has_page_allocator()),
+                Err(refusal) => (refusal, refusal.refuser != Refuser::PageAllocator),
             },
             // The memory is about to turn up. Only the flushing thread never waits for it.
             Shortage::InTransit if !self.thread.is_current() && !deadline.has_passed() => {
@@ -179,13 +179,17 @@ impl<C: ?Sized> Inbox<C> {
             Shortage::InTransit | Shortage::Reserved => (by_limit(), true),
             Shortage::Full => (by_limit(), false),
         };
+        Err(self.refuse(refusal, tables_may_help))
+    }
+
+    pub(super) fn refuse(&self, refusal: OutOfMemory, tables_may_help: bool) -> PushError {
         if tables_may_help {
             // Only the flushing thread can free idle tables, so ask it to.
             let mut contents = self.contents.lock();
             contents.starved = true;
             self.flags.store(self.settings | NEWS, Relaxed);
         }
-        Err(refusal.into())
+        refusal.into()
     }
 
     #[cold]
@@ -204,10 +208,19 @@ impl<C: ?Sized> Inbox<C> {
             return attempt(0, Deadline::NEVER);
         }
         let blocked = self.pool.blocked();
-        let refusal = match attempt(blocked.claimed(), deadline) {
-            Err(PushError::OutOfMemory(refusal)) if !deadline.has_passed() => refusal,
+        let claimed = blocked.claimed();
+        let refusal = match attempt(claimed, deadline) {
+            Err(PushError::OutOfMemory(refusal))
+                if claimed > 0 && refusal.cause == OomCause::Limit =>
+            {
+                OutOfMemory { refuser: Refuser::Line, ..refusal }
+            }
+            Err(PushError::OutOfMemory(refusal)) => refusal,
             result => return result,
         };
+        if deadline.has_passed() {
+            return Err(refusal.into());
+        }
         // The flushing thread looks for blocked producers without a lock, so it may overlook one
         // that has only just joined the line. That one therefore soon looks again by itself. Under
         // loom the look is never stale, and a timeout would only hide lost wakes.
@@ -227,7 +240,7 @@ impl<C: ?Sized> Inbox<C> {
         blocked.wait_for_turn(thread, refusal.requested, deadline, is_closed, turn).unwrap_or_else(
             || {
                 access.check()?;
-                Err(self.pool.refusal(refusal.requested, refusal.cause).into())
+                Err(refusal.into())
             },
         )
     }

@@ -182,10 +182,10 @@ impl IdlePages {
         self.list_aside();
         self.returned = None;
         for list in self.lists.iter().rev() {
-            // The last page that stays. Removing a slab may remove any page after it.
+            // The newest slabs are at the back. Removing one may remove any page before this one.
             let mut kept: Option<Page> = None;
             while self.freeable > 0 && removed.bytes < wanted {
-                let Some(page) = kept.map_or(list.first(), Page::next) else { break };
+                let Some(page) = kept.map_or(list.last(), Page::prev) else { break };
                 // SAFETY: the page is in this list.
                 let slab = unsafe { slab_of(&page) };
                 if !slab.is_idle() {

@@ -10,6 +10,8 @@ use super::slab::Slab;
 
 /// What a page costs, and the step in which large pages grow. Tiny under loom, to reach boundaries.
 pub(super) const PAGE_BYTES: usize = if cfg!(callqueue_loom) { 512 } else { 4096 };
+/// Makes each page a slab of its own, which is freed on return, so that a sanitizer sees a stale use.
+pub(super) const FREES_EACH_PAGE: bool = cfg!(callqueue_sanitize);
 /// What bumpalo keeps of an allocation, for its footer and the allocator's.
 pub(super) const BUMP_OVERHEAD: usize = 64;
 /// The bytes of entries that fit an ordinary page.

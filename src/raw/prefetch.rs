@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::pin::Pin;
-use std::ptr::{self, NonNull};
+use std::ptr;
 
 const CACHE_LINE: usize = 64;
 
@@ -24,8 +24,8 @@ pub(crate) fn prefetch<T>(address: *const T, lines: usize) {
 /// the borrows inside a future.
 #[inline(always)]
 pub(crate) fn prefetch_boxed<T: ?Sized>(place: &Cell<Option<Pin<Box<T>>>>, lines: usize) {
-    // SAFETY: nothing refers into a `Cell`. `Pin` is transparent, and an optional box has the layout
-    // of an optional pointer.
-    let boxed = unsafe { place.as_ptr().cast::<Option<NonNull<T>>>().read() };
-    prefetch(boxed.map_or(ptr::null(), |boxed| boxed.as_ptr().cast::<u8>()), lines);
+    // SAFETY: nothing else refers into a `Cell`, and `Pin` is transparent.
+    let boxed =
+        unsafe { (*place.as_ptr()).as_ref().map(|pin| &*ptr::from_ref(pin).cast::<Box<T>>()) };
+    prefetch(boxed.map_or(ptr::null(), |boxed| (&raw const **boxed).cast::<u8>()), lines);
 }

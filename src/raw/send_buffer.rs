@@ -87,9 +87,11 @@ impl<C: ?Sized> SendBuffer<C> {
 
     /// Moves all of `other`'s calls behind ours. Needs no memory.
     pub(crate) fn append(&mut self, other: &mut Self) {
+        // First, as returning the emptied page may unwind once the tags have moved (rule 7).
+        self.has_tags |= other.has_tags;
         // SAFETY: both are send buffers, so they are unread, and their tags are live and in no chain.
         unsafe { self.buffer.append(&other.buffer, |_| ()) };
-        self.has_tags |= std::mem::take(&mut other.has_tags);
+        other.has_tags = false;
     }
 
     /// Shows `visit` the calls, for as long as it gives true.

@@ -20,7 +20,11 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock()
 }
 
-/// parking_lot may allocate when a thread first sleeps. This gets that done with no lock held.
+/// parking_lot may allocate when a thread first sleeps. This gets that done with none of our locks held.
+///
+/// It cannot help with parking_lot's own. The sixth thread to sleep, and each doubling after that,
+/// grows its table under all its bucket locks. Whoever parks or unparks meanwhile waits for that
+/// thread's allocator, and so may a flush.
 pub(super) fn prepare_to_wait() {
     thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
     if !PREPARED.replace(true) {

@@ -62,7 +62,8 @@ impl<T> Monitor<T> {
         (self.spin_until)(deadline, &is_done)
     }
 
-    /// Like `lock`, for a caller that may then wait. That wait allocates nothing under the lock.
+    /// Like `lock`, for a caller that may then wait. That wait allocates nothing under the lock,
+    /// although a thread that first parks in a contended `lock` may.
     pub(crate) fn lock_to_wait(&self) -> Guard<'_, T> {
         (self.prepare_to_wait)();
         self.lock()

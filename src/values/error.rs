@@ -38,7 +38,7 @@ impl<F> From<Refused<F>> for PushError {
     }
 }
 
-/// The queue could not get the memory it needed.
+/// The queue could not get the memory it needed. Its text says why, and names the setting to change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OutOfMemory {
@@ -50,19 +50,55 @@ pub struct OutOfMemory {
     pub limit: usize,
     /// Who said no.
     pub cause: OomCause,
+    pub(crate) refuser: Refuser,
+}
+
+/// Who said no, in the detail that the message needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refuser {
+    Limit,
+    Headroom,
+    /// The producers that already wait for memory.
+    Line,
+    GlobalAllocator,
+    PageAllocator,
+}
+
+impl OutOfMemory {
+    pub(crate) fn new(refuser: Refuser, requested: usize, in_use: usize, limit: usize) -> Self {
+        let cause = match refuser {
+            Refuser::Limit | Refuser::Headroom | Refuser::Line => OomCause::Limit,
+            Refuser::GlobalAllocator | Refuser::PageAllocator => OomCause::Allocator,
+        };
+        Self { requested, in_use, limit, cause, refuser }
+    }
 }
 
 impl fmt::Display for OutOfMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { requested, in_use, limit, cause } = self;
-        let refuser = match cause {
-            OomCause::Limit => "its limit",
-            OomCause::Allocator => "the system allocator",
+        let Self { requested, in_use, limit, refuser, .. } = *self;
+        let raise = "raise `Config::max_bytes`";
+        let (why, cure) = match refuser {
+            Refuser::Limit if requested > limit.saturating_sub(in_use) => {
+                ("the limit refused", raise)
+            }
+            Refuser::Limit => {
+                ("with the lists and spare memory that the work needs, the limit refused", raise)
+            }
+            Refuser::Headroom => (
+                "the part of the limit that senders may use refused",
+                "raise `Config::max_bytes` or lower `Config::headroom`",
+            ),
+            Refuser::Line => ("behind the senders that already wait, the limit refused", raise),
+            Refuser::GlobalAllocator => ("the global allocator refused", "free memory elsewhere"),
+            Refuser::PageAllocator => {
+                ("the page allocator refused", "give `Config::page_allocator` more memory")
+            }
         };
         write!(
             f,
-            "the call queue is out of memory: {refuser} refused {requested} more bytes \
-             ({in_use} in use, limit {limit})"
+            "the call queue is out of memory: {why} {requested} more bytes \
+             ({in_use} in use, limit {limit}); {cure}, or see in `report` what waits"
         )
     }
 }
@@ -73,7 +109,8 @@ impl Error for OutOfMemory {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OomCause {
-    /// [`Config::max_bytes`](crate::Config::max_bytes).
+    /// [`Config::max_bytes`](crate::Config::max_bytes), or for a sender the
+    /// [`headroom`](crate::Config::headroom) within it.
     Limit,
     /// The global allocator, or the [page allocator](crate::Config::page_allocator).
     Allocator,

@@ -14,6 +14,7 @@ mod text;
 
 pub use config::Config;
 pub(crate) use config::{PageAllocator, ReadClock, WakeHook};
+pub(crate) use error::Refuser;
 pub use error::{
     InvalidTimeScale, MoveError, OomCause, OutOfMemory, PushError, Refused, WaitError,
 };

@@ -5,13 +5,13 @@
 //! That keeps the limit however threads interleave.
 
 use super::{Locked, Pool};
-use crate::raw::page::PAGE_BYTES;
+use crate::raw::page::{FREES_EACH_PAGE, PAGE_BYTES};
 use crate::raw::slab::{MAX_SLAB_PAGES, Shape};
 use crate::values::OomCause;
 
 /// One busy page pins its whole slab, so a slab is a small part of the limit.
 pub(super) fn most_pages(limit: usize, cost: usize) -> usize {
-    (limit / cost / 16).clamp(1, MAX_SLAB_PAGES)
+    (limit / cost / 16).clamp(1, if FREES_EACH_PAGE { 1 } else { MAX_SLAB_PAGES })
 }
 
 impl Pool {
