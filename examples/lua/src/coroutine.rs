@@ -1,14 +1,16 @@
 //! Runs a Lua thread inside a callqueue coroutine.
 //!
 //! A script waits by yielding a [`Suspension`]. The coroutine awaits what that asks for, and then
-//! resumes the thread. Cancelling the coroutine drops the thread, so it is never resumed again.
+//! resumes the thread. Once the coroutine is cancelled, a clean-up closes the thread.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use callqueue::{Co, Listener};
-use mlua::{AnyUserData, Function, IntoLuaMulti, Lua, MultiValue, Result, UserData};
+use mlua::{AnyUserData, ErrorContext, Function, IntoLuaMulti, Lua, MultiValue, Result, UserData};
+
+use crate::log;
 
 pub enum Wait {
     Frame,
@@ -32,9 +34,24 @@ pub async fn run(
     stack: Rc<RefCell<Vec<String>>>,
 ) -> Result<()> {
     let lua = co.with(|lua| lua.clone());
-    let thread = lua.create_thread(function)?;
+    let thread = lua.create_thread(function.clone())?;
+    // A reset closes the thread's `<close>` variables.
+    let reset = (thread.clone(), function.clone());
+    let _close = co.cleanup(move |lua| {
+        if let Err(error) = reset.0.reset(reset.1) {
+            log::warn(lua, format!("a <close> handler failed: {error}"));
+        }
+    });
     loop {
-        let yielded: MultiValue = thread.resume(values)?;
+        // After an error, a reset gives that error again, unless a handler raises another.
+        let yielded = thread.resume::<MultiValue>(values).map_err(|error| {
+            match thread.reset(function.clone()) {
+                Err(later) if !error.to_string().contains(&later.to_string()) => {
+                    error.context(later)
+                }
+                _ => error,
+            }
+        })?;
         if thread.is_finished() {
             return Ok(());
         }

@@ -42,7 +42,7 @@ impl Engine {
             // The calls that waited behind it must run before their nodes are freed.
             self.queue.flush_once(&mut self.lua);
         }
-        self.scene.free_queued();
+        self.scene.free_queued(&self.lua);
     }
 
     /// Loads a script for the first time, from a path or from memory.
@@ -97,7 +97,7 @@ impl Engine {
     pub fn quickload(&self, save: &Save) -> Result<()> {
         for (this, fields) in &save.0 {
             let Ok(node) = self.scene.resolve(this) else { continue };
-            node.clear();
+            node.clear(&self.lua);
             this.clear()?;
             fields.iter().try_for_each(|(key, value)| this.set(key, value))?;
             notify(&node, "ready")?;

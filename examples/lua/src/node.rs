@@ -77,7 +77,7 @@ impl Node {
             Others::Keep => self.scope.spawn(&label, run),
             Others::Stop => self.scope.restart(&label, run),
         };
-        let task = task.into_lua_err()?.report_error();
+        let task = task.into_lua_err()?.report_error(); // A kept task would hold its error back.
 
         let mut started = self.started.borrow_mut();
         // Pruning only when the list is full keeps the cost of a start constant on average.
@@ -98,9 +98,10 @@ impl Node {
         self.scope.running(self.script.label(name))
     }
 
-    /// Cancels all of its functions and deferred calls.
-    pub fn clear(&self) {
+    /// Cancels all of its functions and deferred calls, and closes their `<close>` variables now.
+    pub fn clear(&self, lua: &Lua) {
         self.scope.clear();
+        self.scope.run_cleanups(&mut lua.clone());
     }
 
     /// An inactive node's time stands still, and its functions stay suspended.

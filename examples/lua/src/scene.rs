@@ -53,13 +53,14 @@ impl Scene {
         Ok(())
     }
 
-    /// Dropping a node drops its scope, which cancels its work.
-    pub fn free_queued(&self) {
+    /// A node's work is cancelled first, so that its `<close>` handlers can still use the node.
+    pub fn free_queued(&self, lua: &Lua) {
         for this in self.to_free.take() {
             // It may have been freed twice.
-            let Some(name) = self.names.borrow_mut().remove(&this.to_pointer()) else { continue };
-            let node = self.nodes.borrow_mut().remove(&name);
-            drop(node);
+            let Ok(node) = self.resolve(&this) else { continue };
+            node.clear(lua);
+            let name = self.names.borrow_mut().remove(&this.to_pointer());
+            self.nodes.borrow_mut().remove(&name.expect("a node that resolves has a name"));
         }
     }
 }

@@ -1,3 +1,4 @@
+mod closing;
 mod files;
 mod level;
 mod mistakes;
