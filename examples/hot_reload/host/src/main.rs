@@ -1,4 +1,4 @@
-//! Loads a plugin, closes its scope, unloads it, and carries on with a second version.
+//! Loads a plugin, closes its scope, runs its clean-ups, unloads it, and carries on with another.
 //!
 //! `cargo run --manifest-path examples/hot_reload/Cargo.toml`
 //!
@@ -62,12 +62,14 @@ fn run(version: usize, queue: &mut CallQueue<World>, world: &mut World) -> Resul
         queue.memory().reserved
     );
 
-    // The reload: close the scope, and only then unload.
+    // The reload: close the scope, run its clean-ups, and only then unload.
     let cancelled = script.close();
     println!("  {cancelled}");
-    assert!(
-        !cancelled.still_running && cancelled.calls > 40_000 && cancelled.coroutines.len() == 6
-    );
+    assert!(cancelled.calls > 40_000 && cancelled.coroutines.len() == 8);
+    assert!(cancelled.still_running && (cancelled.cleanups, world.icons) == (1, 1));
+    let cleanups = queue.run_cleanups(world);
+    println!("  {cleanups} clean-up ran, and {} icons are left", world.icons);
+    assert!(!script.close().still_running);
     plugin.unload()?;
     assert!(world.failures.is_empty());
 

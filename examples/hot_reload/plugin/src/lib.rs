@@ -26,6 +26,13 @@ async fn each_frame(co: Co<World>) {
     }
 }
 
+/// The code of its clean-up is in this library.
+async fn stun(co: Co<World>) {
+    co.with(|world| world.icons += 1);
+    let _icon = co.cleanup(|world| world.icons -= 1);
+    co.sleep(HOUR).await;
+}
+
 async fn listen(co: Co<World>) {
     poll_fn(|context| {
         co.with(|world| world.listeners.push(context.waker().clone()));
@@ -65,6 +72,7 @@ pub fn queue_work(script: &Deferrer<World>) {
     script.push_next_frame(count).unwrap();
     script.push_after(HOUR, count).unwrap();
     script.spawn("each_frame", each_frame).unwrap();
+    script.spawn("stun", stun).unwrap();
     script.spawn("listen", listen).unwrap();
     let entity = script.scope("entity");
     entity.spawn("sleep_in_parallel", sleep_in_parallel).unwrap();
@@ -83,14 +91,14 @@ pub fn work_in_background(script: &Sender<World>) -> usize {
     script.call(|_| VERSION).unwrap().wait().unwrap()
 }
 
-/// Leaves a failure pending: an error that is reported after its flush waits for the next one.
+/// Leaves a failure pending: the error of a task that is dropped after its flush waits for the next.
 #[unsafe(no_mangle)]
 pub fn fail_to_load(queue: &mut CallQueue<World>, script: &Deferrer<World>, world: &mut World) {
     script.push(count).unwrap();
     script.push_named("autosave", count).unwrap();
     let load = script.spawn("load_level", async |_| Err::<(), _>(NoSuchLevel)).unwrap();
     queue.flush_once(world);
-    assert!(load.report_error().is_finished());
+    assert!(load.is_finished());
 }
 
 /// Flushes a coroutine that never rests, and then stops it. Both make an event for `tracing`.

@@ -9,6 +9,8 @@ pub struct World {
     /// How many of each plugin version's calls have run.
     pub calls_by_version: [usize; 3],
     pub host_calls: usize,
+    /// The icons that the plugin's coroutines show, and that their clean-ups remove.
+    pub icons: usize,
     /// A signal that the plugin's coroutines wait for.
     pub listeners: Vec<Waker>,
     /// Entities that the plugin made. They outlive it.
