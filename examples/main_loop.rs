@@ -5,7 +5,7 @@ use std::error::Error;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use callqueue::{CallQueue, Co, Config, Deferrer, PushError, Scope};
+use callqueue::{CallQueue, Co, Config, Deferrer, PushError, Scope, Signal};
 
 const FRAME: Duration = Duration::from_millis(100);
 
@@ -15,6 +15,8 @@ struct World {
     /// Holds the work of all slimes, so that they can be paused together.
     level: Scope<World>,
     slimes: BTreeMap<u32, Slime>,
+    /// Gives the size of each slime that dies.
+    died: Signal<u32>,
     next_id: u32,
     score: u64,
 }
@@ -28,13 +30,8 @@ struct Slime {
 
 impl World {
     fn new(queue: &CallQueue<World>) -> Self {
-        Self {
-            defer: queue.deferrer(),
-            level: queue.scope("level"),
-            slimes: BTreeMap::new(),
-            next_id: 0,
-            score: 0,
-        }
+        let (defer, level) = (queue.deferrer(), queue.scope("level"));
+        Self { defer, level, slimes: BTreeMap::new(), died: Signal::new(), next_id: 0, score: 0 }
     }
 
     fn say(&self, event: impl std::fmt::Display) {
@@ -44,6 +41,7 @@ impl World {
     fn add_slime(&mut self, size: u32) {
         let (id, work) = (self.next_id, self.level.scope(("slime", self.next_id)));
         self.next_id += 1;
+        work.spawn("poison", move |co| poison(co, id, 2)).expect("room for a poison");
         self.slimes.insert(id, Slime { size, hp: 10 * size as i32, work });
         self.say(format_args!("slime {id} appears"));
     }
@@ -53,8 +51,6 @@ impl World {
         for (&id, slime) in &self.slimes {
             if slime.hp <= 0 {
                 slime.work.push(move |world| world.kill(id))?;
-            } else if slime.work.running("poison") == 0 {
-                slime.work.spawn("poison", move |co| poison(co, id, 2))?;
             }
         }
         Ok(())
@@ -63,14 +59,15 @@ impl World {
     fn kill(&mut self, id: u32) {
         let Some(slime) = self.slimes.remove(&id) else { return };
         self.say(format_args!("slime {id} dies, and its poison with it"));
-        // Its halves appear later in this same flush, and the score follows next frame.
-        let size = slime.size / 2;
-        if size > 0 {
-            for _ in 0..2 {
-                self.defer.push(move |world| world.add_slime(size)).expect("room for a slime");
-            }
+        // The handlers run later in this same flush.
+        self.died.emit(slime.size).expect("room for the handlers");
+    }
+
+    fn split(&mut self, size: u32) {
+        if size > 1 {
+            self.add_slime(size / 2);
+            self.add_slime(size / 2);
         }
-        self.defer.push_next_frame(|world| world.score += 100).expect("room for a score");
     }
 }
 
@@ -87,17 +84,12 @@ async fn poison(co: Co<World>, id: u32, damage: i32) {
 async fn pause_menu(co: Co<World>) {
     co.sleep(FRAME * 5).await;
     co.with(|world| world.level.set_paused(true));
-    let mut blinks = co.interval(FRAME * 2);
-    for _ in 0..2 {
-        blinks.tick().await;
-        co.with(|world| {
-            world.say(format_args!(
-                "the menu blinks, and the level stands at {:?}",
-                world.level.now()
-            ))
-        });
-    }
-    co.with(|world| world.level.set_paused(false));
+    // However the menu ends, the level goes on.
+    let _resume = co.cleanup(|world| world.level.set_paused(false));
+    let fade = |world: &mut World, share: f32| {
+        world.say(format_args!("the menu is at {share:.1}, the level at {:?}", world.level.now()));
+    };
+    co.tween(FRAME * 2, fade).await;
 }
 
 async fn autosave(co: Co<World>) -> Result<(), &'static str> {
@@ -105,23 +97,22 @@ async fn autosave(co: Co<World>) -> Result<(), &'static str> {
     Err("the disk is full")
 }
 
-fn guarded_queue() -> CallQueue<World> {
-    CallQueue::with_config(Config::new().runaway_time(Duration::from_millis(100)))
-}
-
 fn play() -> Result<(), Box<dyn Error>> {
     println!("A game");
-    let mut queue = guarded_queue();
+    let mut queue = CallQueue::<World>::new();
     queue.on_failure(|world, failure| world.say(failure));
     queue.set_profiling(true);
     let mut world = World::new(&queue);
     world.add_slime(2);
     queue.spawn("pause menu", pause_menu)?;
-    queue.spawn("autosave", autosave)?.report_error();
+    queue.spawn("autosave", autosave)?;
+    queue.connect("split", &world.died, World::split)?;
+    queue.connect("score", &world.died, |world, _| world.score += 100)?;
+    let victory = queue.spawn("victory", |co| co.until(|world| world.slimes.is_empty()))?;
 
     // A timer strengthens the poison. However often it restarts, one is left.
-    let slime = world.slimes[&0].work.deferrer();
-    queue.push_after(FRAME * 3, move |world| {
+    world.slimes[&0].work.push_after(FRAME * 3, |world| {
+        let slime = &world.slimes[&0].work;
         for damage in 1..=14 {
             slime.restart("poison", move |co| poison(co, 0, damage)).expect("room for a poison");
         }
@@ -134,7 +125,7 @@ fn play() -> Result<(), Box<dyn Error>> {
         thread::spawn(move || sender.push(move |world| world.score += bonus))
     });
 
-    while !world.slimes.is_empty() || queue.next_deadline().is_some() {
+    while !victory.is_finished() {
         queue.advance(FRAME);
         world.update()?;
         queue.flush(&mut world)?;
@@ -158,7 +149,7 @@ fn long_chain() -> Result<(), Box<dyn Error>> {
     println!("A long chain");
     let mut queue = CallQueue::new();
     let mut world = World::new(&queue);
-    count_down(&mut world, 1_000_000);
+    count_down(&mut world, 100_000);
     let start = Instant::now();
     let calls = queue.flush(&mut world)?.calls;
     let (time, peak) = (start.elapsed(), queue.memory().peak);
@@ -172,7 +163,7 @@ fn relayout(world: &mut World) {
 
 fn runaway() -> Result<(), Box<dyn Error>> {
     println!("An endless chain");
-    let mut queue = guarded_queue();
+    let mut queue = CallQueue::new();
     let mut world = World::new(&queue);
     queue.push(relayout)?;
     println!("  {}", queue.flush(&mut world).expect_err("the chain never ends"));

@@ -52,10 +52,10 @@ async fn quest(co: Co<World>) -> Result<(), String> {
 }
 
 pub fn fight(clock: Clock) {
-    let mut queue = CallQueue::with_config(clock.config().runaway_time(SECOND * 60));
+    let mut queue = CallQueue::with_config(clock.config());
     let mut world = World { health: 100, ..World::default() };
     queue.on_failure(|world: &mut World, failure| world.note(&failure.to_string()));
-    queue.spawn("quest", quest).unwrap().report_error();
+    queue.spawn("quest", quest).unwrap();
     queue.push_after(SECOND * 3, |world| world.note("the gate opens")).unwrap();
     let enemies = [0, 1, 2].map(|enemy| {
         let scope = queue.scope(("enemy", enemy));
