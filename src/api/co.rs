@@ -116,8 +116,7 @@ impl<C: ?Sized> Co<C> {
         Ok(Task::new(task.child_of(&self.coroutine)))
     }
 
-    /// Waits for the first [`advance`](crate::CallQueue::advance) after this call in which its scope
-    /// is not paused.
+    /// Waits for the first frame that begins after this call while its scope is not paused.
     ///
     /// ```
     /// let mut queue = callqueue::CallQueue::<()>::new();
@@ -180,6 +179,7 @@ impl<C: ?Sized> Co<C> {
     #[doc(alias = "WaitForSeconds", alias = "delay", alias = "wait")]
     #[inline]
     pub fn sleep(&self, duration: Duration) -> Sleep {
+        self.engine.update_time();
         let deadline = self.coroutine.time().after(duration);
         Sleep(TimeWait::new(&self.coroutine, deadline))
     }
@@ -226,6 +226,7 @@ impl<C: ?Sized> Co<C> {
     /// ```
     #[doc(alias = "repeat", alias = "every", alias = "InvokeRepeating", alias = "setInterval")]
     pub fn interval(&self, period: Duration) -> Interval {
+        self.engine.update_time();
         Interval(Grid::new(&self.coroutine, self.coroutine.time().after(period), period))
     }
 

@@ -311,14 +311,15 @@ impl<C: ?Sized> Deferrer<C> {
 /// # Time
 impl<C: ?Sized> Deferrer<C> {
     /// This scope's game time. Without a pause or a scale, it is the sum of all that was passed to
-    /// [`advance`](crate::CallQueue::advance). A new scope starts with its parent's.
+    /// [`advance`](crate::CallQueue::advance), and of the wall time since the first
+    /// [`catch_up`](crate::CallQueue::catch_up). A new scope starts with its parent's.
     #[doc(alias = "elapsed")]
     #[inline]
     pub fn now(&self) -> Duration {
-        to_duration(self.state().time.now())
+        self.engine.now(self.state())
     }
 
-    /// How far the last [`advance`](crate::CallQueue::advance) moved [`now`](Self::now).
+    /// How far the last frame moved [`now`](Self::now). In a coroutine, see [`Co::delta`](crate::Co::delta).
     ///
     /// ```
     /// use std::time::Duration;

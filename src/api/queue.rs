@@ -198,8 +198,45 @@ impl<C: ?Sized> CallQueue<C> {
         self.engine.advance(dt);
     }
 
+    /// Moves game time by what the [wall clock](Config::wall_clock) has moved, and lines up the timers
+    /// and sleeps that are due. A loop that sleeps calls this in place of [`advance`](Self::advance).
+    /// The first call starts the count.
+    ///
+    /// It also begins a frame, if anything waits for one and `frame` has passed since the last began.
+    /// `Duration::MAX` means no frames, as for a hidden window. Next-frame calls, `next_frame`, `until`
+    /// and tweens then wait on. Timers, sleeps and ticks need no frame.
+    ///
+    /// From the first call on, whatever reads or changes time outside a flush acts as of the present
+    /// wall time. So a timer that a callback sets after an idle hour waits its whole delay.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut is_saved) = (callqueue::CallQueue::<bool>::new(), false);
+    /// queue.push_after(Duration::from_millis(5), |is_saved| *is_saved = true)?;
+    /// loop {
+    ///     queue.catch_up(Duration::from_secs(1) / 60);
+    ///     queue.flush_for(&mut is_saved, Duration::from_millis(2))?;
+    ///     let Some(idle) = queue.next_deadline() else { break };
+    ///     queue.wait(idle);
+    /// }
+    /// assert!(is_saved);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If there is no wall clock, as on wasm32-unknown-unknown without [`Config::wall_clock`].
+    #[doc(alias = "real_time", alias = "turn")]
+    #[track_caller]
+    pub fn catch_up(&mut self, frame: Duration) {
+        self.engine.catch_up(frame);
+    }
+
     /// How far to [`advance`](Self::advance) until some work is due, or `None` if none ever is at the
-    /// present pauses and scales. Zero if anything waits for the next frame.
+    /// present pauses and scales. Zero while work is ready, or waits for the next frame.
+    ///
+    /// After [`catch_up`](Self::catch_up), it is the wall time from now to the next timer, sleep or
+    /// allowed frame, and so how long the loop may sleep.
     ///
     /// ```
     /// use std::time::Duration;

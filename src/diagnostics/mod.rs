@@ -15,5 +15,5 @@ pub(crate) use guard::{RunawayGuard, RunawayLimits};
 pub(crate) use profiler::Profiler;
 pub(crate) use tally::Tally;
 pub(crate) use trace::Tracer;
-pub(crate) use wall_clock::WallClock;
+pub(crate) use wall_clock::{Moment, WallClock};
 pub(crate) use watch::Watch;

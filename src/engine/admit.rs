@@ -36,6 +36,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Makes room in the pages for the next frame. `None` means that the call needs a block.
     pub(super) fn admit_to_next_frame(&self, scope: &ScopeState, size: usize) -> Option<()> {
+        self.update_time();
         self.check_open(scope).ok()?;
         let pool = self.inbox.pool();
         let has_plenty = pool.limit() >= LEAST_LIMIT_FOR_NEXT_FRAME_PAGES && pool.is_mostly_free();

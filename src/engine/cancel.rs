@@ -135,7 +135,7 @@ impl<C: ?Sized> Engine<C> {
             |it: &Timer| it.state.get() == WaitState::Cancelled && it.ticket.get() == SWEPT;
         for timer in scope.time.timers.iter_behind(is_again, is_swept) {
             cancelled.calls += usize::from(timer.state.get() != WaitState::Cancelled);
-            self.timers.cancel(&timer, &self.ready);
+            self.cancel_timer(&timer);
             timer.ticket.set(SWEPT);
         }
         for coroutine in scope.coroutines.iter_behind(is_again, |it| it.ticket.get() == SWEPT) {
@@ -220,7 +220,7 @@ impl<C: ?Sized> Engine<C> {
     pub(super) fn cancel_task(&self, work: &TaskWork, may_wait: bool) -> bool {
         let is_marked = match work {
             TaskWork::Timer(timer) => {
-                let is_marked = self.timers.cancel(timer, &self.ready);
+                let is_marked = self.cancel_timer(timer);
                 // Its block may have been swept in an earlier life.
                 timer.ticket.set(0);
                 is_marked
@@ -245,6 +245,7 @@ impl<C: ?Sized> Engine<C> {
     /// Closes the queue, and drops all its work.
     pub(super) fn shut_down(&self, panic: &mut FirstPanic) {
         let hook = self.inbox.take_hook();
+        self.wall_time.stop();
         self.cancel_tree(self.root(), Cancel::Drop, panic);
         // Wakes may have come in before the coroutines were silenced.
         self.collect_now();

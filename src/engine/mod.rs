@@ -24,6 +24,7 @@
 //! | `signal` | Gives an emitted value to each receiver |
 //! | `connection` | Connects a handler to a signal |
 //! | `time` | Starts frames |
+//! | `catch_up` | Makes game time follow the wall clock |
 //! | `seal` | Closes scopes to other threads |
 //! | `pace` | Pauses, scales and moves scopes |
 //! | `phase` | Begins and ends the flush of a phase |
@@ -39,6 +40,7 @@ mod admit;
 mod after_each;
 mod budget;
 mod cancel;
+mod catch_up;
 mod cleanup;
 mod collect;
 mod connection;

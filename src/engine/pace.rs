@@ -39,6 +39,7 @@ impl<C: ?Sized> Engine<C> {
         top: &Shared<ScopeState>,
         parent: &ScopeState,
     ) -> Result<(), MoveError> {
+        self.update_time();
         self.scopes.set_parent(top, parent)?;
         self.coroutines.forget_counts();
         if parent.is_sealed() && !top.is_sealed() {
@@ -52,6 +53,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Says whether that changed a setting.
     fn set_pace(&self, top: &Shared<ScopeState>, pace: Pace) -> bool {
+        self.update_time();
         let is_new = !top.is_closed() && top.pace.replace(pace) != pace;
         if is_new {
             self.spread_pace(top);

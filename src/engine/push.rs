@@ -108,6 +108,7 @@ impl<C: ?Sized> Engine<C> {
         call: &mut Option<impl FnOnce(&mut C) + 'static>,
         origin: Origin,
     ) -> Result<(), PushError> {
+        self.update_time();
         let call = self.admit_call(scope, (Some(Kind::NextFrame), 0), call, origin)?;
         self.slots.add_next_frame(scope, call, self.lane.next_frame_end(), &self.ready);
         self.note_local_work();
@@ -122,8 +123,9 @@ impl<C: ?Sized> Engine<C> {
         call: &mut Option<impl FnOnce(&mut C) + 'static>,
         origin: Origin,
     ) -> Result<TaskHandle, PushError> {
+        self.update_time();
         let call = self.admit_call(scope, (Some(Kind::Timer), 0), call, origin)?;
-        let timer = self.timers.add(scope, delay, call);
+        let timer = self.timers.add(&scope.time, delay, call);
         self.note_local_work();
         Ok(TaskHandle::new(scope, TaskWork::Timer(timer)))
     }

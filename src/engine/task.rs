@@ -38,6 +38,7 @@ impl<C: ?Sized> TaskHost for Engine<C> {
     }
 
     fn time_left(&self, timer: &Shared<Timer>, new_delay: Option<Duration>) -> Option<Duration> {
+        self.update_time();
         let scope = timer.is_waiting().then(|| self.scopes.get(timer.owner))?;
         let left = scope.time.time_left(timer);
         if let Some(delay) = new_delay {

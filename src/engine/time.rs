@@ -7,14 +7,24 @@ use std::time::Duration;
 use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::collections::Chain;
-use crate::coroutines::{Coroutine, DueSleeps, Timer};
+use crate::coroutines::{Coroutine, DueSleeps, QueueClock, Timer};
 use crate::raw::Shared;
 use crate::ready::Work;
 use crate::scopes::ScopeState;
-use crate::time::WaitState;
+use crate::time::{WaitState, to_duration};
 
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn advance(&self, dt: Duration) {
+        self.update_time();
+        self.step(|clock| {
+            clock.advance(dt);
+            true
+        });
+    }
+
+    /// Lines up what is due once `begin` has begun a step, and said whether that is a frame too.
+    #[inline(always)]
+    pub(super) fn step(&self, begin: impl FnOnce(&QueueClock) -> bool) {
         let mut panic = FirstPanic::default();
         if self.cancels.is_nested() {
             // A destructor is starting a frame. The lane needs a scope's cancelled calls to be its
@@ -28,8 +38,7 @@ impl<C: ?Sized> Engine<C> {
                 });
         }
         self.collect();
-        self.clock.advance(dt);
-        if self.waits_for_frame() {
+        if begin(&self.clock) && self.waits_for_frame() {
             self.slots.start_frame(&self.ready, self.lane.start_frame());
             self.ready.wake_frame_waiters(self.next_position());
             if self.clock.has_frame_sleeps() {
@@ -43,7 +52,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline]
-    fn waits_for_frame(&self) -> bool {
+    pub(super) fn waits_for_frame(&self) -> bool {
         self.lane.has_next_frame_calls()
             || self.slots.has_next_frame_calls()
             || self.ready.has_frame_waiters()
@@ -110,7 +119,16 @@ impl<C: ?Sized> Engine<C> {
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Duration> {
-        if self.waits_for_frame() { Some(Duration::ZERO) } else { self.clock.next_deadline() }
+        self.update_time();
+        match self.time_to_frame() {
+            Some(Duration::ZERO) => Some(Duration::ZERO),
+            frame => frame.into_iter().chain(self.clock.next_deadline()).min(),
+        }
+    }
+
+    pub(crate) fn now(&self, scope: &ScopeState) -> Duration {
+        self.update_time();
+        to_duration(scope.time.now())
     }
 }
 

@@ -114,6 +114,32 @@ impl<S> Clock<S> {
         self.begin_frame();
     }
 
+    /// Moves on with the wall clock. No wait ends before the next step.
+    pub(crate) fn follow(&self, passed: Duration, was_frame_wanted: bool) {
+        self.pass(passed.as_nanos());
+        self.horizon.set(self.horizon.get() + passed.as_nanos());
+        if !was_frame_wanted {
+            self.next_delta_from.set(self.now());
+        }
+    }
+
+    /// Begins a step at the time that it has followed to.
+    pub(crate) fn step_in_place(&self, begins_frame: bool) {
+        self.begin_step(0);
+        if begins_frame {
+            self.begin_frame();
+        }
+    }
+
+    /// The base time since the last frame began. Before the first, it is endless.
+    pub(crate) fn time_since_frame(&self) -> Duration {
+        if self.frames() == 0 {
+            Duration::MAX
+        } else {
+            to_duration(self.now() - self.last_delta().end)
+        }
+    }
+
     #[inline(always)]
     fn pass(&self, time: Nanos) {
         self.now.set(END_OF_TIME.min(self.now() + time));

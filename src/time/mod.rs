@@ -1,11 +1,12 @@
 //! Game time, and the one way to wait for it. Timers and sleeps both go through it.
 //!
-//! The queue's *base time* is the sum of all that was passed to `advance`. Each scope has a time of
+//! The queue's *base time* is the sum of all that `advance` and the wall clock have added. Each scope has a time of
 //! its own, which follows the base time at some rate. A [`Wait`] has a deadline in its scope's time,
 //! and hangs in one wheel under the base time at which that deadline is reached. When a scope's rate
 //! changes, its waits are hung anew.
 //!
-//! A *step* is one `advance`, and no timer or sleep ends before its scope's next step.
+//! A *step* is one `advance` or `catch_up`, and no timer or sleep ends before its scope's next step.
+//! Every `advance` also begins a *frame*, and a `catch_up` may.
 //!
 //! Nothing here knows the context type, so neither do `Sleep` and `NextFrame`. The parameter `S` is
 //! whatever a sleep wakes directly.

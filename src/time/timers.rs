@@ -4,33 +4,31 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::wait::WaitState;
+use super::base::Clock;
+use super::scope_clock::ScopeClock;
+use super::wait::{Wait, WaitState};
 use super::wheel::Wheel;
-use crate::collections::Blocks;
-use crate::collections::{Shrink, Table};
-use crate::coroutines::{QueueClock, Timer};
+use crate::collections::{Blocks, Shrink, Table};
 use crate::raw::{CallCells, Shared, StoredCall};
-use crate::ready::Ready;
-use crate::scopes::ScopeState;
 
-pub(crate) struct Timers<C: ?Sized + 'static> {
+pub(crate) struct Timers<C: ?Sized + 'static, S: 'static> {
     cells: Rc<CallCells<C>>,
-    spares: Blocks<Timer>,
-    levels: LevelsTable,
+    spares: Blocks<Wait<S>>,
+    levels: LevelsTable<S>,
 }
 
 /// The wheel's levels. They count toward the limit only when timers need them, as sleeps never do.
-struct LevelsTable {
-    clock: Rc<QueueClock>,
+struct LevelsTable<S> {
+    clock: Rc<Clock<S>>,
     timers: Cell<usize>,
     /// From this many timers on, they are needed.
     needed_from: usize,
     is_charged: Cell<bool>,
 }
 
-impl Table for LevelsTable {
+impl<S> Table for LevelsTable<S> {
     fn bytes(&self) -> usize {
-        if self.is_charged.get() { Wheel::<Timer>::LEVELS_BYTES } else { 0 }
+        if self.is_charged.get() { Wheel::<Wait<S>>::LEVELS_BYTES } else { 0 }
     }
 
     #[inline(always)]
@@ -39,7 +37,7 @@ impl Table for LevelsTable {
     }
 
     fn grown_bytes(&self) -> usize {
-        Wheel::<Timer>::LEVELS_BYTES
+        Wheel::<Wait<S>>::LEVELS_BYTES
     }
 
     fn grow(&self) -> Option<()> {
@@ -54,14 +52,14 @@ impl Table for LevelsTable {
     }
 }
 
-impl<C: ?Sized> Timers<C> {
-    pub(crate) fn new(cells: Rc<CallCells<C>>, clock: Rc<QueueClock>, limit: usize) -> Self {
+impl<C: ?Sized, S> Timers<C, S> {
+    pub(crate) fn new(cells: Rc<CallCells<C>>, clock: Rc<Clock<S>>, limit: usize) -> Self {
         let maker = cells.clone();
-        let make = move || Shared::try_new(|| Timer::new_timer(maker.new_cell()));
-        let spares = Blocks::new(Shared::<Timer>::HEAP_BYTES, make);
+        let make = move || Shared::try_new(|| Wait::new_timer(maker.new_cell()));
+        let spares = Blocks::new(Shared::<Wait<S>>::HEAP_BYTES, make);
         // Under a small limit they must not take the place of most timers.
-        let is_roomy = limit / 16 >= Wheel::<Timer>::LEVELS_BYTES;
-        let needed_from = Wheel::<Timer>::FEW * if is_roomy { 1 } else { 8 };
+        let is_roomy = limit / 16 >= Wheel::<Wait<S>>::LEVELS_BYTES;
+        let needed_from = Wheel::<Wait<S>>::FEW * if is_roomy { 1 } else { 8 };
         let levels =
             LevelsTable { clock, timers: Cell::new(0), needed_from, is_charged: Cell::new(false) };
         Self { cells, spares, levels }
@@ -80,23 +78,23 @@ impl<C: ?Sized> Timers<C> {
     #[inline(always)]
     pub(crate) fn add(
         &self,
-        scope: &ScopeState,
+        scope: &ScopeClock<S>,
         delay: Duration,
         call: impl FnOnce() -> StoredCall<C>,
-    ) -> Shared<Timer> {
+    ) -> Shared<Wait<S>> {
         let mut timer = self.spares.take();
         self.cells.put(timer.call(), call);
         self.levels.timers.set(self.levels.timers.get() + 1);
-        scope.time.start_timer(&mut timer, delay);
+        scope.start_timer(&mut timer, delay);
         timer
     }
 
-    /// Makes sure that it never runs. False if it has begun or ended.
+    /// Makes sure that it never runs, once the caller has taken it out of the ready queue. False if
+    /// it has begun or ended.
     #[inline]
-    pub(crate) fn cancel(&self, timer: &Timer, ready: &Ready) -> bool {
+    pub(crate) fn cancel(&self, timer: &Wait<S>) -> bool {
         match timer.state.get() {
             WaitState::Pending => self.levels.clock.wheel.remove(timer),
-            WaitState::Ready => ready.remove(timer.ticket.get()),
             WaitState::Running | WaitState::Ended(_) => return false,
             _ => {}
         }
@@ -106,20 +104,20 @@ impl<C: ?Sized> Timers<C> {
 
     /// Forgets a timer that is in no queue.
     #[inline(always)]
-    pub(crate) fn remove(&self, timer: &Timer, scope: &ScopeState) {
+    pub(crate) fn remove(&self, timer: &Wait<S>, scope: &ScopeClock<S>) {
         timer.state.set(WaitState::Running);
-        scope.time.timers.remove(timer);
+        scope.timers.remove(timer);
         self.levels.timers.set(self.levels.timers.get() - 1);
     }
 
     #[inline(always)]
-    pub(crate) fn take_call(&self, timer: &Timer) -> StoredCall<C> {
+    pub(crate) fn take_call(&self, timer: &Wait<S>) -> StoredCall<C> {
         self.cells.take(timer.call())
     }
 
     /// `timer` has been removed, and has no task.
     #[inline(always)]
-    pub(crate) fn keep_spare(&self, timer: Shared<Timer>) {
+    pub(crate) fn keep_spare(&self, timer: Shared<Wait<S>>) {
         self.spares.put(timer);
     }
 }
