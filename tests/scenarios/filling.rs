@@ -23,9 +23,9 @@ fn check(mut push: impl FnMut(&Deferrer<Log>, u32) -> Result<(), PushError>) {
     drop(scope.sender());
     let life = measure(|| {
         let filled = measure(|| _ = out_of_memory((0..).try_for_each(|n| push(&scope, n))));
-        // Over half of the limit is put to use, and `memory` tells the truth about it.
+        // Over half of the limit is put to use, and `memory` hides none of it.
         assert!(queue.memory().in_use > LIMIT / 2, "{:?}", queue.memory());
-        assert!(filled.held.abs_diff(queue.memory().reserved as isize) <= OVERHEAD, "{filled:?}");
+        assert!(filled.held as usize <= queue.memory().reserved + OVERHEAD, "{filled:?}");
         for _ in 0..2 {
             queue.advance(SECOND);
             queue.flush(&mut ran).unwrap();

@@ -20,6 +20,8 @@ mod today;
 // The rows, with their loads and their peers.
 mod additions;
 mod awaits;
+#[cfg(not(feature = "released-api"))]
+mod bounded;
 mod coroutines;
 mod costs;
 mod frame;
@@ -65,6 +67,8 @@ fn benchmarks(with_threads: bool) -> Vec<Benchmark> {
     ];
     if with_threads {
         races.extend([threads::races(), round_trips::races(), additions::thread_races()]);
+        #[cfg(not(feature = "released-api"))]
+        races.push(bounded::races());
     }
     vec![
         race::benchmark(races.into_iter().flatten()),
