@@ -80,8 +80,8 @@ fn each_allocator_is_blamed_only_for_its_own_refusals() {
 #[test]
 fn a_refused_reserve_keeps_nothing_from_a_queue_that_shares_its_allocator() {
     let pages = Pages::refusing(|request| request.total > 100 * PAGE);
-    let [mut greedy, other] =
-        [(); 2].map(|()| CallQueue::<Log>::with_config(Config::new().page_allocator(pages.clone())));
+    let [mut greedy, other] = [(); 2]
+        .map(|()| CallQueue::<Log>::with_config(Config::new().page_allocator(pages.clone())));
     greedy.reserve(3 * PAGE).unwrap();
     let before = pages.held();
     assert_eq!(greedy.reserve(200 * PAGE).unwrap_err().cause, OomCause::Allocator);
