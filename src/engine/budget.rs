@@ -103,8 +103,24 @@ impl Budget {
     /// Whether idle memory takes more than the quarter of the limit that it may keep to stay warm.
     #[inline]
     pub(crate) fn keeps_too_much(&self) -> bool {
-        (self.charged.get() - self.credit.get()).saturating_sub(self.pool.usage.blocks())
-            > self.pool.limit() / 4
+        self.room_for_idle() < 0
+    }
+
+    /// What is left of that quarter.
+    #[inline]
+    pub(crate) fn room_for_idle(&self) -> isize {
+        let held = self.charged.get() - self.credit.get();
+        (self.pool.limit() / 4) as isize - held.saturating_sub(self.pool.usage.blocks()) as isize
+    }
+
+    /// Runs `shrink` if the limit has room for a smaller copy of a table of `bytes` beside the table.
+    pub(crate) fn with_room_to_copy(&self, bytes: usize, shrink: impl FnOnce()) {
+        // No table needs more than the work in it takes.
+        let most = bytes.min(self.pool.usage.blocks());
+        if self.charge(most).is_ok() {
+            shrink();
+            self.refund(most);
+        }
     }
 
     pub(crate) fn is_over_half_with(&self, bytes: usize) -> bool {

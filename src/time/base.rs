@@ -224,7 +224,14 @@ impl<S> Clock<S> {
         self.spare_sleeps.pop().unwrap_or_else(|| Shared::new(Wait::new_sleep()))
     }
 
-    pub(crate) fn free_spare_sleeps(&self) {
-        self.spare_sleeps.free(usize::MAX);
+    #[inline(always)]
+    pub(crate) fn spare_sleep_bytes(&self) -> usize {
+        self.spare_sleeps.len() * Shared::<Wait<S>>::HEAP_BYTES
+    }
+
+    /// Frees `least` of them, or more if the rest would take over `room` bytes.
+    pub(crate) fn free_spare_sleeps(&self, least: usize, room: usize) {
+        let excess = self.spare_sleeps.len().saturating_sub(room / Shared::<Wait<S>>::HEAP_BYTES);
+        self.spare_sleeps.free(least.max(excess));
     }
 }
