@@ -360,7 +360,7 @@ impl<C: ?Sized> Deferrer<C> {
     /// assert!(enemy.is_closed());
     /// ```
     pub fn scope(&self, name: impl Into<Key>) -> Scope<C> {
-        let scope = Some(self.engine.add_scope(self.state(), name.into()));
+        let scope = Some(self.engine.add_scope(self.state(), &name.into()));
         Scope::new(Self { engine: self.engine.clone(), scope })
     }
 

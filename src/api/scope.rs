@@ -198,7 +198,9 @@ impl<C: ?Sized> Deref for Scope<C> {
 
 impl<C: ?Sized> Drop for Scope<C> {
     fn drop(&mut self) {
-        self.engine.cancel_scope(self.state(), Cancel::Drop);
+        if let Some(scope) = self.deferrer.scope.take() {
+            self.engine.drop_scope(scope);
+        }
     }
 }
 

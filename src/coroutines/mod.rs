@@ -14,5 +14,5 @@ pub(crate) use coroutine::{Coroutine, CoroutineId, CoroutineState, QueueClock, S
 pub(crate) use due_sleeps::DueSleeps;
 pub(crate) use notes::{Note, Notes};
 pub(crate) use phases::{Phase, PhaseWait, Phases, Waiter};
-pub(crate) use store::Coroutines;
+pub(crate) use store::{Coroutines, ScopeTree};
 pub(crate) use waits::{FrameWait, Grid, TimeWait};

@@ -246,7 +246,6 @@ mod tests {
     use crate::collections::Shrink;
     use crate::coroutines::{QueueClock, ScopeTime};
     use crate::inbox::{Inbox, Wakers};
-    use crate::ready::Ready;
     use crate::values::Config;
 
     const SCOPES: u32 = 5;
@@ -302,7 +301,7 @@ mod tests {
                 all.push(coroutine);
             } else if let Some(place) = random.choice(0..all.len()) {
                 if all[place].is_live() && random.u8(..3) == 0 {
-                    Ready::default().cancel(&all[place]);
+                    all[place].mark_cancelled();
                     if place < filed {
                         names.note_cancelled(&all[place], hash_name(all[place].name()));
                     }

@@ -3,20 +3,29 @@
 use std::cell::{Cell, RefCell};
 use std::iter;
 use std::num::NonZeroU32;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::names::{Group, Hashed, Names, hash_name};
 use crate::collections::Blocks;
 use crate::collections::{Shrink, Table, next_capacity};
-use crate::coroutines::{Coroutine, CoroutineId};
+use crate::coroutines::{Coroutine, CoroutineId, ScopeTime};
 use crate::inbox::{Inbox, Wakers};
 use crate::raw::{Owner, Shared};
-use crate::ready::Ready;
-use crate::scopes::{ScopeState, Scopes};
 use crate::values::Key;
 
 /// This bounds what the next search by name must catch up on, to a fraction of a millisecond.
 const MOST_UNFILED: usize = 4096;
+
+/// What a search by name needs to know of the scopes.
+pub(crate) trait ScopeTree {
+    /// `top` and all below it.
+    fn downwards(&self, top: Owner) -> impl Iterator<Item = Owner>;
+    /// `owner` and its ancestors.
+    fn upwards(&self, owner: Owner) -> impl Iterator<Item = Owner>;
+    /// Whether `owner` is `top` or below it. It is cheap when it is asked often about one `top`.
+    fn is_within(&self, owner: Owner, top: Owner) -> bool;
+}
 
 pub(crate) struct Coroutines<C: ?Sized + 'static> {
     spares: Blocks<Coroutine>,
@@ -102,21 +111,25 @@ impl<C: ?Sized> Coroutines<C> {
 
     /// Gives a suspended coroutine, which still lacks its body.
     #[inline(always)]
-    pub(crate) fn add(&self, scope: &ScopeState, name: &Key, scopes: &Scopes) -> Shared<Coroutine> {
+    pub(crate) fn add(
+        &self,
+        time: &Rc<ScopeTime>,
+        name: &Key,
+        scopes: &impl ScopeTree,
+    ) -> Shared<Coroutine> {
         if self.names.unfiled() == MOST_UNFILED {
             self.file_oldest(scopes);
         }
         let mut coroutine = self.spares.take();
         let fields = coroutine.get_mut().expect("a spare block is not shared");
-        fields.init(self.names.next_id(), name, scope.time.clone());
+        fields.init(self.names.next_id(), name, time.clone());
         self.names.insert(coroutine.clone());
-        scope.coroutines.push(&coroutine);
         self.woken.booked.set(self.woken.booked.get() + 1);
         coroutine
     }
 
     #[inline(never)]
-    fn file_oldest(&self, scopes: &Scopes) {
+    fn file_oldest(&self, scopes: &impl ScopeTree) {
         let (coroutine, hash) = self.names.file_oldest();
         if coroutine.is_live() {
             self.adjust_count(&coroutine, hash, 1, scopes);
@@ -125,43 +138,28 @@ impl<C: ?Sized> Coroutines<C> {
 
     /// Comes before any search by name.
     #[inline]
-    fn file_all(&self, scopes: &Scopes) {
+    fn file_all(&self, scopes: &impl ScopeTree) {
         while self.names.unfiled() > 0 {
             self.file_oldest(scopes);
         }
     }
 
-    /// Makes sure that it never runs again. False if it had been cancelled, or has ended.
-    pub(crate) fn cancel(&self, coroutine: &Coroutine, ready: &Ready, scopes: &Scopes) -> bool {
-        if !coroutine.is_live() {
-            return false;
-        }
-        ready.cancel(coroutine);
+    /// A coroutine that was live has been cancelled.
+    #[inline]
+    pub(crate) fn note_cancelled(&self, coroutine: &Coroutine, scopes: &impl ScopeTree) {
         if let Some(hash) = coroutine.name_hash.get() {
             self.names.note_cancelled(coroutine, hash);
             self.adjust_count(coroutine, hash, -1, scopes);
         }
-        true
     }
 
-    /// Forgets a coroutine, live or cancelled. The caller drops its body.
+    /// Forgets a coroutine. It `is_live` unless it has been noted as cancelled.
     #[inline(always)]
-    pub(crate) fn remove(
-        &self,
-        coroutine: &Coroutine,
-        scope: &ScopeState,
-        ready: &Ready,
-        scopes: &Scopes,
-    ) {
-        let is_live = coroutine.is_live();
-        if is_live {
-            ready.cancel(coroutine);
-        }
+    pub(crate) fn remove(&self, coroutine: &Coroutine, is_live: bool, scopes: &impl ScopeTree) {
         if let (true, Some(hash)) = (is_live, coroutine.name_hash.get()) {
             self.adjust_count(coroutine, hash, -1, scopes);
         }
         self.names.remove(coroutine, is_live);
-        scope.coroutines.remove(coroutine);
         self.woken.booked.set(self.woken.booked.get() - 1);
     }
 
@@ -172,7 +170,13 @@ impl<C: ?Sized> Coroutines<C> {
     }
 
     #[inline]
-    fn adjust_count(&self, coroutine: &Coroutine, hash: NonZeroU32, by: isize, scopes: &Scopes) {
+    fn adjust_count(
+        &self,
+        coroutine: &Coroutine,
+        hash: NonZeroU32,
+        by: isize,
+        scopes: &impl ScopeTree,
+    ) {
         let mut last_count = self.last_count.borrow_mut();
         let Some(count) = last_count.as_mut().filter(|it| it.hash == hash) else {
             return;
@@ -190,22 +194,19 @@ impl<C: ?Sized> Coroutines<C> {
     /// Goes down from `top` or up from each group of the name, whichever takes fewer steps.
     fn each_group(
         &self,
-        top: &Shared<ScopeState>,
+        top: Owner,
         name: Hashed<'_>,
-        scopes: &Scopes,
+        scopes: &impl ScopeTree,
         mut visit: impl FnMut(Group),
     ) {
-        let is_root = top.owner == Owner::ROOT;
+        let is_root = top == Owner::ROOT;
         // Says of each scope on the way up whether it shows that `owner` is below `top`.
-        let way_up = |owner| scopes.lineage(owner).map(move |it| is_root || it.is(top));
+        let way_up = |owner| scopes.upwards(owner).map(move |it| is_root || it == top);
         let mut steps_up = self.names.groups(name).flat_map(|(owner, _)| {
             iter::once(false).chain(way_up(owner).take_while(|&is_found| !is_found))
         });
-        if scopes.subtree(top).all(|_| steps_up.next().is_some()) {
-            scopes
-                .subtree(top)
-                .filter_map(|scope| self.names.group(scope.owner, name))
-                .for_each(visit);
+        if scopes.downwards(top).all(|_| steps_up.next().is_some()) {
+            scopes.downwards(top).filter_map(|owner| self.names.group(owner, name)).for_each(visit);
         } else {
             let within = self
                 .names
@@ -216,16 +217,15 @@ impl<C: ?Sized> Coroutines<C> {
     }
 
     /// Counts the live coroutines of a name in `top` and below it.
-    pub(crate) fn count(&self, top: &Shared<ScopeState>, name: Key, scopes: &Scopes) -> usize {
+    pub(crate) fn count(&self, top: Owner, name: Key, scopes: &impl ScopeTree) -> usize {
         self.file_all(scopes);
         let mut last_count = self.last_count.borrow_mut();
-        if let Some(count) = last_count.as_ref().filter(|it| it.top == top.owner && it.name == name)
-        {
+        if let Some(count) = last_count.as_ref().filter(|it| it.top == top && it.name == name) {
             return count.live;
         }
         let (hash, mut live) = (hash_name(&name), 0);
         self.each_group(top, (&name, hash), scopes, |group| live += group.live as usize);
-        *last_count = Some(Count { name, hash, top: top.owner, live });
+        *last_count = Some(Count { name, hash, top, live });
         live
     }
 
@@ -233,9 +233,9 @@ impl<C: ?Sized> Coroutines<C> {
     /// may cancel them.
     pub(crate) fn each_named(
         &self,
-        top: &Shared<ScopeState>,
+        top: Owner,
         (name, only_live): (&Key, bool),
-        scopes: &Scopes,
+        scopes: &impl ScopeTree,
         mut visit: impl FnMut(Shared<Coroutine>),
     ) {
         self.file_all(scopes);
@@ -248,7 +248,7 @@ impl<C: ?Sized> Coroutines<C> {
     pub(crate) fn namesakes(
         &self,
         (of, only_live): (&Coroutine, bool),
-        scopes: &Scopes,
+        scopes: &impl ScopeTree,
     ) -> impl Iterator<Item = Shared<Coroutine>> {
         self.file_all(scopes);
         let group =

@@ -11,7 +11,7 @@ use std::iter;
 
 use super::state::Engine;
 use crate::base::FirstPanic;
-use crate::coroutines::Timer;
+use crate::coroutines::{Coroutine, Timer};
 use crate::raw::{Owner, Shared};
 use crate::scopes::{ScopeState, TaskWork, Victims};
 use crate::slots::SlotState;
@@ -33,28 +33,49 @@ impl<C: ?Sized> Engine<C> {
     /// Cancels the work of a scope and its descendants.
     pub(crate) fn cancel_scope(&self, top: &Shared<ScopeState>, how: Cancel) -> Cancelled {
         let mut panic = FirstPanic::default();
+        ScopeState::prefetch(top);
         let mut cancelled = self.cancel_tree(top, how, &mut panic);
-        if how != Cancel::Drop {
+        // Thousands of guards must not each walk the tree, only to learn that it is still running.
+        if !(cancelled.still_running && self.cancels.is_deep()) {
             self.count_cleanups(top, &mut cancelled);
         }
         panic.resume();
         cancelled
     }
 
+    /// Ends a scope whose owner has been dropped.
+    pub(crate) fn drop_scope(&self, top: Shared<ScopeState>) {
+        ScopeState::prefetch(&top);
+        let mut panic = FirstPanic::default();
+        let has_more = !top.is_plain_leaf() || self.lane.has_calls_of(top.owner);
+        if has_more || !self.cancels.is_shallow() || cfg!(feature = "tracing") {
+            self.cancel_tree(&top, Cancel::Drop, &mut panic);
+        } else {
+            // Most entities have only coroutines, and this way takes a sixth off their life.
+            top.close();
+            let ended = top.coroutines.iter().filter(|it| self.mark_coroutine(it)).count();
+            self.cancels.nest_shallow(|| {
+                top.while_dropping(|| self.drop_marked_coroutines(&top, &mut panic))
+            });
+            self.finish_closing(&top, &mut panic);
+            self.release_blocks(ended);
+        }
+        self.scopes.recycle(top);
+        panic.resume();
+    }
+
+    #[inline(never)]
     fn cancel_tree(
         &self,
         top: &Shared<ScopeState>,
         how: Cancel,
         panic: &mut FirstPanic,
     ) -> Cancelled {
-        // A scope that ends is seldom in the cache. Asked for at once, its lines arrive together.
-        top.prefetch(4);
         // Afterwards, a closed scope is still in the tree only if some of its work is running.
         self.retire_lingering();
         if top.is_gone() || top.is_lingering() {
             return Cancelled { still_running: !top.is_gone(), ..Cancelled::default() };
         }
-        top.prefetch_surroundings();
         let (is_root, is_closing) = (top.owner == Owner::ROOT, how != Cancel::Clear);
         // Thousands of guards may each cancel what is being cancelled, and mostly find nothing new.
         let is_repeat = !is_root && self.cancels.is_deep() && top.is_being_cancelled();
@@ -128,7 +149,7 @@ impl<C: ?Sized> Engine<C> {
         cancelled.calls += self.lane.cancel(scope.owner);
         let is_again = scope.is_being_cancelled();
         for slot in scope.slots.iter_behind(is_again, |it| it.state.get() == SlotState::Cancelled) {
-            self.slots.cancel(&slot, &self.ready);
+            self.slots.cancel(&slot, |ticket| self.ready.remove(ticket));
             cancelled.calls += 1;
         }
         let is_swept =
@@ -139,7 +160,7 @@ impl<C: ?Sized> Engine<C> {
             timer.ticket.set(SWEPT);
         }
         for coroutine in scope.coroutines.iter_behind(is_again, |it| it.ticket.get() == SWEPT) {
-            if self.coroutines.cancel(&coroutine, &self.ready, &self.scopes) {
+            if self.mark_coroutine(&coroutine) {
                 names.iter_mut().for_each(|names| names.push_back(coroutine.name().clone()));
             }
             coroutine.ticket.set(SWEPT);
@@ -148,6 +169,17 @@ impl<C: ?Sized> Engine<C> {
         if scope.is_closed() && !scope.has_plain_pace() {
             self.scopes.update_pace(scope);
         }
+    }
+
+    /// Makes sure that it never runs again. False if it had been cancelled, or has ended.
+    #[inline]
+    pub(super) fn mark_coroutine(&self, coroutine: &Coroutine) -> bool {
+        let is_live = coroutine.is_live();
+        if is_live {
+            self.ready.cancel(coroutine);
+            self.coroutines.note_cancelled(coroutine, &self.scopes);
+        }
+        is_live
     }
 
     /// Drops marked work. If it `may_wait` and cancels are nested too deeply, it is left to a cancel
@@ -183,19 +215,30 @@ impl<C: ?Sized> Engine<C> {
                 {
                     self.drop_timer(timer, panic);
                 }
-                let oldest = || scope.coroutines.iter().find(|it| !it.is_polled());
-                while let Some(coroutine) = oldest().filter(|it| it.awaits_drop()) {
-                    self.drop_coroutine(coroutine, panic);
-                }
+                self.drop_marked_coroutines(scope, panic);
             });
         }
         if scope.is_closed() {
-            scope.finish_closing();
-            if !scope.time.sleeps.is_empty() {
-                scope.while_dropping(|| wake_sleeps(scope, panic));
-            }
-            self.retire(scope);
+            self.finish_closing(scope, panic);
         }
+    }
+
+    #[inline(always)]
+    fn drop_marked_coroutines(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
+        while let Some(coroutine) =
+            scope.coroutines.iter().find(|it| !it.is_polled()).filter(|it| it.awaits_drop())
+        {
+            self.drop_coroutine_of(scope, coroutine, panic);
+        }
+    }
+
+    #[inline(always)]
+    fn finish_closing(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
+        scope.finish_closing();
+        if !scope.time.sleeps.is_empty() {
+            scope.while_dropping(|| wake_sleeps(scope, panic));
+        }
+        self.retire(scope);
     }
 
     pub(super) fn drop_marked_calls(&self, owner: Owner, panic: &mut FirstPanic) {
@@ -225,9 +268,7 @@ impl<C: ?Sized> Engine<C> {
                 timer.ticket.set(0);
                 is_marked
             }
-            TaskWork::Coroutine(it) => {
-                self.coroutines.cancel(it, &self.ready, &self.scopes) || it.awaits_drop()
-            }
+            TaskWork::Coroutine(it) => self.mark_coroutine(it) || it.awaits_drop(),
         };
         if is_marked {
             let mut panic = FirstPanic::default();

@@ -110,7 +110,13 @@ impl<C: ?Sized> Engine<C> {
     ) -> Result<(), PushError> {
         self.update_time();
         let call = self.admit_call(scope, (Some(Kind::NextFrame), 0), call, origin)?;
-        self.slots.add_next_frame(scope, call, self.lane.next_frame_end(), &self.ready);
+        let rank = scope.time.is_paused().then(|| self.ready.take_rank());
+        self.slots.add_next_frame(
+            (scope.owner, &scope.slots),
+            call,
+            self.lane.next_frame_end(),
+            rank,
+        );
         self.note_local_work();
         Ok(())
     }
@@ -180,7 +186,7 @@ impl<C: ?Sized> Engine<C> {
         origin: Origin,
     ) -> Result<(), PushError> {
         let call = self.admit_call(scope, (Some(Kind::Keyed), key.heap_bytes()), call, origin)?;
-        let slot = self.slots.add_keyed(scope, key, hash, call);
+        let slot = self.slots.add_keyed((scope.owner, &scope.slots), key, hash, call);
         self.ready.push(Work::Slot(slot), self.next_position());
         self.note_local_work();
         Ok(())
@@ -277,7 +283,8 @@ impl<C: ?Sized> Engine<C> {
     /// No user code runs before the caller has given it its body.
     #[inline]
     pub(super) fn add_coroutine(&self, scope: &ScopeState, name: &Key) -> Shared<Coroutine> {
-        let coroutine = self.coroutines.add(scope, name, &self.scopes);
+        let coroutine = self.coroutines.add(&scope.time, name, &self.scopes);
+        scope.coroutines.push(&coroutine);
         self.ready.wake(coroutine.clone(), self.next_position());
         coroutine
     }

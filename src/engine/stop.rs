@@ -18,12 +18,12 @@ type Marked = LinkedList<Shared<Coroutine>>;
 
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn count_named(&self, top: &Shared<ScopeState>, name: Key) -> usize {
-        if top.is_gone() { 0 } else { self.coroutines.count(top, name, &self.scopes) }
+        if top.is_gone() { 0 } else { self.coroutines.count(top.owner, name, &self.scopes) }
     }
 
     /// Marks `coroutine`, and lists it unless it is being polled. Says whether it was live.
     fn mark_named(&self, coroutine: Shared<Coroutine>, marked: &mut Marked) -> bool {
-        let counts = self.coroutines.cancel(&coroutine, &self.ready, &self.scopes);
+        let counts = self.mark_coroutine(&coroutine);
         if coroutine.awaits_drop() {
             // They are found newest first, and dropped oldest first.
             marked.push_front(coroutine);
@@ -38,7 +38,7 @@ impl<C: ?Sized> Engine<C> {
             return 0;
         }
         let (mut marked, mut count, mut panic) = (Marked::new(), 0, FirstPanic::default());
-        self.coroutines.each_named(top, (name, only_live), &self.scopes, |coroutine| {
+        self.coroutines.each_named(top.owner, (name, only_live), &self.scopes, |coroutine| {
             count += usize::from(self.mark_named(coroutine, &mut marked));
         });
         let victims = marked.into_iter().map(|it| Victims::Task(TaskWork::Coroutine(it)));

@@ -39,7 +39,11 @@ impl<C: ?Sized> Engine<C> {
         }
         self.collect();
         if begin(&self.clock) && self.waits_for_frame() {
-            self.slots.start_frame(&self.ready, self.lane.start_frame());
+            let in_lane = self.lane.start_frame();
+            while let Some(slot) = self.slots.pop_next_frame() {
+                let position = in_lane(slot.ticket.get());
+                self.ready.push(Work::Slot(slot), position);
+            }
             self.ready.wake_frame_waiters(self.next_position());
             if self.clock.has_frame_sleeps() {
                 self.line_up(self.clock.take_frame_sleeps(), &mut panic);

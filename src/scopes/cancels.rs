@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::LinkedList;
 use std::iter;
 
-use super::tree::ScopeState;
+use super::state::ScopeState;
 use crate::raw::Shared;
 use crate::scopes::TaskWork;
 
@@ -36,6 +36,20 @@ impl Cancels {
     #[inline]
     pub(crate) fn is_deep(&self) -> bool {
         self.depth.get() >= MAX_DEPTH
+    }
+
+    /// Whether a cancel that begins now will have nothing to do with postponed work.
+    #[inline(always)]
+    pub(crate) fn is_shallow(&self) -> bool {
+        self.depth.get() + 1 < MAX_DEPTH
+    }
+
+    /// Like `nest`, for a cancel that `is_shallow`.
+    #[inline(always)]
+    pub(crate) fn nest_shallow(&self, drop: impl FnOnce()) {
+        self.depth.set(self.depth.get() + 1);
+        drop();
+        self.depth.set(self.depth.get() - 1);
     }
 
     /// Whether a `stop` or `restart` also drops the coroutines that outer cancels have marked.

@@ -2,10 +2,12 @@
 
 mod cancels;
 mod host;
+mod state;
 mod tree;
 
 pub(crate) use cancels::{Cancels, Victims};
 #[cfg(test)]
 pub(crate) use host::no_host;
 pub(crate) use host::{TaskHost, TaskWork};
-pub(crate) use tree::{Pace, ScopeState, Scopes};
+pub(crate) use state::{Pace, ScopeState};
+pub(crate) use tree::Scopes;

@@ -1,229 +1,19 @@
 //! The tree of scopes. The queue itself is its root.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::LinkedList;
 use std::iter;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
 
-use crate::collections::{Arena, Container, InScope, Link, Linked, List, Shrink};
-use crate::coroutines::{Coroutine, QueueClock, ScopeTime};
-use crate::inbox::ScopeAccess;
-use crate::raw::{Owner, Shared, prefetch};
+use super::state::{Life, Pace, ScopeState};
+use crate::collections::{Arena, Container, InScope, List, Shrink, Spares};
+use crate::coroutines::{QueueClock, ScopeTree};
+use crate::raw::{Owner, Shared};
 use crate::scopes::TaskHost;
-use crate::slots::Slot;
 use crate::values::{Key, MoveError};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Life {
-    Open,
-    /// It is open, but this thread has added nothing to it or below it since a `clear`.
-    Cleared,
-    /// It is closed, but its sleeps still hold their wakers, so it stays in the tree.
-    Closing,
-    /// It stays in the tree while any of its work is still running, so that a cancel can tell.
-    Closed,
-    /// Out of the tree. Its index may belong to another scope.
-    Gone,
-}
-
-/// What a scope's owner has set.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Pace {
-    pub(crate) is_paused: bool,
-    pub(crate) scale: f64,
-    pub(crate) inherits: bool,
-}
-
-/// What a scope's handles share.
-pub(crate) struct ScopeState {
-    pub(crate) owner: Owner,
-    life: Cell<Life>,
-    pub(crate) name: Key,
-    /// This also lists its timers and sleeps.
-    pub(crate) time: Rc<ScopeTime>,
-    /// Leads its tasks to the queue.
-    pub(crate) host: Weak<dyn TaskHost>,
-    pub(crate) pace: Cell<Pace>,
-    /// Its own scale times those that it inherits.
-    total_scale: Cell<f64>,
-    /// Both are oldest first.
-    pub(crate) coroutines: List<Coroutine, InScope>,
-    pub(crate) slots: List<Slot, InScope>,
-    /// How many of its clean-ups wait.
-    pub(crate) cleanups: Cell<usize>,
-    /// How many destructors of its work are on the stack.
-    dropping: Cell<usize>,
-    /// Whether a cancel has marked its work, and has yet to begin dropping that.
-    pub(crate) awaits_drop: Cell<bool>,
-    /// How much the queue had received from other threads when it was cleared.
-    received: Cell<u64>,
-    access: OnceCell<Arc<ScopeAccess>>,
-    /// Whether it is closed to other threads. If so, its descendants are too.
-    is_sealed: Cell<bool>,
-    children: List<Self, InScope>,
-    siblings: Link<Self>,
-    /// The root is its own parent.
-    parent: Cell<Owner>,
-    /// What `is_within` last found for it, and the number of that question.
-    answer: Cell<(u64, bool)>,
-}
-
-impl ScopeState {
-    fn new(
-        name: Key,
-        host: Weak<dyn TaskHost>,
-        time: ScopeTime,
-        total_scale: f64,
-        parent: Owner,
-    ) -> Shared<Self> {
-        Shared::new(Self {
-            owner: time.owner,
-            life: Cell::new(if time.owner == Owner::NOBODY { Life::Gone } else { Life::Open }),
-            name,
-            host,
-            time: Rc::new(time),
-            pace: Cell::new(Pace { is_paused: false, scale: 1.0, inherits: true }),
-            total_scale: Cell::new(total_scale),
-            coroutines: List::default(),
-            slots: List::default(),
-            cleanups: Cell::new(0),
-            dropping: Cell::new(0),
-            awaits_drop: Cell::new(false),
-            received: Cell::new(0),
-            access: OnceCell::new(),
-            is_sealed: Cell::new(false),
-            children: List::default(),
-            siblings: Link::default(),
-            parent: Cell::new(parent),
-            answer: Cell::default(),
-        })
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_closed(&self) -> bool {
-        self.life.get() >= Life::Closing
-    }
-
-    /// Whether work may be added without a call to `Scopes::open`.
-    #[inline(always)]
-    pub(crate) fn takes_work(&self) -> bool {
-        self.life.get() == Life::Open
-    }
-
-    /// Whether its close is over, and has left only work that is still running.
-    #[inline(always)]
-    pub(crate) fn is_lingering(&self) -> bool {
-        self.life.get() == Life::Closed
-    }
-
-    /// Whether a cancel further out is dropping its work, or is about to.
-    #[inline]
-    pub(crate) fn is_being_cancelled(&self) -> bool {
-        self.awaits_drop.get() || self.is_dropping()
-    }
-
-    /// Call it for a whole subtree, once all the work in that is marked.
-    #[inline]
-    pub(crate) fn note_cleared(&self, received: u64) {
-        self.life.set(self.life.get().max(Life::Cleared));
-        self.received.set(received);
-    }
-
-    /// Whether all the work in it and below it is known to be marked.
-    pub(crate) fn is_all_marked(&self, received: u64) -> bool {
-        self.is_closed() || self.life.get() == Life::Cleared && self.received.get() == received
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_gone(&self) -> bool {
-        self.life.get() == Life::Gone
-    }
-
-    /// What other threads know of it.
-    pub(crate) fn access(&self) -> Arc<ScopeAccess> {
-        let owner = (self.owner != Owner::ROOT).then_some(self.owner);
-        let is_closed = self.is_closed() || self.is_sealed();
-        self.access.get_or_init(|| Arc::new(ScopeAccess::new(owner, is_closed))).clone()
-    }
-
-    pub(crate) fn is_sealed(&self) -> bool {
-        self.is_sealed.get()
-    }
-
-    /// Refuses other threads' work. True if they may be pushing to it.
-    pub(crate) fn seal(&self) -> bool {
-        self.is_sealed.set(true);
-        self.access.get().inspect(|access| access.close()).is_some()
-    }
-
-    /// Refuses new work. True if other threads may be pushing to it.
-    #[inline]
-    pub(crate) fn close(&self) -> bool {
-        self.life.set(Life::Closing);
-        self.access.get().inspect(|access| access.close()).is_some()
-    }
-
-    /// Lets it leave the tree. The caller wakes its sleeps next.
-    pub(crate) fn finish_closing(&self) {
-        if self.life.get() == Life::Closing {
-            self.life.set(Life::Closed);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn total_scale(&self) -> f64 {
-        self.total_scale.get()
-    }
-
-    /// Whether it is neither paused nor scaled, by itself or through an ancestor.
-    #[inline]
-    pub(crate) fn has_plain_pace(&self) -> bool {
-        !self.time.is_paused() && self.total_scale.get() == 1.0
-    }
-
-    #[inline]
-    pub(crate) fn is_dropping(&self) -> bool {
-        self.dropping.get() > 0
-    }
-
-    /// Runs destructors of its work, or other user code while the queue holds a part of that work
-    /// on the stack. They must not unwind. It stays in the tree meanwhile, and counts as running.
-    #[inline(always)]
-    pub(crate) fn while_dropping<R>(&self, destructors: impl FnOnce() -> R) -> R {
-        self.dropping.set(self.dropping.get() + 1);
-        let result = destructors();
-        self.dropping.set(self.dropping.get() - 1);
-        result
-    }
-
-    /// Whether it is closed, and nothing outside the pages needs it any more.
-    #[inline]
-    pub(crate) fn is_spent(&self) -> bool {
-        self.life.get() == Life::Closed
-            && self.owner != Owner::ROOT
-            && !self.is_dropping()
-            && self.cleanups.get() == 0
-            && self.children.is_empty()
-            && self.coroutines.is_empty()
-            && self.slots.is_empty()
-            && self.time.timers.is_empty()
-    }
-
-    /// Starts loading what closing it will touch.
-    #[inline(always)]
-    pub(crate) fn prefetch_surroundings(&self) {
-        prefetch(Rc::as_ptr(&self.time), 3);
-        List::<_, InScope>::prefetch_neighbours(self, 4);
-    }
-}
-
-impl Linked<InScope> for ScopeState {
-    #[inline(always)]
-    fn link(&self) -> &Link<Self> {
-        &self.siblings
-    }
-}
+/// How many blocks of ended scopes are kept. They do not count toward the limit.
+const MOST_SPARES: usize = 64;
 
 pub(crate) struct Scopes {
     root: Shared<ScopeState>,
@@ -231,13 +21,18 @@ pub(crate) struct Scopes {
     by_owner: RefCell<Arena<Shared<ScopeState>>>,
     /// The last `top` that `is_within` was asked about, and a number that changes with it.
     question: Cell<(Owner, u64)>,
+    spares: Spares<ScopeState>,
 }
 
 impl Scopes {
     pub(crate) fn new(clock: Rc<QueueClock>, host: Weak<dyn TaskHost>) -> Self {
-        let time = ScopeTime::new(clock, Owner::ROOT);
-        let root = ScopeState::new(Key::EMPTY, host, time, 1.0, Owner::ROOT);
-        Self { root, by_owner: RefCell::default(), question: Cell::new((Owner::ROOT, 0)) }
+        let (by_owner, spares) = Default::default();
+        Self {
+            root: ScopeState::new(host, clock),
+            by_owner,
+            question: Cell::new((Owner::ROOT, 0)),
+            spares,
+        }
     }
 
     #[inline(always)]
@@ -289,35 +84,41 @@ impl Scopes {
     }
 
     /// A child of a closed scope is gone from the start.
-    pub(crate) fn add(&self, parent: &ScopeState, name: Key) -> Shared<ScopeState> {
-        let make = |owner| {
-            ScopeState::new(
-                name,
-                parent.host.clone(),
-                parent.time.new_child(owner),
-                parent.total_scale.get(),
-                parent.owner,
-            )
-        };
-        if !self.open(parent) {
-            return make(Owner::NOBODY);
-        }
+    #[inline]
+    pub(crate) fn add(&self, parent: &ScopeState, name: &Key) -> Shared<ScopeState> {
+        let new = || ScopeState::new(parent.host.clone(), parent.time.queue_clock().clone());
+        let (mut scope, is_open) = (self.spares.pop().unwrap_or_else(new), self.open(parent));
         let mut by_owner = self.by_owner.borrow_mut();
-        if by_owner.is_empty() {
+        if is_open && by_owner.is_empty() {
             by_owner.insert(self.root.clone());
         }
-        let scope = make(Owner(by_owner.next_index()));
-        scope.is_sealed.set(parent.is_sealed());
-        let index = by_owner.insert(scope);
-        parent.children.push(&by_owner[index]);
-        by_owner[index].clone()
+        let owner = if is_open { Owner(by_owner.next_index()) } else { Owner::NOBODY };
+        scope.get_mut().expect("a spare block is not shared").init(owner, name, parent);
+        if is_open {
+            by_owner.insert(scope.clone());
+            parent.children.push(&scope);
+        }
+        scope
+    }
+
+    /// Keeps the block of a scope that has ended, if nothing else points to it. A queue that has
+    /// been shrunk since its last scope closed stays small.
+    #[inline(always)]
+    pub(crate) fn recycle(&self, mut scope: Shared<ScopeState>) {
+        if self.spares.len() < MOST_SPARES
+            && !self.by_owner.borrow().is_empty()
+            && scope.get_mut().is_some_and(ScopeState::make_spare)
+        {
+            self.spares.push(scope);
+        }
     }
 
     /// Takes a spent scope out of the tree, and gives its parent.
+    #[inline(always)]
     pub(crate) fn remove(&self, scope: &ScopeState) -> Shared<ScopeState> {
         let parent = self.get(scope.parent.get());
         parent.children.remove(scope);
-        self.by_owner.borrow_mut().remove(scope.owner.0);
+        self.by_owner.borrow_mut().remove(scope.owner.0).drop_extra();
         scope.life.set(Life::Gone);
         parent
     }
@@ -345,7 +146,7 @@ impl Scopes {
     }
 
     /// `owner` and its ancestors, up to the root.
-    pub(crate) fn lineage(&self, owner: Owner) -> impl Iterator<Item = Shared<ScopeState>> {
+    fn lineage(&self, owner: Owner) -> impl Iterator<Item = Shared<ScopeState>> {
         iter::successors(Some(self.get(owner)), |scope| {
             (scope.owner != Owner::ROOT).then(|| self.get(scope.parent.get()))
         })
@@ -355,17 +156,17 @@ impl Scopes {
     pub(crate) fn subtree(
         &self,
         top: &Shared<ScopeState>,
-    ) -> impl Iterator<Item = Shared<ScopeState>> {
+    ) -> impl Iterator<Item = Shared<ScopeState>> + use<'_> {
         self.walk(top, |_| true)
     }
 
     /// Like `subtree`, but leaves out each descendant that is not `wanted`, and all below that. It
     /// takes no stack and no memory.
-    pub(crate) fn walk(
+    pub(crate) fn walk<F: Fn(&ScopeState) -> bool>(
         &self,
         top: &Shared<ScopeState>,
-        wanted: impl Fn(&ScopeState) -> bool,
-    ) -> impl Iterator<Item = Shared<ScopeState>> {
+        wanted: F,
+    ) -> impl Iterator<Item = Shared<ScopeState>> + use<'_, F> {
         let top_owner = top.owner;
         iter::successors(Some(top.clone()), move |scope| {
             let after = |scope: &Shared<_>| List::<ScopeState, InScope>::after(scope);
@@ -397,24 +198,6 @@ impl Scopes {
         (self.walk(top, is_wanted).skip(1).collect(), any_lingers.get())
     }
 
-    /// Whether `owner` is `top` or below it. The scopes on the way keep the answer until `top` differs
-    /// or a scope moves, so asking about each scope of a deep tree is linear.
-    pub(crate) fn is_within(&self, owner: Owner, top: Owner) -> bool {
-        if top == Owner::ROOT || owner == top {
-            return true;
-        }
-        let (last_top, last_number) = self.question.get();
-        let number = last_number + u64::from(top != last_top);
-        self.question.set((top, number));
-        let is_unknown = |it: &Shared<ScopeState>| it.owner != top && it.answer.get().0 != number;
-        let known = self.lineage(owner).find(|it| !is_unknown(it));
-        let is_within = known.is_some_and(|it| it.owner == top || it.answer.get().1);
-        self.lineage(owner)
-            .take_while(is_unknown)
-            .for_each(|it| it.answer.set((number, is_within)));
-        is_within
-    }
-
     /// Sets a scope's clock by its own settings and by its parent's clock. A closed scope's time
     /// follows `advance`, so that a wait which escaped it still ends.
     pub(crate) fn update_pace(&self, scope: &ScopeState) {
@@ -432,11 +215,40 @@ impl Scopes {
 
     /// Gives the index from which on only a few are in use.
     pub(crate) fn shrink(&self) -> usize {
+        self.spares.free(usize::MAX);
         if self.root.children.is_empty() {
             self.by_owner.take();
         }
         self.by_owner.borrow_mut().shrink(Shrink::Fully);
         self.by_owner.borrow().dense_len()
+    }
+}
+
+impl ScopeTree for Scopes {
+    fn downwards(&self, top: Owner) -> impl Iterator<Item = Owner> {
+        self.subtree(&self.get(top)).map(|scope| scope.owner)
+    }
+
+    fn upwards(&self, owner: Owner) -> impl Iterator<Item = Owner> {
+        self.lineage(owner).map(|scope| scope.owner)
+    }
+
+    /// The scopes on the way keep the answer until `top` differs or a scope moves, so asking about
+    /// each scope of a deep tree is linear.
+    fn is_within(&self, owner: Owner, top: Owner) -> bool {
+        if top == Owner::ROOT || owner == top {
+            return true;
+        }
+        let (last_top, last_number) = self.question.get();
+        let number = last_number + u64::from(top != last_top);
+        self.question.set((top, number));
+        let is_unknown = |it: &Shared<ScopeState>| it.owner != top && it.answer.get().0 != number;
+        let known = self.lineage(owner).find(|it| !is_unknown(it));
+        let is_within = known.is_some_and(|it| it.owner == top || it.answer.get().1);
+        self.lineage(owner)
+            .take_while(is_unknown)
+            .for_each(|it| it.answer.set((number, is_within)));
+        is_within
     }
 }
 
@@ -454,7 +266,7 @@ mod tests {
         let (mut all, mut parents) = (vec![scopes.root().clone()], vec![0]);
         for new in 1..200_usize {
             let parent = if random.u8(..8) == 0 { random.usize(..new) } else { new - 1 };
-            all.push(scopes.add(&all[parent], Key::EMPTY));
+            all.push(scopes.add(&all[parent], &Key::EMPTY));
             parents.push(parent);
         }
         for _ in 0..50 {

@@ -5,12 +5,13 @@ use std::num::NonZeroU32;
 use std::rc::Rc;
 
 use crate::collections::Blocks;
-use crate::collections::{InLine, Index, List, Sorter, Table};
+use crate::collections::{InLine, InScope, Index, List, Sorter, Table};
 use crate::raw::{CallCells, Owner, Shared, StoredCall};
-use crate::ready::{Ready, Work};
-use crate::scopes::ScopeState;
 use crate::slots::{Slot, SlotState};
 use crate::values::Key;
+
+/// A scope, and its list of slots.
+type Home<'a> = (Owner, &'a List<Slot, InScope>);
 
 pub(crate) struct Slots<C: ?Sized + 'static> {
     cells: Rc<CallCells<C>>,
@@ -54,17 +55,17 @@ impl<C: ?Sized> Slots<C> {
     #[inline(always)]
     fn add(
         &self,
-        scope: &ScopeState,
+        (owner, in_scope): Home<'_>,
         key: &Key,
         hash: Option<NonZeroU32>,
         call: impl FnOnce() -> StoredCall<C>,
     ) -> Shared<Slot> {
         let mut slot = self.spares.take();
         let fields = slot.get_mut().expect("a spare slot is not shared");
-        (fields.owner, fields.hash) = (scope.owner, hash);
+        (fields.owner, fields.hash) = (owner, hash);
         key.copy_to(&mut fields.key);
         self.cells.put(&slot.call, call);
-        scope.slots.push(&slot);
+        in_scope.push(&slot);
         slot
     }
 
@@ -72,7 +73,7 @@ impl<C: ?Sized> Slots<C> {
     #[inline(always)]
     pub(crate) fn add_keyed(
         &self,
-        scope: &ScopeState,
+        scope: Home<'_>,
         key: &Key,
         hash: NonZeroU32,
         call: impl FnOnce() -> StoredCall<C>,
@@ -95,18 +96,18 @@ impl<C: ?Sized> Slots<C> {
         old
     }
 
-    /// `position` is its place among the next-frame calls that lie in pages.
+    /// `position` is its place among the next-frame calls that lie in pages. With a `rank`, it is held.
     pub(crate) fn add_next_frame(
         &self,
-        scope: &ScopeState,
+        scope: Home<'_>,
         call: impl FnOnce() -> StoredCall<C>,
         position: u64,
-        ready: &Ready,
+        rank: Option<u64>,
     ) {
         let slot = self.add(scope, &Key::EMPTY, None, call);
-        if scope.time.is_paused() {
+        if let Some(rank) = rank {
             slot.state.set(SlotState::Held);
-            slot.ticket.set(ready.take_rank());
+            slot.ticket.set(rank);
         } else {
             self.await_frame(&slot, position);
         }
@@ -132,21 +133,17 @@ impl<C: ?Sized> Slots<C> {
         !self.next_frame.is_empty()
     }
 
-    /// Makes the next-frame calls ready. `in_lane` translates their positions.
+    /// Takes the oldest next-frame call, for the ready queue. Its ticket is still its position.
     #[inline]
-    pub(crate) fn start_frame(&self, ready: &Ready, in_lane: impl Fn(u64) -> u64) {
-        while let Some(slot) = self.next_frame.pop() {
-            slot.state.set(SlotState::Ready);
-            let position = in_lane(slot.ticket.get());
-            ready.push(Work::Slot(slot), position);
-        }
+    pub(crate) fn pop_next_frame(&self) -> Option<Shared<Slot>> {
+        self.next_frame.pop().inspect(|slot| slot.state.set(SlotState::Ready))
     }
 
-    /// Makes sure that it never runs.
-    pub(crate) fn cancel(&self, slot: &Shared<Slot>, ready: &Ready) {
+    /// Makes sure that it never runs. If it is ready, `leave_line` gets its ticket.
+    pub(crate) fn cancel(&self, slot: &Shared<Slot>, leave_line: impl FnOnce(u64)) {
         match slot.state.replace(SlotState::Cancelled) {
             SlotState::Ready => {
-                ready.remove(slot.ticket.get());
+                leave_line(slot.ticket.get());
                 self.free_key(slot);
             }
             SlotState::NextFrame => self.next_frame.remove(slot),
@@ -163,10 +160,9 @@ impl<C: ?Sized> Slots<C> {
         }
     }
 
-    /// Takes the call out of a slot that is in no queue and has freed its key.
+    /// Takes the call out of a slot that is in no list or queue, and has freed its key.
     #[inline(always)]
-    pub(crate) fn remove(&self, mut slot: Shared<Slot>, scope: &ScopeState) -> StoredCall<C> {
-        scope.slots.remove(&slot);
+    pub(crate) fn remove(&self, mut slot: Shared<Slot>) -> StoredCall<C> {
         if slot.key.heap_bytes() > 0 {
             slot.get_mut().expect("a slot has no handles").key = Key::EMPTY;
         }

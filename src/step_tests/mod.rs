@@ -2,6 +2,7 @@
 
 mod keys;
 mod locks;
+mod scopes;
 
 use std::collections::VecDeque;
 use std::future::pending;

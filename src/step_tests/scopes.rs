@@ -188,3 +188,23 @@ fn a_report_and_a_shrink_follow_the_scopes_that_are_left() {
         assert_eq!(queue.report().coroutines.len(), 1);
     });
 }
+
+#[test]
+fn guards_close_a_level_whose_clean_ups_wait() {
+    on_a_small_stack(|| {
+        assert_linear(|queue, items| {
+            let level = Rc::new(queue.scope("level"));
+            let enemies = Vec::from_iter((0..items).map(|n| level.scope(n)));
+            for (enemy, level) in enemies.iter().zip(std::iter::repeat(level.clone())) {
+                let guard = Guard(Box::new(move || assert!(level.close().still_running)));
+                let stun = async move |co: Co| {
+                    let _guards = (co.cleanup(|_| ()), guard);
+                    idle(co).await
+                };
+                enemy.spawn("stun", stun).unwrap();
+            }
+            queue.flush(&mut ()).unwrap();
+            assert_eq!(level.close().cleanups, items);
+        });
+    });
+}

@@ -70,17 +70,21 @@ impl<S> ScopeClock<S> {
         }
     }
 
-    /// A clock that shows the same, and goes at the same pace.
-    pub(crate) fn new_child(&self, owner: Owner) -> Self {
-        let child = Self::new(self.clock.clone(), owner);
-        child.is_paused.set(self.is_paused());
-        child.rate.set(self.rate.get());
-        child.anchor.set(self.anchor.get());
-        child.leeway.set(self.leeway.get());
-        child.frames.set(self.frames.get());
-        child.steps.set(self.steps.get());
-        child.lag.set(self.lag.get());
-        child
+    /// Makes a clock that has no waits show the same as `parent`, and go at the same pace.
+    #[inline(always)]
+    pub(crate) fn follow(&mut self, parent: &Self, owner: Owner) {
+        self.owner = owner;
+        self.is_paused.set(parent.is_paused.get());
+        self.rate.set(parent.rate.get());
+        self.anchor.set(parent.anchor.get());
+        self.leeway.set(parent.leeway.get());
+        self.frames.set(parent.frames.get());
+        self.steps.set(parent.steps.get());
+        self.lag.set(parent.lag.get());
+    }
+
+    pub(crate) fn queue_clock(&self) -> &Rc<Clock<S>> {
+        &self.clock
     }
 
     #[inline(always)]

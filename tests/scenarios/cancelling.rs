@@ -270,3 +270,39 @@ fn a_page_keeps_its_live_calls_whatever_was_cancelled_and_skipped_before_them() 
         assert!(flushed(&mut queue).into_iter().eq(0..live));
     }
 }
+
+#[test]
+fn a_warm_queue_makes_and_ends_scopes_without_allocating() {
+    let mut queue = queue();
+    let mut live = || {
+        let entities = [0, 1, 2].map(|n| queue.scope(("entity", n)));
+        entities[0].push(|_| ()).unwrap();
+        entities[1].push_after(SECOND, |_| ()).unwrap();
+        flushed(&mut queue);
+    };
+    live();
+    assert_eq!(measure(live).allocations, 0);
+}
+
+#[test]
+fn a_new_scope_has_nothing_of_one_that_has_ended() {
+    let mut queue = queue();
+    // This one's handle outlives it, and must not come to life again.
+    let stale = queue.scope("stale").deferrer();
+    let old = queue.scope("a name that is too long to lie in its key");
+    let old_sender = old.sender();
+    old.set_time_scale(3.0).unwrap();
+    old.set_inherits_time(false);
+    frame(&mut queue, SECOND);
+    old.set_paused(true);
+    old.seal();
+    drop(old);
+
+    queue.set_time_scale(2.0).unwrap();
+    for new in [0, 1].map(|n| queue.scope(n)) {
+        new.sender().push(log(1)).unwrap();
+        assert_eq!([old_sender.push(log(2)), stale.push(log(3))], [Err(PushError::Closed); 2]);
+        assert_eq!(frame(&mut queue, SECOND), [1]);
+        assert_eq!((new.now(), new.delta(), new.is_paused()), (queue.now(), SECOND * 2, false));
+    }
+}
