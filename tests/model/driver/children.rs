@@ -51,6 +51,10 @@ impl Kept {
         kept
     }
 
+    pub fn cancel(&self) {
+        cancel_these(&victim(self.id), || self.task.as_ref().is_some_and(Task::cancel).into());
+    }
+
     /// Gives whether the task was cancelled, once it has ended.
     pub fn poll(&mut self, waker: &Waker) -> Poll<bool> {
         let state = with(|driver| driver.model.works[self.id].state);

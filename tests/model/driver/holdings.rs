@@ -32,7 +32,10 @@ impl Holdings {
         let task = choice.checked_rem(self.tasks.len());
         match (byte() % 16, task) {
             (1..4, _) => self.tasks.extend(Kept::start(id, co)),
-            (4..10, Some(place)) => {
+            (action @ 4..10, Some(place)) => {
+                if action == 9 {
+                    self.tasks[place].cancel();
+                }
                 if let Poll::Ready(was_cancelled) = self.tasks[place].poll(waker) {
                     self.tasks.remove(place);
                     return was_cancelled;
