@@ -106,8 +106,12 @@ impl<C: ?Sized> Engine<C> {
     /// Completes the result of a cancel of `top`.
     #[inline]
     pub(super) fn count_cleanups(&self, top: &Shared<ScopeState>, cancelled: &mut Cancelled) {
-        if !self.cleanups.is_empty() && !top.is_gone() {
-            cancelled.cleanups = self.scopes.subtree(top).map(|scope| scope.cleanups.get()).sum();
+        if !self.cleanups.is_empty() {
+            // A guard that escaped may have been dropped after its scope left the tree.
+            cancelled.cleanups = match top.is_gone() {
+                true => top.cleanups.get(),
+                false => self.scopes.subtree(top).map(|scope| scope.cleanups.get()).sum(),
+            };
             cancelled.still_running |= cancelled.cleanups > 0;
         }
     }

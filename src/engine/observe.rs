@@ -33,9 +33,14 @@ impl Observer {
         let Some((identity, _)) = engine.identify(next) else {
             return engine.run(next, context, 1, false);
         };
+        let scope = match next {
+            // If its guard had escaped, its scope may have left the tree.
+            Next::Cleanup => engine.cleanups.first_scope().expect("it has an identity"),
+            _ => engine.scopes.get(identity.owner),
+        };
         // The identity points into the work's library. So a clock, a subscriber or a hook that
         // closes the scope must be told that the work is still running.
-        let (scope, mut panic) = (engine.scopes.get(identity.owner), FirstPanic::default());
+        let mut panic = FirstPanic::default();
         let calls = scope.while_dropping(|| {
             let calls = panic.catch(|| match self.is_profiling {
                 true => self.run_timed(engine, next, context, clock, (&identity, &scope.name)),

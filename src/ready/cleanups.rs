@@ -86,6 +86,13 @@ impl<C: ?Sized, S> Cleanups<C, S> {
         self.waiting.borrow().front().map(|first| first.identity.clone())
     }
 
+    pub(crate) fn first_scope(&self) -> Option<S>
+    where
+        S: Clone,
+    {
+        self.waiting.borrow().front().map(|first| first.scope.clone())
+    }
+
     /// Shows `visit` the newest `count`. It must run no user code.
     pub(crate) fn each_of_newest(&self, count: usize, visit: impl FnMut(&WaitingCleanup<C, S>)) {
         self.waiting.borrow().iter().rev().take(count).for_each(visit);

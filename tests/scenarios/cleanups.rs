@@ -192,3 +192,21 @@ fn ending_many_takes_no_large_block() {
     failing_from(PAGE + 1, || (queue.stop("stun"), queue.flush(&mut log).unwrap()));
     assert_eq!(log.len(), 10_000);
 }
+
+#[test]
+fn a_guard_that_outlives_its_scope_is_counted_and_profiled_under_that_scope() {
+    let mut queue = queue();
+    let enemy = queue.scope("enemy");
+    let task = enemy.spawn("stun", async |co| Some(co.cleanup(log(1)))).unwrap();
+    flushed(&mut queue);
+    let guard = output(task).unwrap();
+    assert!(!enemy.close().still_running);
+    drop(guard);
+    let cancelled = enemy.close();
+    assert_eq!((cancelled.cleanups, cancelled.still_running), (1, true));
+
+    let _successor = queue.scope("successor");
+    queue.set_profiling(true);
+    assert_eq!(flushed(&mut queue), [1]);
+    assert_eq!(queue.take_profile().rows[0].scope, "enemy");
+}
