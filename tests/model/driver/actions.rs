@@ -97,9 +97,12 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
         let mut given = [0, 0, 0, 0, cancelled.calls];
         cancelled.coroutines.iter().for_each(|name| given[name.parse::<usize>().unwrap()] += 1);
         assert_eq!(given, expected);
-        let [waiting, running] = with(|driver| driver.model.count_cleanups(top));
-        assert_eq!(cancelled.cleanups, waiting);
-        assert_eq!(cancelled.still_running, still_running || waiting + running > 0);
+        let [least, most] =
+            [false, true].map(|strays| with(|driver| driver.model.count_cleanups(top, strays)));
+        assert!((least[0]..=most[0]).contains(&cancelled.cleanups), "{cancelled:?}, {least:?}");
+        let allowed =
+            [least, most].map(|[waiting, running]| still_running || waiting + running > 0);
+        assert!(allowed.contains(&cancelled.still_running), "{cancelled:?}, {least:?}");
     }
     with(|driver| driver.model.check_gone(&victims));
 }

@@ -98,8 +98,12 @@ pub fn drop_escaped_guard() {
     if with(|driver| {
         matches!(driver.model.works[guard.owner].state, State::Running | State::Dropping)
     }) {
-        with(|driver| driver.guards.push(guard));
+        return with(|driver| driver.guards.push(guard));
     }
+    with(|driver| {
+        let work = &mut driver.model.works[guard.id];
+        work.is_stray = driver.model.scopes[work.scope].closed;
+    });
 }
 
 pub fn run_all() {

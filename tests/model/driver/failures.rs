@@ -24,8 +24,12 @@ pub fn wall_clock() -> Duration {
     WALL_TIME.get()
 }
 
+pub fn pass_wall_time(time: Duration) {
+    WALL_TIME.set(WALL_TIME.get() + time);
+}
+
 pub fn spend_wall_time() {
-    WALL_TIME.set(WALL_TIME.get() + RUN_TIME);
+    pass_wall_time(RUN_TIME);
 }
 
 /// The error that a coroutine returns, and whether it holds the text of a cancel.

@@ -19,6 +19,7 @@ mod rivals;
 mod script;
 mod senders;
 mod signals;
+mod sleeping_loop;
 mod tasks;
 mod time;
 mod waits;
@@ -156,6 +157,9 @@ fn exit_on_failure() {
 pub fn run(program: &[u8]) -> Seen {
     exit_on_failure();
     DRIVER.set(Driver { program: Vec::from(program).into_iter(), ..Driver::default() });
+    if byte() % 16 == 15 {
+        return sleeping_loop::run();
+    }
     // Next-frame calls lie in pages only under the limits of 1 MiB and more.
     let max_bytes = one_of([ROOMY, 4096, 8192, 16_384, 20_000, 65_536, 200_000, MIB, MIB, 2 * MIB]);
     let runaway_limit = one_of([1 << 21, 0, 1, 5, 600]);

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::line::Cause;
-use super::{Model, ROOT, ScopeId, State, WorkId};
+use super::{Model, ROOT, ScopeId, State, Work, WorkId};
 
 #[derive(Default)]
 pub struct Cleanups {
@@ -58,9 +58,13 @@ impl Model {
         self.line.remove(&[id]);
     }
 
-    /// How many wait, and how many are running, in `top` and below.
-    pub fn count_cleanups(&self, top: ScopeId) -> [usize; 2] {
-        let is_within = |id: &&WorkId| self.scopes.is_within(self.works[**id].scope, top);
+    /// How many wait, and how many are running, in `top` and below. One whose guard escaped and
+    /// outlived its scope is a stray, and only that scope's own count must have it.
+    pub fn count_cleanups(&self, top: ScopeId, has_strays: bool) -> [usize; 2] {
+        let is_within = |id: &&WorkId| {
+            let Work { scope, is_stray, .. } = self.works[**id];
+            self.scopes.is_within(scope, top) && (has_strays || !is_stray || scope == top)
+        };
         [&self.cleanups.waiting, &self.cleanups.running]
             .map(|ids| ids.iter().filter(is_within).count())
     }

@@ -53,6 +53,8 @@ pub struct Work {
     pub bound: Option<usize>,
     /// The first call of its batch.
     pub batch: Option<WorkId>,
+    /// A clean-up whose guard escaped, and was dropped after its scope had closed.
+    pub is_stray: bool,
     pub state: State,
     pub doomed: bool,
     /// A coroutine that was cancelled during its own poll, and so is left for the flush to drop.
@@ -77,6 +79,7 @@ impl Work {
             name: None,
             is_coroutine: false,
             replaces: false,
+            is_stray: false,
             batch: None,
             is_sent: false,
             bound: None,
