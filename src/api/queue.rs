@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
@@ -324,6 +325,30 @@ impl<C: ?Sized> CallQueue<C> {
     #[doc(alias = "error_handler", alias = "catch_unwind", alias = "on_panic")]
     pub fn on_failure(&mut self, handler: impl FnMut(&mut C, Failure) + 'static) {
         self.flusher.set_handler(&self.root.engine, Box::new(handler));
+    }
+
+    /// Shows `inspect` each error that becomes a [`Failure`], which otherwise keeps only its text.
+    /// The handler gets what that returns from [`Failure::take_detail`]. It replaces any earlier one.
+    ///
+    /// It is for a host whose own error type has a code or a severity.
+    ///
+    /// ```
+    /// use std::io::{Error, ErrorKind};
+    ///
+    /// let mut queue = callqueue::CallQueue::<Vec<ErrorKind>>::new();
+    /// queue.inspect_errors(|error| Some(Box::new(error.downcast_ref::<Error>()?.kind())));
+    /// queue.on_failure(|kinds, mut failure| {
+    ///     kinds.extend(failure.take_detail().and_then(|kind| kind.downcast_ref::<ErrorKind>().copied()));
+    /// });
+    /// queue.spawn("load", async |_| Err::<(), _>(Error::from(ErrorKind::NotFound)))?;
+    ///
+    /// let mut kinds = Vec::new();
+    /// queue.flush(&mut kinds)?;
+    /// assert_eq!(kinds, [ErrorKind::NotFound]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn inspect_errors(&mut self, inspect: fn(&dyn Any) -> Option<Box<dyn Any + Send + Sync>>) {
+        self.engine.set_inspect(inspect);
     }
 
     /// Runs `hook` after each call, resume and waiting clean-up, in every kind of flush. It replaces

@@ -1,9 +1,12 @@
 //! The failures that a flush has yet to deliver.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::LinkedList;
 
 use crate::values::Failure;
+
+type Inspect = fn(&dyn Any) -> Option<Box<dyn Any + Send + Sync>>;
 
 #[derive(Default)]
 pub(crate) struct Failures {
@@ -12,6 +15,8 @@ pub(crate) struct Failures {
     /// Spares the flush a borrow after each call.
     is_pending: Cell<bool>,
     catches_panics: Cell<bool>,
+    /// Says what a failure keeps of an error.
+    pub(crate) inspect: Cell<Option<Inspect>>,
 }
 
 impl Failures {

@@ -22,6 +22,10 @@ impl<C: ?Sized> Engine<C> {
         Rc::new_cyclic(|host: &Weak<Self>| Self::with_host(config, host.clone()))
     }
 
+    pub(crate) fn set_inspect(&self, inspect: fn(&dyn Any) -> Option<Box<dyn Any + Send + Sync>>) {
+        self.failures.inspect.set(Some(inspect));
+    }
+
     /// Keeps a failure that may come from outside a flush.
     pub(super) fn report_failure(&self, failure: Failure) {
         if !self.root().is_closed() {
@@ -54,6 +58,10 @@ impl<C: ?Sized> TaskHost for Engine<C> {
     fn report(&self, failure: Failure) {
         self.report_failure(failure);
     }
+
+    fn inspect(&self, error: &dyn Any) -> Option<Box<dyn Any + Send + Sync>> {
+        self.failures.inspect.get()?(error)
+    }
 }
 
 /// Passes on the errors in a coroutine's `output` that are failures, unless that has been done.
@@ -68,15 +76,14 @@ pub(super) fn report_errors(
         return;
     }
     coroutine.notes.add(Note::IsExcused);
-    output.each_error(&mut |error, _| {
-        let message = error.to_string();
+    output.each_error(&mut |text, error| {
+        let message = text.to_string();
         let passes_on_cancel = coroutine.notes.has(Note::SawCancel)
             && message.contains(&WaitError::Cancelled.to_string());
         if !passes_on_cancel {
-            report(Failure::of_error(
-                Identity::of_coroutine(coroutine).label(&scope.name),
-                message,
-            ));
+            let work = Identity::of_coroutine(coroutine).label(&scope.name);
+            let detail = scope.host.upgrade().and_then(|host| host.inspect(error));
+            report(Failure::of_error(work, message, detail));
         }
     });
 }

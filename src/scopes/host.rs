@@ -1,5 +1,6 @@
 //! The two kinds of work that have a `Task`.
 
+use std::any::Any;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ pub(crate) trait TaskHost {
     /// Offers the block of work that has ended for reuse.
     fn take_back(&self, work: &mut TaskWork);
     fn report(&self, failure: Failure);
+    /// Runs the hook that says what a failure keeps of this error.
+    fn inspect(&self, error: &dyn Any) -> Option<Box<dyn Any + Send + Sync>>;
     /// The timer's time left, or `None` unless it waits. It is then moved to `new_delay`, if given.
     fn time_left(&self, timer: &Shared<Timer>, new_delay: Option<Duration>) -> Option<Duration>;
 }
@@ -29,6 +32,10 @@ pub(crate) fn no_host() -> std::rc::Weak<dyn TaskHost> {
         }
 
         fn time_left(&self, _: &Shared<Timer>, _: Option<Duration>) -> Option<Duration> {
+            match *self {}
+        }
+
+        fn inspect(&self, _: &dyn Any) -> Option<Box<dyn Any + Send + Sync>> {
             match *self {}
         }
 

@@ -1,10 +1,14 @@
 use std::any::Any;
 use std::error::Error;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Mutex, PoisonError};
 
 use super::WorkLabel;
 use super::text::OneLine;
+
+/// What the host wants to keep of an error, beyond its text.
+type Detail = Option<Box<dyn Any + Send + Sync>>;
 
 /// A panic, or a coroutine's [error that nobody took](crate::Outcome), with the work that it came
 /// from. Its `Display` is a line that is ready to log.
@@ -18,17 +22,18 @@ pub struct Failure {
     pub message: String,
     /// The mutex is never locked. It only makes the payload `Sync`.
     panic: Option<Mutex<Box<dyn Any + Send>>>,
+    detail: AssertUnwindSafe<Detail>,
 }
 
 impl Failure {
-    pub(crate) fn of_error(work: WorkLabel, message: String) -> Self {
-        Self { work, message, panic: None }
+    pub(crate) fn of_error(work: WorkLabel, message: String, detail: Detail) -> Self {
+        Self { work, message, panic: None, detail: AssertUnwindSafe(detail) }
     }
 
     pub(crate) fn of_panic(work: WorkLabel, payload: Box<dyn Any + Send>) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let message = text.or(payload.downcast_ref().copied()).unwrap_or("(no message)").into();
-        Self { work, message, panic: Some(Mutex::new(payload)) }
+        Self { work, message, panic: Some(Mutex::new(payload)), detail: AssertUnwindSafe(None) }
     }
 
     /// Gives the panic's payload, and keeps one that holds no code of the work.
@@ -39,6 +44,11 @@ impl Failure {
     /// False for an error that a coroutine returned.
     pub fn is_panic(&self) -> bool {
         self.panic.is_some()
+    }
+
+    /// Takes what [`inspect_errors`](crate::CallQueue::inspect_errors) kept of the error.
+    pub fn take_detail(&mut self) -> Option<Box<dyn Any + Send + Sync>> {
+        self.detail.take()
     }
 
     /// The panic's payload, to downcast it or to pass it to [`std::panic::resume_unwind`].

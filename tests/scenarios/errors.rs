@@ -145,3 +145,23 @@ fn an_error_whose_text_panics_is_still_dropped_once() {
     assert_eq!(panic_of(|| drop(task)), "no text");
     assert_eq!(drops.get(), 1);
 }
+
+#[test]
+fn a_failure_keeps_what_the_host_takes_from_its_error_however_it_was_left() {
+    let mut queue = CallQueue::<Vec<Option<usize>>>::new();
+    queue.inspect_errors(|error| Some(Box::new(error.downcast_ref::<&str>()?.len())));
+    queue.on_failure(|lengths, mut failure| {
+        lengths.push(failure.take_detail().map(|length| *length.downcast().unwrap()));
+    });
+    queue.spawn("let go", async |_| Err::<(), _>("a")).unwrap();
+    queue.spawn("another type", async |_| Err::<(), _>(7)).unwrap();
+    let dropped_unread = queue.spawn("dropped unread", async |_| Err::<(), _>("abc")).unwrap();
+    let kept = queue.spawn("kept", async |_| Err::<(), _>("ab")).unwrap();
+    kept.report_error();
+
+    let mut lengths = Vec::new();
+    queue.flush(&mut lengths).unwrap();
+    drop(dropped_unread);
+    queue.flush(&mut lengths).unwrap();
+    assert_eq!(lengths, [Some(1), None, Some(2), Some(3)]);
+}
