@@ -30,7 +30,7 @@ use super::due_sleeps::DueSleeps;
 use super::notes::{Note, Notes};
 use crate::collections::{InScope, Link, Linked};
 use crate::inbox::WakeHandle;
-use crate::raw::{Owner, Shared, prefetch_boxed};
+use crate::raw::{Origin, Owner, Shared, prefetch_boxed};
 use crate::time::{Clock, Nanos, ScopeClock, Wait};
 use crate::values::{Key, WaitError};
 
@@ -98,6 +98,7 @@ pub(crate) struct Coroutine {
     /// Set once it can be found by its name.
     pub(crate) name_hash: Cell<Option<NonZeroU32>>,
     name: Key,
+    pub(crate) origin: Cell<Origin>,
 }
 
 impl Coroutine {
@@ -120,6 +121,7 @@ impl Coroutine {
             id: CoroutineId(0),
             name_hash: Cell::new(None),
             name: Key::EMPTY,
+            origin: Cell::new(Origin::NOWHERE),
         }
     }
 
@@ -141,6 +143,7 @@ impl Coroutine {
     #[inline(always)]
     pub(crate) fn make_spare(&mut self) -> bool {
         (self.name, self.time) = (Key::EMPTY, None);
+        self.origin.set(Origin::NOWHERE);
         *self.requests.get_mut() = None;
         self.wake.reset()
     }

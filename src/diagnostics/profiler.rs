@@ -6,7 +6,6 @@ use std::mem;
 use std::time::Duration;
 
 use crate::base::SpillVec;
-use crate::raw::Origin;
 use crate::ready::Identity;
 use crate::values::{Key, Profile, ProfileRow};
 
@@ -107,7 +106,7 @@ impl Profiler {
         if self.rows.len() == 2 * MOST_NAMES {
             self.keep_the_costliest();
         }
-        let (name, location) = (work.name.to_string(), work.origin.and_then(Origin::describe));
+        let (name, location) = (work.name.to_string(), work.origin.describe());
         self.push(NamedTimes { digest, name, location, times: Times::default() })
     }
 
@@ -153,7 +152,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::raw::{Name, Owner};
+    use crate::raw::{Name, Origin, Owner};
 
     #[test]
     fn it_agrees_with_a_map_when_addresses_get_other_names_between_rounds() {
@@ -173,7 +172,7 @@ mod tests {
                     oracle.entry(name.to_string()).or_default();
                 (*runs, *total, *longest) = (*runs + 1, *total + time, time.max(*longest));
                 profiler.record(
-                    &Identity { name, origin: None, owner: Owner::ROOT },
+                    &Identity::call(name, Origin::NOWHERE, Owner::ROOT),
                     &Key::EMPTY,
                     time,
                 );

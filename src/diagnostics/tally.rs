@@ -16,8 +16,8 @@ const TIME_EACH: Duration = Duration::from_micros(8);
 #[derive(Default)]
 pub(crate) struct Tally {
     sites: BTreeMap<(Cow<'static, str>, Origin), Calls>,
-    /// By scope name and name.
-    coroutines: BTreeMap<(String, String), usize>,
+    /// By scope name, name and place.
+    coroutines: BTreeMap<(String, String, Origin), usize>,
     /// The calls and coroutines in paused scopes, by scope name.
     paused: BTreeMap<String, (usize, usize)>,
     /// How much work it takes from each list. `None` for all of it.
@@ -77,10 +77,10 @@ impl Tally {
         calls.bytes += call.bytes;
     }
 
-    pub(crate) fn add_coroutine(&mut self, scope: &Key, name: &Key) {
+    pub(crate) fn add_coroutine(&mut self, scope: &Key, name: &Key, origin: Origin) {
         *self
             .coroutines
-            .entry((scope.unescaped().to_string(), name.unescaped().to_string()))
+            .entry((scope.unescaped().to_string(), name.unescaped().to_string(), origin))
             .or_default() += 1;
     }
 
@@ -109,10 +109,8 @@ impl Tally {
         sites.sort_by_key(|(site, _)| Reverse(weight(site)));
         let first_scope = sites.first().map(|(_, scope)| scope.clone());
         let groups = self.coroutines.into_iter();
-        let mut coroutines = Vec::from_iter(groups.map(|((scope, name), count)| CoroutineGroup {
-            scope,
-            name,
-            count,
+        let mut coroutines = Vec::from_iter(groups.map(|((scope, name, origin), count)| {
+            CoroutineGroup { location: origin.describe(), scope, name, count }
         }));
         coroutines.sort_by_key(|group| Reverse(group.count));
         let scopes = self.paused.into_iter();

@@ -124,7 +124,7 @@ impl Watch {
     /// `None` if there is no room for it.
     fn add(&mut self, identity: &Identity) -> Option<usize> {
         let place = self.nodes.iter().position(Option::is_none)?;
-        let location = match identity.file_and_line() {
+        let location = match identity.origin.file_and_line() {
             Some((file, line)) => self.text.add(format_args!("{file}:{line}"))?,
             None => 0..0,
         };
@@ -132,7 +132,7 @@ impl Watch {
             digest: identity.digest(),
             name: self.text.add(&identity.name)?,
             location,
-            is_coroutine: identity.is_coroutine(),
+            is_coroutine: identity.is_coroutine,
             wakes_itself: false,
             queues: 0,
             may_queue: 0,

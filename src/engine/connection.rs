@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{Context, Poll};
 
 use super::signal::{Audience, Receiver, Seat};
@@ -19,12 +19,11 @@ use crate::values::{Key, PushError};
 
 /// Shared by the signal, the coroutine and the queued calls.
 struct Connection<C: ?Sized + 'static, F> {
+    this: Weak<Self>,
     engine: Rc<Engine<C>>,
     /// `None` for the queue itself.
     scope: Option<Shared<ScopeState>>,
     coroutine: Shared<Coroutine>,
-    /// The place of the `connect`. That of an emit might lie in a library that is unloaded first.
-    origin: Origin,
     /// Borrowed while it runs, and `None` once it is disconnected.
     handler: RefCell<Option<Box<F>>>,
     /// Its calls that have yet to return. Only a cancel drops one, and that ends the coroutine too.
@@ -67,16 +66,17 @@ impl<C: ?Sized, F> Connection<C, F> {
 }
 
 impl<C: ?Sized, T: 'static, F: FnMut(&mut C, T) + 'static> Receiver<T> for Connection<C, F> {
-    fn receive(self: Rc<Self>, value: T) -> Result<(), PushError> {
-        if !self.coroutine.is_live() {
+    fn receive(&self, value: T) -> Result<(), PushError> {
+        let (true, Some(this)) = (self.coroutine.is_live(), self.this.upgrade()) else {
             return Ok(());
-        }
+        };
         // The wake hook may panic once the call is queued, so it is counted first.
         self.calls.set(self.calls.get() + 1);
-        let this = self.clone();
         let call = move |context: &mut C| this.run(context, value);
         let call = Named { name: self.coroutine.name().clone(), call };
-        self.engine.push(self.scope.as_deref(), call, self.origin, |refusal, _call| {
+        // The place of the emit might lie in a library that is unloaded before the call runs.
+        let origin = self.coroutine.origin.get();
+        self.engine.push(self.scope.as_deref(), call, origin, |refusal, _call| {
             self.calls.set(self.calls.get() - 1);
             refusal
         })
@@ -135,11 +135,12 @@ impl<C: ?Sized> Engine<C> {
         let heap_bytes = name.heap_bytes() + Connected::<C, T, F>::HEAP_BYTES;
         let memory = self.admit(scope, Some(Kind::Coroutine), heap_bytes, EmptyBox::new)?;
         let coroutine = self.add_coroutine(scope, name);
-        let connection = Rc::new(Connection {
+        coroutine.origin.set(origin);
+        let connection = Rc::new_cyclic(|this| Connection {
+            this: this.clone(),
             engine: self.clone(),
             scope: (scope.owner != Owner::ROOT).then(|| scope.clone()),
             coroutine: coroutine.clone(),
-            origin,
             handler: RefCell::new(Some(
                 memory.fill(handler.take().expect("it is handed down once")),
             )),

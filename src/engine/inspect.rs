@@ -78,7 +78,7 @@ impl<C: ?Sized> Engine<C> {
             Work::Coroutine(_) if !tally.takes_more() => return false,
             Work::Coroutine(it) => {
                 self.tally_pause(tally, it.owner(), true);
-                tally.add_coroutine(&self.scope_name(it.owner()), it.name());
+                tally.add_coroutine(&self.scope_name(it.owner()), it.name(), it.origin.get());
                 return true;
             }
             Work::Slot(_) => Kind::Keyed,

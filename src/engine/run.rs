@@ -102,7 +102,7 @@ impl<C: ?Sized> Engine<C> {
         // Without a note it was no call that panicked, but a waker or a cancelled call's destructor.
         let Some(call) = self.lane.take_panicked() else { panic::resume_unwind(payload) };
         let owner = self.lane.running.get().unwrap_or(Owner::ROOT);
-        let identity = Identity { name: call.name, origin: Some(call.origin), owner };
+        let identity = Identity::call(call.name, call.origin, owner);
         self.failures
             .push(Failure::of_panic(identity.label(&self.scopes.get(owner).name), payload));
         self.lane.running.clear();
@@ -186,7 +186,7 @@ impl<C: ?Sized> Engine<C> {
         // It is still marked as running, which has kept its scope in the tree.
         let (scope, mut panic) = (self.scopes.get(owner), FirstPanic::default());
         let result = outcome.map_err(|payload| {
-            let identity = Identity { name: Name::Type(name), origin: Some(origin), owner };
+            let identity = Identity::call(Name::Type(name), origin, owner);
             self.fail(payload, || identity.label(&scope.name), &mut panic);
             WaitError::Panicked
         });

@@ -10,7 +10,7 @@ use crate::values::PushError;
 
 /// A connection or a listener. Both methods may run user code.
 pub(super) trait Receiver<T> {
-    fn receive(self: Rc<Self>, value: T) -> Result<(), PushError>;
+    fn receive(&self, value: T) -> Result<(), PushError>;
     /// The signal has been dropped.
     fn end(&self);
 }
@@ -59,7 +59,7 @@ impl<T> Audience<T> {
             left -= 1;
             panic.catch(|| {
                 let value = if left == 0 { value.take() } else { value.clone() };
-                if let Some(Err(refusal)) = value.map(|value| receiver.clone().receive(value)) {
+                if let Some(Err(refusal)) = value.map(|value| receiver.receive(value)) {
                     result = result.and(Err(refusal));
                 }
             });
@@ -101,7 +101,7 @@ impl<T> Heard<T> {
 }
 
 impl<T> Receiver<T> for Heard<T> {
-    fn receive(self: Rc<Self>, value: T) -> Result<(), PushError> {
+    fn receive(&self, value: T) -> Result<(), PushError> {
         {
             let (mut values, mut spilled) = (self.values.borrow_mut(), self.spilled.borrow_mut());
             if spilled.is_empty() && values.try_reserve(1).is_ok() {

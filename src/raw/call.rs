@@ -116,27 +116,33 @@ impl fmt::Display for Name {
     }
 }
 
-/// The place of a push. Empty without the `track-location` feature.
+/// The place of a push or a spawn. Empty without the `track-location` feature.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Origin {
     #[cfg(feature = "track-location")]
-    location: &'static std::panic::Location<'static>,
+    location: Option<&'static std::panic::Location<'static>>,
 }
 
 impl Origin {
+    /// For a spare block, which must not point into a library.
+    pub(crate) const NOWHERE: Self = Self {
+        #[cfg(feature = "track-location")]
+        location: None,
+    };
+
     #[inline(always)]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub(crate) fn caller() -> Self {
         Self {
             #[cfg(feature = "track-location")]
-            location: std::panic::Location::caller(),
+            location: Some(std::panic::Location::caller()),
         }
     }
 
     #[inline]
     pub(crate) fn file_and_line(self) -> Option<(&'static str, u32)> {
         #[cfg(feature = "track-location")]
-        return Some((self.location.file(), self.location.line()));
+        return self.location.map(|it| (it.file(), it.line()));
         #[cfg(not(feature = "track-location"))]
         None
     }
@@ -145,7 +151,7 @@ impl Origin {
     #[inline]
     pub(crate) fn address(self) -> usize {
         #[cfg(feature = "track-location")]
-        return std::ptr::from_ref(self.location).addr();
+        return self.location.map_or(0, |it| std::ptr::from_ref(it).addr());
         #[cfg(not(feature = "track-location"))]
         0
     }

@@ -12,41 +12,34 @@ use crate::values::{Key, WorkLabel};
 #[derive(Clone)]
 pub(crate) struct Identity {
     pub(crate) name: Name,
-    /// `None` for a coroutine.
-    pub(crate) origin: Option<Origin>,
+    pub(crate) origin: Origin,
     pub(crate) owner: Owner,
+    pub(crate) is_coroutine: bool,
 }
 
 impl Identity {
     #[inline]
     pub(crate) fn of_call(call: CallInfo) -> Self {
-        Self {
-            name: call.name,
-            origin: Some(call.origin),
-            owner: call.owner.unwrap_or(Owner::ROOT),
-        }
+        Self::call(call.name, call.origin, call.owner.unwrap_or(Owner::ROOT))
+    }
+
+    #[inline]
+    pub(crate) fn call(name: Name, origin: Origin, owner: Owner) -> Self {
+        Self { name, origin, owner, is_coroutine: false }
     }
 
     #[inline]
     pub(crate) fn of_coroutine(coroutine: &Coroutine) -> Self {
-        Self { name: Name::Given(coroutine.name().clone()), origin: None, owner: coroutine.owner() }
-    }
-
-    pub(crate) fn is_coroutine(&self) -> bool {
-        self.origin.is_none()
-    }
-
-    #[inline]
-    pub(crate) fn file_and_line(&self) -> Option<(&'static str, u32)> {
-        self.origin?.file_and_line()
+        let name = Name::Given(coroutine.name().clone());
+        Self { name, origin: coroutine.origin.get(), owner: coroutine.owner(), is_coroutine: true }
     }
 
     pub(crate) fn label(&self, scope: &Key) -> WorkLabel {
         WorkLabel {
             name: self.name.to_string(),
             scope: scope.unescaped().to_string(),
-            location: self.origin.and_then(Origin::describe),
-            is_coroutine: self.is_coroutine(),
+            location: self.origin.describe(),
+            is_coroutine: self.is_coroutine,
         }
     }
 
@@ -54,7 +47,7 @@ impl Identity {
     #[inline]
     pub(crate) fn digest(&self) -> u64 {
         let hasher = FixedState::default();
-        let location = self.file_and_line().map_or(0, |location| hasher.hash_one(location));
+        let location = self.origin.file_and_line().map_or(0, |location| hasher.hash_one(location));
         match &self.name {
             Name::Type(name) => hasher.hash_one(name()) ^ location.rotate_left(1),
             Name::Given(key) => key.digest(location),
@@ -69,6 +62,6 @@ impl Identity {
             Name::Type(name) => FixedState::default().hash_one(*name as usize),
             Name::Given(key) => key.digest(0),
         };
-        name ^ self.origin.map_or(0, Origin::address) as u64
+        name ^ self.origin.address() as u64
     }
 }

@@ -24,11 +24,11 @@ const SHORT: usize = 22;
 /// assert_ne!(Key::from(7), Key::from("7"));
 /// assert_eq!(Key::from(("enemy", 7)).to_string(), "enemy#7");
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub struct Key(Repr);
 
 /// Text that fits is always `Short`, so equal keys have equal fields.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 enum Repr {
     Short(Short),
     /// Shared, so that cloning a key never allocates.
@@ -152,13 +152,7 @@ impl Key {
     #[inline(always)]
     pub(crate) fn copy_to(&self, place: &mut Self) {
         debug_assert_eq!(place.heap_bytes(), 0);
-        let copy = match self.0 {
-            Repr::Short(Short { head: [low, high], tail, magnitude }) => {
-                Repr::Short(Short { head: [low, high], tail, magnitude })
-            }
-            Repr::Long(ref long) => Repr::Long(long.clone()),
-        };
-        std::mem::forget(std::mem::replace(&mut place.0, copy));
+        std::mem::forget(std::mem::replace(place, self.clone()));
     }
 
     /// A hash for the queue's own tables. With the fast hasher, the numbers of some words cluster.
@@ -176,6 +170,19 @@ impl Key {
             Repr::Short(_) => 0,
             Repr::Long(long) => size_of::<([usize; 2], Long)>() + long.text.len(),
         }
+    }
+}
+
+impl Clone for Key {
+    // Word by word, for the reason given at `Short`.
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self(match self.0 {
+            Repr::Short(Short { head: [low, high], tail, magnitude }) => {
+                Repr::Short(Short { head: [low, high], tail, magnitude })
+            }
+            Repr::Long(ref long) => Repr::Long(long.clone()),
+        })
     }
 }
 

@@ -11,7 +11,7 @@ pub struct WorkLabel {
     pub name: String,
     /// The name of its scope. Empty for the queue itself.
     pub scope: String,
-    /// The `file:line` of a call's push, with the `track-location` feature.
+    /// The `file:line` of a call's push or a coroutine's `spawn`, with the `track-location` feature.
     pub location: Option<String>,
     /// False for a call of any kind.
     pub is_coroutine: bool,

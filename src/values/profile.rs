@@ -21,7 +21,7 @@ pub struct ProfileRow {
     pub name: String,
     /// The name of the scope of its longest run. Empty for the queue itself.
     pub scope: String,
-    /// The `file:line` of a call's push, with the `track-location` feature.
+    /// The `file:line` of a call's push or a coroutine's `spawn`, with the `track-location` feature.
     pub location: Option<String>,
     /// How many calls or resumes there were.
     pub runs: usize,

@@ -58,6 +58,8 @@ pub struct CoroutineGroup {
     pub scope: String,
     /// The name they were started under.
     pub name: String,
+    /// The `file:line` of their `spawn`, with the `track-location` feature.
+    pub location: Option<String>,
     /// How many there are.
     pub count: usize,
 }
@@ -96,7 +98,7 @@ impl Site {
 impl CoroutineGroup {
     fn label(&self) -> WorkLabel {
         let (name, scope) = (self.name.clone(), self.scope.clone());
-        WorkLabel { name, scope, location: None, is_coroutine: true }
+        WorkLabel { name, scope, location: self.location.clone(), is_coroutine: true }
     }
 }
 
