@@ -1,0 +1,218 @@
+//! The public functions.
+
+use callqueue::{CallQueue, Cancelled, Config, Deferrer, InvalidTimeScale, Profile, Task};
+use godot::builtin::Signal;
+use godot::classes::Node;
+use godot::global::godot_error;
+use godot::init::InitStage;
+use godot::obj::{Gd, Inherits};
+
+use crate::awaited::{self, Awaitable};
+use crate::runtime::{self, Runtime};
+
+/// Gives every node work of its own. Inside a class, write `self.base().calls()`.
+///
+/// A node's work is paused while the node is outside the tree or cannot process, and ends when the
+/// node is freed.
+///
+/// # Panics
+///
+/// Each method panics on any thread but Godot's main one. Give other threads a
+/// [`Sender`](callqueue::Sender).
+pub trait CallsExt {
+    /// The handle that queues this node's calls, timers and coroutines.
+    ///
+    /// It works in any callback, also while the node is bound, and does not change the tree. The
+    /// handle is closed if the node has been freed, or after [`shut_down`].
+    ///
+    /// ```no_run
+    /// # use {godot::prelude::*, godot_callqueue::prelude::*, std::time::Duration};
+    /// # fn light(mut bomb: Gd<Node2D>) {
+    /// _ = bomb.calls().push_after(Duration::from_secs(3), move |_| bomb.queue_free());
+    /// # }
+    /// ```
+    #[doc(alias = "call_deferred", alias = "create_timer", alias = "create_tween")]
+    fn calls(&self) -> Deferrer;
+
+    /// Cancels this node's work, but not that of its children. Clean-ups run in the next flush.
+    ///
+    /// ```no_run
+    /// # use {godot::prelude::*, godot_callqueue::prelude::*};
+    /// # fn return_to_pool(bullet: Gd<Node2D>) {
+    /// godot_print!("{}", bullet.clear_calls());
+    /// # }
+    /// ```
+    fn clear_calls(&self) -> Cancelled;
+
+    /// Makes this node's time pass `speed` times as fast as the engine's, from the next frame on.
+    /// Its children keep their own speed.
+    ///
+    /// ```no_run
+    /// # use {godot::prelude::*, godot_callqueue::prelude::*};
+    /// # fn chill(orc: Gd<Node2D>) {
+    /// orc.set_call_speed(0.5).unwrap();
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `speed` is negative, infinite or NaN.
+    #[doc(alias = "time_scale")]
+    fn set_call_speed(&self, speed: f64) -> Result<(), InvalidTimeScale>;
+}
+
+impl<T: Inherits<Node>> CallsExt for Gd<T> {
+    fn calls(&self) -> Deferrer {
+        let scope = Runtime::start().and_then(|runtime| runtime.scope_of(self));
+        scope.map_or_else(closed, |scope| scope.deferrer())
+    }
+
+    fn clear_calls(&self) -> Cancelled {
+        let scope = Runtime::start().and_then(|runtime| runtime.scope_of(self));
+        scope.map(|scope| scope.clear()).unwrap_or_default()
+    }
+
+    fn set_call_speed(&self, speed: f64) -> Result<(), InvalidTimeScale> {
+        match Runtime::start().and_then(|runtime| runtime.scope_of(self)) {
+            Some(scope) => scope.set_time_scale(speed),
+            // A bad speed is an error even where nothing is left to slow down.
+            None => CallQueue::<()>::new().set_time_scale(speed),
+        }
+    }
+}
+
+/// A handle whose queue is gone.
+#[cold]
+fn closed() -> Deferrer {
+    CallQueue::new().deferrer()
+}
+
+/// The handle for work that no node owns, and that no pause holds.
+///
+/// It is closed before `InitStage::Scene`, and after [`shut_down`].
+///
+/// ```no_run
+/// # use {godot::prelude::*, std::time::Duration};
+/// _ = godot_callqueue::global().spawn("autosave", async |co| loop {
+///     co.sleep(Duration::from_secs(60)).await;
+///     godot_print!("saving");
+/// });
+/// ```
+///
+/// # Panics
+///
+/// On any thread but Godot's main one.
+pub fn global() -> Deferrer {
+    Runtime::start().map_or_else(closed, |runtime| runtime.global())
+}
+
+/// Lets GDScript `await` a coroutine or a timer.
+///
+/// The signal is emitted once, and never before this has returned. It gives the task's value, or
+/// `null` after `None`, an `Err` (which is logged), a cancel, a panic or [`shut_down`].
+///
+/// ```no_run
+/// # use {godot::prelude::*, godot_callqueue::prelude::*, std::time::Duration};
+/// # #[derive(GodotClass)] #[class(init, base = Node)] struct Chest { base: Base<Node> }
+/// #[godot_api]
+/// impl Chest {
+///     /// In GDScript: `var gold = await chest.open()`.
+///     #[func]
+///     fn open(&self) -> Signal {
+///         let opening = self.base().calls().spawn("open", async |co| {
+///             co.sleep(Duration::from_secs(1)).await;
+///             25
+///         });
+///         godot_callqueue::awaitable(opening.unwrap())
+///     }
+/// }
+/// # fn main() {}
+/// ```
+///
+/// # Panics
+///
+/// On any thread but Godot's main one.
+#[doc(alias = "await")]
+pub fn awaitable<T: Awaitable>(task: Task<T>) -> Signal {
+    match Runtime::start() {
+        Some(runtime) => runtime.awaited.add(task),
+        None => awaited::null_signal(),
+    }
+}
+
+/// Changes the queue's settings. Call it in `on_stage_init` at `InitStage::Scene`, before the queue's
+/// first use. A later call changes nothing, and logs an error.
+///
+/// The crate sets `on_wake` and `wake_on_local_work` itself.
+///
+/// ```no_run
+/// godot_callqueue::configure(|config| config.max_bytes(128 << 20));
+/// ```
+///
+/// # Panics
+///
+/// On any thread but Godot's main one.
+pub fn configure(change: impl FnOnce(Config) -> Config) {
+    if !runtime::configure(change) {
+        godot_error!(
+            "godot_callqueue::configure changed nothing, because the queue is in use already; \
+             call it in `on_stage_init`, at `InitStage::Scene`"
+        );
+    }
+}
+
+/// Starts or stops timing each call and resume, from the next flush on. See [`take_profile`].
+///
+/// # Panics
+///
+/// On any thread but Godot's main one.
+pub fn set_profiling(on: bool) {
+    if let Some(runtime) = Runtime::start() {
+        runtime.flusher.set_profiling(on);
+    }
+}
+
+/// The time of all that ran while profiling was on, by name. The next profile starts afresh.
+///
+/// It gives `None` inside a call or a coroutine, and after [`shut_down`].
+///
+/// ```no_run
+/// # use godot::prelude::*;
+/// godot_callqueue::set_profiling(true);
+/// // Some frames later, in `process`:
+/// if let Some(profile) = godot_callqueue::take_profile() {
+///     godot_print!("{profile}");
+/// }
+/// ```
+///
+/// # Panics
+///
+/// On any thread but Godot's main one.
+pub fn take_profile() -> Option<Profile> {
+    Runtime::start()?.flusher.take_profile()
+}
+
+/// Ends all work before the library is unloaded. Pass it every stage from `on_stage_deinit`.
+///
+/// On a reload it runs the clean-ups, and logs one warning that names the cancelled coroutines. At
+/// quit the tree is gone by then, so it drops the clean-ups unrun and prints nothing.
+///
+/// ```no_run
+/// # use godot::prelude::*;
+/// struct Game;
+///
+/// #[gdextension]
+/// unsafe impl ExtensionLibrary for Game {
+///     fn on_stage_deinit(stage: InitStage) {
+///         godot_callqueue::shut_down(stage);
+///     }
+/// }
+/// # fn main() {}
+/// ```
+pub fn shut_down(stage: InitStage) {
+    runtime::stop();
+    // This is the last stage. A library that is loaded again may find its thread-locals as they were.
+    if stage == InitStage::Core {
+        runtime::reset();
+    }
+}

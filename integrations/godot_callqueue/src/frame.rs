@@ -1,0 +1,164 @@
+//! Hears of the points in Godot's frame, with no node and no class of its own. Class names are
+//! global, and two extensions may both link this crate.
+//!
+//! Godot keeps copies of a callable while it waits in the message queue, and while its signal is being
+//! emitted. A copy of Rust code would outlive a reload. So Godot is given only `emit_signal` on a relay
+//! object, and freeing the relay cuts every way into this library.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use godot::classes::{Engine, SceneTree};
+use godot::prelude::*;
+
+use crate::connect::connect;
+
+/// A chain that alternates between our calls and Godot's deferred ones is a new flush each time, which
+/// the runaway guard cannot see. Past this many in a frame, work waits for the frame's next point.
+const DEFERRED_FLUSHES_PER_FRAME: u32 = 1000;
+
+pub(crate) enum Event {
+    /// Before every `_physics_process`.
+    Physics(Duration),
+    /// Before every `_process`.
+    Process(Duration),
+    /// After every `_process`, and the deferred calls that follow.
+    Late(Duration),
+    /// The answer to `defer_flush`.
+    Deferred,
+    /// The answer to `defer_check`.
+    Check,
+    /// Some node has entered the tree, or is leaving it.
+    Moved(InstanceId),
+}
+
+pub(crate) struct Frame {
+    state: Rc<State>,
+}
+
+struct State {
+    relay: Gd<Object>,
+    /// The tree and its root, once the main loop exists.
+    tree: OnceCell<(Gd<SceneTree>, Gd<Node>)>,
+    on_event: fn(Event),
+    flush_is_deferred: Cell<bool>,
+    deferred_flushes: Cell<u32>,
+    late_is_set: Cell<bool>,
+}
+
+impl Frame {
+    pub(crate) fn new(on_event: fn(Event)) -> Self {
+        let state = Rc::new(State {
+            relay: Object::new_alloc(),
+            tree: OnceCell::new(),
+            on_event,
+            flush_is_deferred: Cell::new(false),
+            deferred_flushes: Cell::new(0),
+            late_is_set: Cell::new(false),
+        });
+        let add = |signal: &'static str, to_event: fn(&State) -> Event| {
+            let (mut relay, state) = (state.relay.clone(), state.clone());
+            relay.add_user_signal(signal);
+            let handler = Callable::from_fn(signal, move |_| on_event(to_event(&state)));
+            connect(&mut relay, signal, &handler);
+        };
+        add("physics", |state| Event::Physics(state.delta(Node::get_physics_process_delta_time)));
+        add("process", |state| {
+            state.deferred_flushes.set(0);
+            state.set_late();
+            Event::Process(state.delta(Node::get_process_delta_time))
+        });
+        add("late", |state| {
+            state.late_is_set.set(false);
+            Event::Late(state.delta(Node::get_process_delta_time))
+        });
+        add("deferred", |state| {
+            state.flush_is_deferred.set(false);
+            Event::Deferred
+        });
+        add("check", |_| Event::Check);
+        Self { state }
+    }
+
+    /// The scene tree, if Godot has made it by now. The first call that finds it connects to it.
+    pub(crate) fn tree(&self) -> Option<&Gd<SceneTree>> {
+        if self.state.tree.get().is_none() {
+            self.state.find_tree();
+        }
+        self.state.tree.get().map(|(tree, _)| tree).filter(|tree| tree.is_instance_valid())
+    }
+
+    /// False once the game is quitting.
+    pub(crate) fn has_live_tree(&self) -> bool {
+        self.tree().is_some()
+            && self.state.tree.get().is_some_and(|(_, root)| root.is_instance_valid())
+    }
+
+    /// Asks for a `Deferred` event among Godot's deferred calls, unless one is on its way.
+    pub(crate) fn defer_flush(&self) {
+        let state = &self.state;
+        if state.deferred_flushes.get() < DEFERRED_FLUSHES_PER_FRAME
+            && !state.flush_is_deferred.replace(true)
+        {
+            state.deferred_flushes.update(|count| count + 1);
+            state.defer("deferred");
+        }
+    }
+
+    /// Asks for a `Check` event among Godot's deferred calls.
+    pub(crate) fn defer_check(&self) {
+        self.state.defer("check");
+    }
+
+    pub(crate) fn disconnect(&self) {
+        self.state.relay.clone().free();
+    }
+}
+
+impl State {
+    #[cold]
+    fn find_tree(&self) {
+        let main_loop = Engine::singleton().get_main_loop();
+        let Some(Ok(mut tree)) = main_loop.map(Gd::try_cast::<SceneTree>) else { return };
+        // A tree that is quitting has no root.
+        let Ok(root) = tree.get("root").try_to() else { return };
+        tree.connect("physics_frame", &self.emitter("physics"));
+        tree.connect("process_frame", &self.emitter("process"));
+        let on_event = self.on_event;
+        // This one needs the signal's argument. Being linked, it goes with the relay.
+        let on_move = Callable::from_linked_fn("moved", &self.relay, move |arguments| {
+            if let Some(node) = arguments.first().and_then(|node| node.object_id()) {
+                on_event(Event::Moved(node));
+            }
+        });
+        connect(&mut tree, "node_added", &on_move);
+        connect(&mut tree, "node_removed", &on_move);
+        self.tree.get_or_init(|| (tree, root));
+        self.set_late();
+    }
+
+    /// The tree has no signal after `_process`, but that is where its own timers run.
+    fn set_late(&self) {
+        let Some((tree, _)) = self.tree.get() else { return };
+        if !self.late_is_set.replace(true) {
+            // By name, because godot-rust leaves the timer's class out without its default features.
+            let mut timer = tree.clone().call("create_timer", vslice![0.0]).to::<Gd<RefCounted>>();
+            timer.connect("timeout", &self.emitter("late"));
+        }
+    }
+
+    fn emitter(&self, signal: &str) -> Callable {
+        self.relay.callable("emit_signal").bind(vslice![StringName::from(signal)])
+    }
+
+    fn defer(&self, signal: &str) {
+        self.relay.clone().call_deferred("emit_signal", vslice![StringName::from(signal)]);
+    }
+
+    /// Under a negative `Engine.time_scale`, our time stands still.
+    fn delta(&self, read: fn(&Node) -> f64) -> Duration {
+        let seconds = self.tree.get().map_or(0.0, |(_, root)| read(root));
+        Duration::try_from_secs_f64(seconds).unwrap_or_default()
+    }
+}

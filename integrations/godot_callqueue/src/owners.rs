@@ -1,0 +1,234 @@
+//! The nodes that own work, each with a scope that follows its pauses and ends with it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use callqueue::{Deferrer, Scope};
+use foldhash::HashMap;
+use godot::builtin::RustCallable;
+use godot::prelude::*;
+
+use crate::connect::connect;
+use crate::log;
+
+/// Any signal would do for a `FreeNotice`. Games seldom emit this one, or cut its connections.
+const WATCHED_SIGNAL: &str = "script_changed";
+
+pub(crate) struct Owners {
+    parent: Deferrer,
+    on_freed: fn(InstanceId),
+    table: RefCell<Table>,
+    /// Whether `Table::freed` holds any. This is read after every call.
+    has_freed: Cell<bool>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// Dense, because each frame goes through them all.
+    owners: Vec<Owner>,
+    places: HashMap<InstanceId, usize>,
+    /// Nodes that are new, or have entered or left the tree, since the last flush.
+    moved: Vec<InstanceId>,
+    /// The scopes of freed nodes. Closing one runs destructors, which must not meet a node that is half
+    /// destroyed. So they wait here, but no work runs meanwhile.
+    freed: VecDeque<Rc<Scope>>,
+    tree_is_paused: bool,
+}
+
+struct Owner {
+    node: Gd<Node>,
+    scope: Rc<Scope>,
+    place: Place,
+    is_paused: bool,
+}
+
+/// Knowing this halves the questions that each frame asks Godot.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Inside,
+    Outside,
+    /// It is listed in `Table::moved`.
+    Unknown,
+}
+
+impl Owner {
+    /// Gives `false` if the node is gone.
+    #[inline]
+    fn follow_pause(&mut self) -> bool {
+        if self.place != Place::Inside {
+            if !self.node.is_instance_valid() {
+                return false;
+            }
+            self.place = if self.node.is_inside_tree() { Place::Inside } else { Place::Outside };
+        }
+        let is_paused = self.place == Place::Outside || !self.node.can_process();
+        if self.is_paused != is_paused {
+            self.is_paused = is_paused;
+            self.scope.set_paused(is_paused);
+        }
+        true
+    }
+}
+
+impl Owners {
+    pub(crate) fn new(parent: Deferrer, on_freed: fn(InstanceId)) -> Self {
+        Self { parent, on_freed, table: RefCell::default(), has_freed: Cell::new(false) }
+    }
+
+    /// The node's scope, which is made at its first use. `None` if the node has been freed.
+    pub(crate) fn scope_of(&self, id: InstanceId) -> Option<Rc<Scope>> {
+        let table = self.table.borrow();
+        if let Some(&place) = table.places.get(&id) {
+            return Some(table.owners[place].scope.clone());
+        }
+        drop(table);
+        self.add(id)
+    }
+
+    #[cold]
+    fn add(&self, id: InstanceId) -> Option<Rc<Scope>> {
+        let mut node = Gd::<Node>::try_from_instance_id(id).ok()?;
+        let scope = Rc::new(self.parent.scope(log::scope_name(&node)));
+        connect(&mut node, WATCHED_SIGNAL, &self.notice(id));
+        let is_paused = !(node.is_inside_tree() && node.can_process());
+        scope.set_paused(is_paused);
+
+        let table = &mut *self.table.borrow_mut();
+        table.places.insert(id, table.owners.len());
+        // It may be on its way out of the tree, with the notice of that already sent.
+        table.owners.push(Owner { node, scope: scope.clone(), place: Place::Unknown, is_paused });
+        table.moved.push(id);
+        Some(scope)
+    }
+
+    /// Godot compares two such callables by their functions' addresses, so they come from one place.
+    #[inline(never)]
+    fn notice(&self, node: InstanceId) -> Callable {
+        Callable::from_custom(FreeNotice { node, on_freed: self.on_freed })
+    }
+
+    /// Says whether the node's work was paused, and so may now be free to run.
+    pub(crate) fn note_move(&self, id: InstanceId) -> bool {
+        let table = &mut *self.table.borrow_mut();
+        let Some(owner) = table.places.get(&id).map(|&place| &mut table.owners[place]) else {
+            return false;
+        };
+        if owner.place != Place::Unknown {
+            owner.place = Place::Unknown;
+            table.moved.push(id);
+        }
+        owner.is_paused
+    }
+
+    /// Says whether the node had a scope. `end_freed` must be called before any more work runs.
+    pub(crate) fn note_freed(&self, id: InstanceId) -> bool {
+        let table = &mut *self.table.borrow_mut();
+        let Some(place) = table.places.remove(&id) else { return false };
+        table.freed.push_back(table.owners.swap_remove(place).scope);
+        if let Some(last) = table.owners.get(place) {
+            table.places.insert(last.node.instance_id_unchecked(), place);
+        }
+        self.has_freed.set(true);
+        true
+    }
+
+    pub(crate) fn has_freed(&self) -> bool {
+        self.has_freed.get()
+    }
+
+    /// Cancels the work of the nodes that have been freed.
+    #[inline]
+    pub(crate) fn end_freed(&self) {
+        if self.has_freed() {
+            self.close_freed_scopes();
+        }
+    }
+
+    #[cold]
+    fn close_freed_scopes(&self) {
+        // Destructors may use any node, so the table is not borrowed while they run.
+        let next = || self.table.borrow_mut().freed.pop_front();
+        while let Some(scope) = next() {
+            log::catch_panic("dropping the work of a freed node", || scope.close());
+        }
+        self.has_freed.set(false);
+    }
+
+    /// Pauses the scopes of the nodes that cannot process, and no others.
+    ///
+    /// Godot has no signal for a change of process mode, so only `ask_all` is sure to find one.
+    pub(crate) fn follow_pauses(&self, tree_is_paused: bool, ask_all: bool) {
+        // Nodes whose `FreeNotice` was dropped on another thread, or is held by a script.
+        let mut gone = Vec::new();
+        let mut follow = |owner: &mut Owner| {
+            if !owner.follow_pause() {
+                gone.push(owner.node.instance_id_unchecked());
+            }
+        };
+        {
+            let table = &mut *self.table.borrow_mut();
+            if ask_all || table.tree_is_paused != tree_is_paused {
+                table.owners.iter_mut().for_each(follow);
+            } else {
+                for place in table.moved.iter().filter_map(|id| table.places.get(id)) {
+                    follow(&mut table.owners[*place]);
+                }
+            }
+            table.moved.clear();
+            table.tree_is_paused = tree_is_paused;
+        }
+        for id in gone {
+            self.note_freed(id);
+        }
+        self.end_freed();
+    }
+
+    /// Takes our callables off the nodes that live on.
+    pub(crate) fn disconnect(&self) {
+        for Owner { mut node, .. } in self.table.take().owners {
+            let notice = self.notice(node.instance_id_unchecked());
+            if node.is_instance_valid() && node.is_connected(WATCHED_SIGNAL, &notice) {
+                node.disconnect(WATCHED_SIGNAL, &notice);
+            }
+        }
+    }
+}
+
+/// Tells that a node is being freed, in the tree or not: Godot then drops its connections.
+struct FreeNotice {
+    node: InstanceId,
+    on_freed: fn(InstanceId),
+}
+
+impl Drop for FreeNotice {
+    fn drop(&mut self) {
+        (self.on_freed)(self.node);
+    }
+}
+
+impl RustCallable for FreeNotice {
+    fn invoke(&mut self, _: &[&Variant]) -> Variant {
+        Variant::nil()
+    }
+}
+
+impl PartialEq for FreeNotice {
+    fn eq(&self, other: &Self) -> bool {
+        self.node == other.node
+    }
+}
+
+impl Hash for FreeNotice {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.node.hash(state);
+    }
+}
+
+impl fmt::Display for FreeNotice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("godot_callqueue")
+    }
+}

@@ -1,0 +1,253 @@
+//! The library's one queue: its start, its frame and its end.
+
+use std::cell::{Cell, RefCell};
+use std::mem::{self, ManuallyDrop};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use callqueue::{CallQueue, Config, Deferrer, Scope};
+use godot::classes::Node;
+use godot::global::godot_warn;
+use godot::init::{is_class_available, is_main_thread};
+use godot::obj::{Gd, Inherits, InstanceId};
+
+use crate::awaited::Awaited;
+use crate::flusher::Flusher;
+use crate::frame::{Event, Frame};
+use crate::owners::Owners;
+use crate::{LATE, PHYSICS, log};
+
+enum State {
+    Unused(Option<Config>),
+    Running(Rc<Runtime>),
+    Stopped,
+}
+
+thread_local! {
+    // A destructor would run when Godot is gone, and would keep the library from being unloaded.
+    static STATE: ManuallyDrop<RefCell<State>> =
+        const { ManuallyDrop::new(RefCell::new(State::Unused(None))) };
+}
+
+/// Another thread fired the wake hook, and may not call Godot. Until the next flush, work from the
+/// main thread does not fire it either.
+static WAKE_WAS_MISSED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) struct Runtime {
+    pub(crate) flusher: Flusher,
+    pub(crate) awaited: Awaited,
+    frame: Frame,
+    owners: Rc<Owners>,
+    global: Scope,
+    /// The parent of `global` and of every node's scope.
+    all: Scope,
+    has_asked_nodes_this_frame: Cell<bool>,
+}
+
+impl Runtime {
+    /// The runtime, which starts at its first use. `None` while Godot cannot run one.
+    #[inline]
+    pub(crate) fn start() -> Option<Rc<Self>> {
+        Self::running().or_else(Self::start_anew)
+    }
+
+    #[inline]
+    fn running() -> Option<Rc<Self>> {
+        STATE.with(|state| match &*state.borrow() {
+            State::Running(runtime) => Some(runtime.clone()),
+            _ => None,
+        })
+    }
+
+    #[cold]
+    fn start_anew() -> Option<Rc<Self>> {
+        if !is_class_available::<Node>() {
+            return None;
+        }
+        assert_main_thread();
+        let config = take_config()?.on_wake(on_wake).wake_on_local_work(true);
+        let mut queue = CallQueue::with_config(config);
+        let all = queue.scope("godot");
+        let owners = Rc::new(Owners::new(all.deferrer(), on_node_freed));
+        let to_end = owners.clone();
+        // Work that frees a node must not be followed by that node's work.
+        queue.after_each(move |()| to_end.end_freed());
+        let runtime = Rc::new(Self {
+            flusher: Flusher::new(queue),
+            awaited: Awaited::new(on_task_ended),
+            frame: Frame::new(on_event),
+            owners,
+            global: all.scope("global"),
+            all,
+            has_asked_nodes_this_frame: Cell::new(false),
+        });
+        set_state(State::Running(runtime.clone()));
+        if runtime.frame.tree().is_none() {
+            // Godot runs deferred calls only once its main loop exists.
+            runtime.frame.defer_flush();
+        }
+        Some(runtime)
+    }
+
+    pub(crate) fn global(&self) -> Deferrer {
+        self.global.deferrer()
+    }
+
+    /// `None` if the node has been freed.
+    #[inline]
+    pub(crate) fn scope_of<T: Inherits<Node>>(&self, node: &Gd<T>) -> Option<Rc<Scope>> {
+        self.owners.scope_of(node.instance_id_unchecked())
+    }
+
+    fn request_flush(&self) {
+        // What a flush leaves must wait for the next frame, or an endless chain would freeze Godot.
+        if !self.flusher.is_flushing() {
+            self.frame.defer_flush();
+        }
+    }
+
+    fn handle(&self, event: Event) {
+        match event {
+            Event::Moved(node) => {
+                if self.owners.note_move(node) {
+                    self.request_flush();
+                }
+            }
+            // Work made Godot run a frame of its own, as the editor's progress dialog does.
+            _ if self.flusher.is_flushing() => {}
+            Event::Physics(delta) => {
+                self.update_owners_once_a_frame();
+                self.flush(Some((PHYSICS, delta)));
+                self.frame.defer_check();
+            }
+            Event::Process(delta) => {
+                self.update_owners_once_a_frame();
+                self.has_asked_nodes_this_frame.set(false);
+                self.flusher.advance(delta);
+                self.flush(None);
+            }
+            Event::Late(delta) => {
+                self.update_owners(false);
+                self.flush(Some((LATE, delta)));
+                self.frame.defer_check();
+            }
+            Event::Check if !WAKE_WAS_MISSED.load(Relaxed) => {}
+            Event::Check | Event::Deferred => {
+                self.update_owners(false);
+                self.flush(None);
+            }
+        }
+    }
+
+    /// A frame begins with its first physics step, if it has one.
+    fn update_owners_once_a_frame(&self) {
+        self.update_owners(!self.has_asked_nodes_this_frame.replace(true));
+    }
+
+    fn update_owners(&self, ask_all: bool) {
+        self.flusher.while_about_to_flush(|| {
+            self.owners.end_freed();
+            if let Some(tree) = self.frame.tree() {
+                self.owners.follow_pauses(tree.is_paused(), ask_all);
+            }
+        });
+    }
+
+    fn flush(&self, phase: Option<(&str, Duration)>) {
+        WAKE_WAS_MISSED.store(false, Relaxed);
+        self.flusher.flush(phase);
+        self.awaited.emit_ended();
+        // A destructor or a failure's log may have freed a node after the last piece of work.
+        if self.owners.has_freed() {
+            self.request_flush();
+        }
+    }
+
+    fn stop(&self) {
+        let is_reload = self.frame.has_live_tree();
+        self.frame.disconnect();
+        self.owners.end_freed();
+        log::catch_panic("cancelling all work", || {
+            let cancelled = self.all.close();
+            if is_reload && (cancelled.calls > 0 || !cancelled.coroutines.is_empty()) {
+                godot_warn!("godot_callqueue: the library is being unloaded, which {cancelled}");
+            }
+        });
+        if is_reload {
+            self.flusher.run_cleanups();
+        }
+        self.awaited.emit_all(is_reload);
+        self.owners.disconnect();
+    }
+}
+
+/// Gives `false` if the queue has been made already.
+pub(crate) fn configure(change: impl FnOnce(Config) -> Config) -> bool {
+    assert_main_thread();
+    let Some(config) = take_config().map(change) else { return false };
+    // `change` may have used the queue.
+    take_config().is_some_and(|_| {
+        set_state(State::Unused(Some(config)));
+        true
+    })
+}
+
+/// Ends all work, and leaves nothing of this library in Godot. Nothing starts until `reset`.
+pub(crate) fn stop() {
+    if let State::Running(runtime) = set_state(State::Stopped) {
+        runtime.stop();
+    }
+}
+
+pub(crate) fn reset() {
+    set_state(State::Unused(None));
+}
+
+fn set_state(new: State) -> State {
+    STATE.with(|state| mem::replace(&mut *state.borrow_mut(), new))
+}
+
+/// `None` once the queue has been made.
+fn take_config() -> Option<Config> {
+    STATE.with(|state| match &mut *state.borrow_mut() {
+        State::Unused(config) => Some(config.take().unwrap_or_default()),
+        _ => None,
+    })
+}
+
+fn assert_main_thread() {
+    assert!(
+        is_main_thread(),
+        "godot_callqueue works only on Godot's main thread; give other threads `calls().sender()`"
+    );
+}
+
+fn on_event(event: Event) {
+    if let Some(runtime) = Runtime::running() {
+        runtime.handle(event);
+    }
+}
+
+fn on_wake() {
+    match Runtime::running() {
+        Some(runtime) => runtime.request_flush(),
+        None => WAKE_WAS_MISSED.store(true, Relaxed),
+    }
+}
+
+/// On another thread this does nothing, and the next frame finds that the node is gone.
+fn on_node_freed(node: InstanceId) {
+    if let Some(runtime) = Runtime::running()
+        && runtime.owners.note_freed(node)
+    {
+        runtime.request_flush();
+    }
+}
+
+fn on_task_ended(task: InstanceId) {
+    if let Some(runtime) = Runtime::running() {
+        runtime.awaited.note_woken(task);
+        runtime.request_flush();
+    }
+}

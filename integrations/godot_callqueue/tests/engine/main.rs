@@ -1,0 +1,68 @@
+//! Runs the scripts in tests/scripts, the example and the benchmark in headless Godot.
+
+mod godot;
+
+use std::fs;
+use std::panic::catch_unwind;
+
+use godot::{CRATE, Project, library};
+
+/// Runs each `test_` function of a script in a Godot of its own.
+fn run_script(project: &Project, script: &str) {
+    let source = fs::read_to_string(format!("{CRATE}/tests/scripts/{script}")).unwrap();
+    let functions = source.lines().filter_map(|line| line.strip_prefix("func ")?.split_once('('));
+    let tests: Vec<_> =
+        functions.map(|(name, _)| name).filter(|f| f.starts_with("test_")).collect();
+    assert!(!tests.is_empty());
+    let run = |test: &str| {
+        let log = project.run(&["--script", script, "--", test]);
+        assert!(log.contains(&format!("{test} ended")), "{test} did not end\n{log}");
+    };
+    let failed: Vec<_> = tests.iter().filter(|test| catch_unwind(|| run(test)).is_err()).collect();
+    assert!(failed.is_empty(), "{failed:?} failed");
+}
+
+fn probed(name: &str) -> Project {
+    Project::copy("tests/scripts", name).with_extension("probe", &library("probe"))
+}
+
+macro_rules! scripts {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            run_script(&probed(stringify!($name)), concat!(stringify!($name), ".gd"));
+        }
+    )*};
+}
+scripts!(awaiting, callbacks, failures, freeing, order, pausing, settings, shutting_down);
+
+#[test]
+fn two_extensions() {
+    let project = probed("two").with_extension("worker", &library("examples/first_version"));
+    run_script(&project, "two_extensions.gd");
+}
+
+#[test]
+fn reloading() {
+    let project = Project::copy("tests/editor", "reloading");
+    let [loaded, first, second] = ["loaded.so", "0.so", "1.so"].map(|f| project.folder.join(f));
+    fs::copy(library("examples/first_version"), &loaded).unwrap();
+    fs::copy(library("examples/first_version"), first).unwrap();
+    fs::copy(library("examples/second_version"), second).unwrap();
+    assert!(
+        project.with_extension("worker", &loaded).run(&["--editor"]).contains("reloading ended")
+    );
+}
+
+#[test]
+fn the_example_plays_itself_and_opens_in_the_editor() {
+    let project = Project::copy("example/godot", "example").with_own_extension("game");
+    assert!(project.run(&["--", "--check"]).contains("All checks passed."));
+    project.run(&["--editor", "--quit-after", "60", "main.tscn"]);
+}
+
+#[test]
+fn the_benchmark_does_the_same_work_in_each_way() {
+    let project = Project::copy("bench/godot", "bench").with_own_extension("bench");
+    assert!(project.run(&["--script", "bench.gd", "--", "--short"]).contains("sleep"));
+}

@@ -1,0 +1,3 @@
+mod worker;
+
+const VERSION: &str = "first";
