@@ -63,8 +63,10 @@ pub trait CallsExt {
 
 impl<T: Inherits<Node>> CallsExt for Gd<T> {
     fn calls(&self) -> Deferrer {
-        let scope = Runtime::start().and_then(|runtime| runtime.scope_of(self));
-        scope.map_or_else(closed, |scope| scope.deferrer())
+        Runtime::known_calls(self.instance_id_unchecked()).unwrap_or_else(|| {
+            let scope = Runtime::start().and_then(|runtime| runtime.scope_of(self));
+            scope.map_or_else(closed, |scope| scope.deferrer())
+        })
     }
 
     fn clear_calls(&self) -> Cancelled {

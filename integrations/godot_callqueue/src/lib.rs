@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
+#![warn(clippy::undocumented_unsafe_blocks)]
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
 // From the top down: each imports only those below it.
@@ -14,6 +15,7 @@ mod owners;
 
 mod connect;
 mod log;
+mod raw;
 
 pub use api::{CallsExt, awaitable, configure, global, set_profiling, shut_down, take_profile};
 pub use awaited::Awaitable;

@@ -13,6 +13,7 @@ use godot::prelude::*;
 
 use crate::connect::connect;
 use crate::log;
+use crate::raw::{CanProcess, NodeId};
 
 /// Any signal would do for a `FreeNotice`. Games seldom emit this one, or cut its connections.
 const WATCHED_SIGNAL: &str = "script_changed";
@@ -20,6 +21,7 @@ const WATCHED_SIGNAL: &str = "script_changed";
 pub(crate) struct Owners {
     parent: Deferrer,
     on_freed: fn(InstanceId),
+    can_process: CanProcess,
     table: RefCell<Table>,
     /// Whether `Table::freed` holds any. This is read after every call.
     has_freed: Cell<bool>,
@@ -29,7 +31,7 @@ pub(crate) struct Owners {
 struct Table {
     /// Dense, because each frame goes through them all.
     owners: Vec<Owner>,
-    places: HashMap<InstanceId, usize>,
+    entries: HashMap<InstanceId, Entry>,
     /// Nodes that are new, or have entered or left the tree, since the last flush.
     moved: Vec<InstanceId>,
     /// The scopes of freed nodes. Closing one runs destructors, which must not meet a node that is half
@@ -38,14 +40,21 @@ struct Table {
     tree_is_paused: bool,
 }
 
+struct Entry {
+    /// Its place in `owners`.
+    index: usize,
+    /// A copy, which saves `calls()` two cache misses.
+    calls: Deferrer,
+}
+
 struct Owner {
-    node: Gd<Node>,
+    node: NodeId,
     scope: Rc<Scope>,
     place: Place,
     is_paused: bool,
 }
 
-/// Knowing this halves the questions that each frame asks Godot.
+/// The tree's signals keep this up to date, so that each frame has one question for a node.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Inside,
@@ -54,35 +63,60 @@ enum Place {
     Unknown,
 }
 
+impl Place {
+    #[cold]
+    fn of(node: NodeId) -> Option<Self> {
+        Some(if node.node()?.is_inside_tree() { Self::Inside } else { Self::Outside })
+    }
+}
+
 impl Owner {
     /// Gives `false` if the node is gone.
-    #[inline]
-    fn follow_pause(&mut self) -> bool {
-        if self.place != Place::Inside {
-            if !self.node.is_instance_valid() {
-                return false;
-            }
-            self.place = if self.node.is_inside_tree() { Place::Inside } else { Place::Outside };
-        }
-        let is_paused = self.place == Place::Outside || !self.node.can_process();
+    #[inline(always)]
+    fn follow_pause(&mut self, can_process: &CanProcess) -> bool {
+        let Some(runs) = self.ask(can_process) else { return false };
+        let is_paused = !runs;
         if self.is_paused != is_paused {
             self.is_paused = is_paused;
             self.scope.set_paused(is_paused);
         }
         true
     }
+
+    #[inline]
+    fn ask(&mut self, can_process: &CanProcess) -> Option<bool> {
+        if self.place == Place::Unknown {
+            self.place = Place::of(self.node)?;
+        }
+        match self.place {
+            Place::Inside => can_process.ask(self.node),
+            _ => can_process.exists(self.node).then_some(false),
+        }
+    }
 }
 
 impl Owners {
     pub(crate) fn new(parent: Deferrer, on_freed: fn(InstanceId)) -> Self {
-        Self { parent, on_freed, table: RefCell::default(), has_freed: Cell::new(false) }
+        Self {
+            parent,
+            on_freed,
+            can_process: CanProcess::new(),
+            table: RefCell::default(),
+            has_freed: Cell::new(false),
+        }
+    }
+
+    /// `None` if the node has no scope yet.
+    #[inline]
+    pub(crate) fn calls_of(&self, id: InstanceId) -> Option<Deferrer> {
+        self.table.borrow().entries.get(&id).map(|entry| entry.calls.clone())
     }
 
     /// The node's scope, which is made at its first use. `None` if the node has been freed.
     pub(crate) fn scope_of(&self, id: InstanceId) -> Option<Rc<Scope>> {
         let table = self.table.borrow();
-        if let Some(&place) = table.places.get(&id) {
-            return Some(table.owners[place].scope.clone());
+        if let Some(entry) = table.entries.get(&id) {
+            return Some(table.owners[entry.index].scope.clone());
         }
         drop(table);
         self.add(id)
@@ -97,9 +131,14 @@ impl Owners {
         scope.set_paused(is_paused);
 
         let table = &mut *self.table.borrow_mut();
-        table.places.insert(id, table.owners.len());
+        table.entries.insert(id, Entry { index: table.owners.len(), calls: scope.deferrer() });
         // It may be on its way out of the tree, with the notice of that already sent.
-        table.owners.push(Owner { node, scope: scope.clone(), place: Place::Unknown, is_paused });
+        table.owners.push(Owner {
+            node: NodeId::of(&node),
+            scope: scope.clone(),
+            place: Place::Unknown,
+            is_paused,
+        });
         table.moved.push(id);
         Some(scope)
     }
@@ -113,7 +152,7 @@ impl Owners {
     /// Says whether the node's work was paused, and so may now be free to run.
     pub(crate) fn note_move(&self, id: InstanceId) -> bool {
         let table = &mut *self.table.borrow_mut();
-        let Some(owner) = table.places.get(&id).map(|&place| &mut table.owners[place]) else {
+        let Some(owner) = table.entries.get(&id).map(|entry| &mut table.owners[entry.index]) else {
             return false;
         };
         if owner.place != Place::Unknown {
@@ -126,10 +165,10 @@ impl Owners {
     /// Says whether the node had a scope. `end_freed` must be called before any more work runs.
     pub(crate) fn note_freed(&self, id: InstanceId) -> bool {
         let table = &mut *self.table.borrow_mut();
-        let Some(place) = table.places.remove(&id) else { return false };
-        table.freed.push_back(table.owners.swap_remove(place).scope);
-        if let Some(last) = table.owners.get(place) {
-            table.places.insert(last.node.instance_id_unchecked(), place);
+        let Some(Entry { index, .. }) = table.entries.remove(&id) else { return false };
+        table.freed.push_back(table.owners.swap_remove(index).scope);
+        if let Some(last) = table.owners.get(index) {
+            table.entries.get_mut(&last.node.id()).expect("each owner has one").index = index;
         }
         self.has_freed.set(true);
         true
@@ -164,8 +203,8 @@ impl Owners {
         // Nodes whose `FreeNotice` was dropped on another thread, or is held by a script.
         let mut gone = Vec::new();
         let mut follow = |owner: &mut Owner| {
-            if !owner.follow_pause() {
-                gone.push(owner.node.instance_id_unchecked());
+            if !owner.follow_pause(&self.can_process) {
+                gone.push(owner.node.id());
             }
         };
         {
@@ -173,8 +212,8 @@ impl Owners {
             if ask_all || table.tree_is_paused != tree_is_paused {
                 table.owners.iter_mut().for_each(follow);
             } else {
-                for place in table.moved.iter().filter_map(|id| table.places.get(id)) {
-                    follow(&mut table.owners[*place]);
+                for entry in table.moved.iter().filter_map(|id| table.entries.get(id)) {
+                    follow(&mut table.owners[entry.index]);
                 }
             }
             table.moved.clear();
@@ -188,9 +227,9 @@ impl Owners {
 
     /// Takes our callables off the nodes that live on.
     pub(crate) fn disconnect(&self) {
-        for Owner { mut node, .. } in self.table.take().owners {
-            let notice = self.notice(node.instance_id_unchecked());
-            if node.is_instance_valid() && node.is_connected(WATCHED_SIGNAL, &notice) {
+        for mut node in self.table.take().owners.iter().filter_map(|owner| owner.node.node()) {
+            let notice = self.notice(node.instance_id());
+            if node.is_connected(WATCHED_SIGNAL, &notice) {
                 node.disconnect(WATCHED_SIGNAL, &notice);
             }
         }

@@ -90,6 +90,15 @@ impl Runtime {
         Some(runtime)
     }
 
+    /// The short way for a node that has a scope already.
+    #[inline]
+    pub(crate) fn known_calls(node: InstanceId) -> Option<Deferrer> {
+        STATE.with(|state| match &*state.borrow() {
+            State::Running(runtime) => runtime.owners.calls_of(node),
+            _ => None,
+        })
+    }
+
     pub(crate) fn global(&self) -> Deferrer {
         self.global.deferrer()
     }

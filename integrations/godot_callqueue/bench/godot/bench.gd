@@ -6,7 +6,7 @@ const HOUR := 3600.0
 
 # `--short` only shows that every contestant does its work.
 var is_short := "--short" in OS.get_cmdline_user_args()
-var rounds := 1 if is_short else 9
+var rounds := 1 if is_short else 15
 var many := 20 if is_short else 1000
 var stage: Node
 var counters := []
@@ -57,8 +57,9 @@ func _initialize():
 	for nodes in [many, 1]:
 		await race("%d deferred calls, on %d nodes" % [many, nodes], many, {
 			"GDScript": defer_in_script.bind(nodes),
-			"godot-rust": defer_in_rust.bind(nodes, false),
-			"callqueue": defer_in_rust.bind(nodes, true),
+			"godot-rust": defer_in_rust.bind(nodes, "GodotRust"),
+			"callqueue": defer_in_rust.bind(nodes, "Callqueue"),
+			"(not deferred)": defer_in_rust.bind(nodes, "AtOnce"),
 		})
 	await race("%d nodes' coroutines resume" % many, many, {
 		"GDScript": start.bind(Scripted, many, "count_frames"),
@@ -96,9 +97,9 @@ func defer_in_script(nodes: int):
 	stage.add_child(deferring)
 
 
-func defer_in_rust(nodes: int, with_callqueue: bool):
+func defer_in_rust(nodes: int, way: String):
 	make(Counter, nodes)
-	stage.add_child(Deferring.to(targets(), with_callqueue))
+	stage.add_child(Deferring.to(targets(), way))
 
 
 func start(kind, nodes: int, method: StringName, arguments := []):
@@ -107,6 +108,7 @@ func start(kind, nodes: int, method: StringName, arguments := []):
 		counter.callv(method, arguments)
 
 
+# The first two contestants are the rivals, and the third is ours.
 # Prints each contestant's median, and its fastest and slowest turns. The turns are shuffled.
 func race(title: String, counts_per_frame: float, contestants: Dictionary):
 	var times := {}
@@ -118,15 +120,14 @@ func race(title: String, counts_per_frame: float, contestants: Dictionary):
 			var time := await time_frame(contestants[contestant], counts_per_frame)
 			times.get_or_add(contestant, []).append(time - empty)
 	print("\n", title, ": µs a frame")
-	var best_rival := INF
+	var medians := []
 	for contestant in contestants:
 		var sorted: Array = times[contestant]
 		sorted.sort()
 		var median: float = sorted[rounds >> 1]
-		print("  %-13s %8.1f  (%.1f to %.1f)" % [contestant, median, sorted[0], sorted[-1]])
-		if contestant == "callqueue":
-			print("  %.1f times as fast as the faster rival" % (best_rival / median))
-		best_rival = min(best_rival, median)
+		print("  %-15s %8.1f  (%.1f to %.1f)" % [contestant, median, sorted[0], sorted[-1]])
+		medians.append(median)
+	print("  callqueue is %.1f times as fast as the faster rival." % (min(medians[0], medians[1]) / medians[2]))
 
 
 func time_frame(set_up: Callable, counts_per_frame: float) -> float:

@@ -76,18 +76,29 @@ impl Counter {
 #[class(no_init, base = Node)]
 struct Deferring {
     counters: Vec<Gd<Counter>>,
-    with_callqueue: bool,
+    way: Way,
+}
+
+#[derive(GodotConvert, Clone, Copy, Debug)]
+#[godot(via = GString)]
+enum Way {
+    GodotRust,
+    Callqueue,
+    /// Clones and binds the node as the others do, but at once. No queue can be faster.
+    AtOnce,
 }
 
 #[godot_api]
 impl INode for Deferring {
     fn process(&mut self, _delta: f64) {
         for counter in &mut self.counters {
-            if self.with_callqueue {
-                let mut this = counter.clone();
-                counter.calls().push(move |()| this.bind_mut().count += 1).unwrap();
-            } else {
-                counter.run_deferred(|this: &mut Counter| this.count += 1);
+            match self.way {
+                Way::GodotRust => counter.run_deferred(|this: &mut Counter| this.count += 1),
+                Way::Callqueue => {
+                    let mut this = counter.clone();
+                    counter.calls().push(move |()| this.bind_mut().count += 1).unwrap();
+                }
+                Way::AtOnce => counter.clone().bind_mut().count += 1,
             }
         }
     }
@@ -96,9 +107,9 @@ impl INode for Deferring {
 #[godot_api]
 impl Deferring {
     #[func]
-    fn to(counters: VarArray, with_callqueue: bool) -> Gd<Self> {
+    fn to(counters: VarArray, way: Way) -> Gd<Self> {
         let counters = counters.iter_shared().map(|counter| counter.to()).collect();
-        Gd::from_object(Self { counters, with_callqueue })
+        Gd::from_object(Self { counters, way })
     }
 
     /// Takes the queue out of the frame until its next use, so that no rival pays for it.
