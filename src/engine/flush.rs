@@ -1,5 +1,6 @@
 //! Runs round after round, until no work is left or a limit is reached.
 
+use std::mem::{self, ManuallyDrop};
 use std::time::Duration;
 
 use super::observe::Observer;
@@ -50,7 +51,7 @@ impl<C: ?Sized> Flusher<C> {
         engine.shut_down(&mut panic);
         panic.catch(|| drop(self.handler.take()));
         panic.catch(|| engine.after_each.set(None));
-        panic.catch(|| drop(std::mem::replace(&mut self.clock, WallClock::Missing)));
+        panic.catch(|| drop(mem::replace(&mut self.clock, WallClock::Missing)));
         panic.resume();
     }
 
@@ -253,26 +254,45 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     #[inline(always)]
     pub(super) fn end(self) -> Flushed {
-        let (engine, calls, is_drained) = (self.engine, self.calls, self.is_drained);
-        let rounds = self.rounds + usize::from(calls > self.calls_before_round);
-        // Arm the hook before looking, so that a push either fires it or shows in `remaining`.
-        drop(self);
-        let remaining = !is_drained && {
-            engine.collect();
-            engine.has_ready()
+        let rounds = self.rounds + usize::from(self.calls > self.calls_before_round);
+        let this = ManuallyDrop::new(self);
+        let remaining = match this.is_drained {
+            true => this.engine.end_flush(this.calls),
+            false => this.engine.end_flush_early(this.calls),
         };
-        Flushed { calls, rounds, remaining }
+        Flushed { calls: this.calls, rounds, remaining }
     }
 }
 
 impl<C: ?Sized> Drop for Flush<'_, C> {
     fn drop(&mut self) {
-        let engine = self.engine;
-        engine.is_flushing.set(false);
-        engine.lane.end_flush();
-        engine.retire_lingering();
-        engine.release_idle(self.calls);
-        engine.needs_flush.set(engine.has_ready());
-        engine.arm();
+        self.engine.end_flush_early(self.calls);
+    }
+}
+
+/// Both say whether work is left.
+impl<C: ?Sized> Engine<C> {
+    #[inline(always)]
+    fn end_flush(&self, calls: usize) -> bool {
+        self.is_flushing.set(false);
+        self.needs_flush.set(self.intake.needs_arming.get());
+        self.retire_lingering();
+        self.release_idle(calls);
+        false
+    }
+
+    /// Ends one that has not found the queue empty, and so has not armed the hook.
+    #[inline(never)]
+    fn end_flush_early(&self, calls: usize) -> bool {
+        self.lane.end_flush();
+        let remaining = self.arm() || self.has_ready();
+        self.end_flush(calls);
+        if remaining {
+            self.needs_flush.set(true);
+            let mut panic = FirstPanic::default();
+            panic.catch(|| self.note_local_work());
+            panic.resume();
+        }
+        remaining
     }
 }

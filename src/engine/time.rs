@@ -26,6 +26,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline(always)]
     pub(super) fn step(&self, begin: impl FnOnce(&QueueClock) -> bool) {
         let mut panic = FirstPanic::default();
+        self.expect_flush();
         if self.cancels.is_nested() {
             // A destructor is starting a frame. The lane needs a scope's cancelled calls to be its
             // oldest, and those for the next frame are about to go behind newer ones.
@@ -123,6 +124,9 @@ impl<C: ?Sized> Engine<C> {
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Duration> {
+        if !self.is_empty() {
+            return Some(Duration::ZERO);
+        }
         self.update_time();
         match self.time_to_frame() {
             Some(Duration::ZERO) => Some(Duration::ZERO),

@@ -38,13 +38,13 @@ use crate::values::{Config, WakeHook};
 
 /// The inbox has gained something since it was last collected.
 const NEWS: u8 = 1;
-/// `Config::wake_on_local_work`. It shares the byte, so that a local push checks both at once.
-const WAKES_ON_LOCAL_WORK: u8 = 2;
+/// The next local work must fire the hook. It shares the byte, so that a local push checks both at once.
+const AWAITS_LOCAL_WORK: u8 = 2;
 
 type LockedInbox<'a, C> = Guard<'a, Contents<C>>;
 
 pub(crate) struct Inbox<C: ?Sized + 'static> {
-    /// `NEWS` and `WAKES_ON_LOCAL_WORK`. It changes only under the lock.
+    /// `NEWS` and `AWAITS_LOCAL_WORK`. It changes only under the lock.
     ///
     /// `Relaxed` is enough: a load sees every store that happened before it, and whoever sees
     /// news takes the lock before touching anything else.
@@ -55,8 +55,8 @@ pub(crate) struct Inbox<C: ?Sized + 'static> {
     /// Both lead to the host's parking_lot.
     new_completion: fn() -> Completion,
     new_waitlist: fn() -> Waitlist,
-    /// What `flags` holds while there is no news.
-    settings: u8,
+    /// What arming adds to `flags`.
+    armed_flags: u8,
     has_hook: bool,
     /// Whether another thread announced news while threads were watched. It only shapes advice,
     /// so `Relaxed` is enough.
@@ -90,7 +90,8 @@ impl<C: ?Sized> Inbox<C> {
     /// The calling thread becomes the flushing thread, and the calling code the host.
     pub(crate) fn new(config: &Config) -> Arc<Self> {
         let pool = Arc::new(Pool::new(config));
-        let settings = if config.wake_on_local_work { WAKES_ON_LOCAL_WORK } else { 0 };
+        let wakes_on_local_work = config.wake_on_local_work && config.on_wake.is_some();
+        let armed_flags = if wakes_on_local_work { AWAITS_LOCAL_WORK } else { 0 };
         let contents = Contents {
             calls: SendBuffer::new(pool.clone()),
             woken: Vec::new(),
@@ -102,13 +103,13 @@ impl<C: ?Sized> Inbox<C> {
             watches_threads: false,
         };
         Arc::new(Self {
-            flags: CachePadded::new(AtomicU8::new(settings)),
+            flags: CachePadded::new(AtomicU8::new(armed_flags)),
             contents: CachePadded::new(Monitor::new(contents)),
             pool,
             thread: HostThread::current(),
             new_completion: Completion::new,
             new_waitlist: Waitlist::new,
-            settings,
+            armed_flags,
             has_hook: config.on_wake.is_some(),
             foreign_news: AtomicBool::new(false),
         })
@@ -138,8 +139,14 @@ impl<C: ?Sized> Inbox<C> {
     }
 
     #[inline]
-    pub(crate) fn wakes_on_local_work(&self) -> bool {
-        self.settings != 0
+    pub(crate) fn awaits_local_work(&self) -> bool {
+        self.flags.load(Relaxed) & AWAITS_LOCAL_WORK != 0
+    }
+
+    /// The caller holds the lock.
+    #[inline]
+    fn change_flags(&self, set: u8, clear: u8) {
+        self.flags.store((self.flags.load(Relaxed) | set) & !clear, Relaxed);
     }
 
     /// Whether the inbox holds a call, or a wake for which `would_run`. That runs under the lock.
@@ -168,7 +175,7 @@ impl<C: ?Sized> Inbox<C> {
     #[cold]
     fn announce_first(&self, mut contents: LockedInbox<'_, C>) {
         contents.announced = true;
-        self.flags.store(self.settings | NEWS, Relaxed);
+        self.change_flags(NEWS, 0);
         let (sleeping, watched) = (mem::take(&mut contents.sleeping), contents.watches_threads);
         let hook = contents.disarm();
         drop(contents);
@@ -195,7 +202,7 @@ impl<C: ?Sized> Inbox<C> {
             contents.woken.drain(..).for_each(wake);
         }
         contents.announced = false;
-        self.flags.store(self.settings, Relaxed);
+        self.change_flags(0, NEWS);
         mem::take(&mut contents.starved)
     }
 
@@ -216,7 +223,7 @@ impl<C: ?Sized> Inbox<C> {
                     calls.append(&mut contents.calls);
                     contents.calls.swap(calls);
                     // `visit` may have collected, which clears the news.
-                    inbox.flags.store(inbox.settings | NEWS, Relaxed);
+                    inbox.change_flags(NEWS, 0);
                 }
             }
         }
@@ -232,12 +239,17 @@ impl<C: ?Sized> Inbox<C> {
             let mut contents = self.contents.lock();
             contents.armed = true;
             contents.announced = false;
+            self.change_flags(self.armed_flags, 0);
         }
     }
 
-    /// Fires the hook if it is armed, and disarms it. This leaves no news.
-    pub(crate) fn fire_hook(&self) {
-        let hook = if self.has_hook { self.contents.lock().disarm() } else { None };
+    /// Lets local work pass unnoticed until the hook is armed again. If it `fires`, it first fires an
+    /// armed hook. This leaves no news.
+    pub(crate) fn stop_awaiting_local_work(&self, fires: bool) {
+        let mut contents = self.contents.lock();
+        self.change_flags(0, AWAITS_LOCAL_WORK);
+        let hook = if fires { contents.disarm() } else { None };
+        drop(contents);
         if let Some(hook) = hook {
             hook();
         }

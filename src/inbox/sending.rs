@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Inbox, LockedInbox, NEWS, ScopeAccess};
 use crate::raw::{Call, Origin, Owner, Pool, SendBuffer, Shortage, entry_size};
-use crate::sync::{Deadline, Relaxed};
+use crate::sync::Deadline;
 use crate::values::{OomCause, OutOfMemory, PushError, Refuser};
 
 /// An allocator does not say when it has memory again, so a blocked producer asks it this often.
@@ -187,7 +187,7 @@ impl<C: ?Sized> Inbox<C> {
             // Only the flushing thread can free idle tables, so ask it to.
             let mut contents = self.contents.lock();
             contents.starved = true;
-            self.flags.store(self.settings | NEWS, Relaxed);
+            self.change_flags(NEWS, 0);
         }
         refusal.into()
     }

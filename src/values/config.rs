@@ -38,7 +38,7 @@ impl Config {
             page_allocator: None,
             runaway_limit: 1 << 21,
             on_wake: None,
-            wake_on_local_work: false,
+            wake_on_local_work: true,
             timer_slack: Duration::ZERO,
             runaway_time: Duration::from_secs(2),
             wall_clock: None,
@@ -135,10 +135,12 @@ impl Config {
 
     /// Tells a sleeping event loop that it has work.
     ///
-    /// A [`Sender`](crate::Sender)'s push, a batch's `submit` or a coroutine's waker calls `hook`
-    /// on its own thread, with no lock held. It then stays quiet until the next flush has ended, so
-    /// a burst causes one wake. Work that a flush leaves (after `remaining`, a runaway or a panic)
-    /// causes no new wake, so ask for another frame then.
+    /// Whatever adds work calls `hook` on its own thread, with no lock held. It then stays quiet
+    /// until the next flush has ended, so a burst causes one wake. A flush that leaves ready work
+    /// calls it too.
+    ///
+    /// From [`advance`](crate::CallQueue::advance) or `catch_up` until the flush ends, the loop is
+    /// awake, so only other threads and wakers call it.
     ///
     /// ```
     /// use callqueue::{CallQueue, Config};
@@ -156,12 +158,11 @@ impl Config {
         self
     }
 
-    /// Makes work that the flushing thread adds outside a flush fire [`on_wake`](Self::on_wake) too.
+    /// Whether the flushing thread's own work fires [`on_wake`](Self::on_wake). The default is `true`.
     ///
-    /// That includes timers, the end of a pause, and a change of time scale or inheritance, but not
-    /// `advance`. Every flush arms the hook again, even an idle one. It is for hosts whose callbacks
-    /// run outside the loop's own handler: GUI toolkits, browsers and async runtimes. It makes local
-    /// pushes slower, and is off by default.
+    /// That covers a toolkit's callback that pushes, sets a timer, ends a pause or changes a time
+    /// scale, and a flush that leaves work. Turn it off if the hook must only be called for other
+    /// threads and wakers.
     pub fn wake_on_local_work(mut self, on: bool) -> Self {
         self.wake_on_local_work = on;
         self

@@ -41,7 +41,7 @@ fn every_way_a_flush_can_end_arms_the_hook_again() {
         },
     ];
     for end in ends {
-        let (mut queue, wakes) = watched(Config::new().runaway_limit(0));
+        let (mut queue, wakes) = watched(Config::new().runaway_limit(0).wake_on_local_work(false));
         (0..2).for_each(|n| queue.sender().push(log(n)).unwrap());
         end(&mut queue);
         assert_eq!(wakes.get(), 1);
@@ -63,9 +63,9 @@ fn a_sleeping_loop_learns_of_frames_from_next_deadline_and_of_events_from_the_ho
     flushed(&mut queue);
     assert_eq!(queue.next_deadline(), Some(Duration::ZERO));
     frame(&mut queue, SECOND);
-    assert_eq!((queue.next_deadline(), wakes.get()), (None, 0));
+    assert_eq!((queue.next_deadline(), wakes.get()), (None, 1), "only the spawn has woken it");
     click.send(7).unwrap();
-    assert_eq!((wakes.get(), flushed(&mut queue)), (1, vec![7]));
+    assert_eq!((wakes.get(), flushed(&mut queue)), (2, vec![7]));
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn a_flush_that_returns_early_frees_the_tables_that_starve_a_producer() {
 
 #[test]
 fn the_end_of_a_pause_wakes_the_loop_but_its_start_does_not() {
-    let (queue, wakes) = watched(Config::new().wake_on_local_work(true));
+    let (queue, wakes) = watched(Config::new());
     let scope = queue.scope("world");
     for (is_paused, expected) in [(false, 0), (true, 0), (false, 1)] {
         scope.set_paused(is_paused);
@@ -171,11 +171,63 @@ fn the_end_of_a_pause_wakes_the_loop_but_its_start_does_not() {
 
 #[test]
 fn a_restart_wakes_the_loop_although_the_old_destructor_panics() {
-    let (mut queue, wakes) = watched(Config::new().wake_on_local_work(true));
+    let (mut queue, wakes) = watched(Config::new());
     queue.spawn("walk", keeping(on_drop(|| fail("old")))).unwrap();
     flushed(&mut queue);
     let before = wakes.get();
     assert_eq!(panic_of(|| queue.restart("walk", ticker(1))), "old");
     assert_eq!(wakes.get(), before + 1);
     assert_eq!(flushed(&mut queue), [1]);
+}
+
+#[test]
+fn by_default_a_callback_that_adds_work_wakes_the_loop_once() {
+    let (mut queue, wakes) = watched(Config::new());
+    for turn in 1..=3 {
+        queue.push(log(1)).unwrap();
+        queue.push_next_frame(log(2)).unwrap();
+        assert_eq!((wakes.get(), queue.next_deadline()), (2 * turn - 1, Some(Duration::ZERO)));
+        assert_eq!(frame(&mut queue, MS), [1, 2]);
+        queue.push_after(SECOND, log(3)).unwrap();
+        assert_eq!((wakes.get(), queue.next_deadline()), (2 * turn, Some(SECOND)));
+        assert_eq!(frame(&mut queue, SECOND), [3]);
+    }
+}
+
+#[test]
+fn a_flush_that_leaves_work_wakes_the_loop() {
+    let (mut queue, wakes) = watched(Config::new());
+    queue.advance(MS);
+    [log(1), log(2)].into_iter().for_each(|call| queue.push(call).unwrap());
+    queue.push(|_| fail("call")).unwrap();
+    queue.push(log(3)).unwrap();
+    queue.flush_for(&mut Log::new(), Duration::ZERO).unwrap();
+    assert_eq!((wakes.get(), queue.next_deadline()), (1, Some(Duration::ZERO)));
+    panic_of(|| queue.flush(&mut Log::new()));
+    assert_eq!((wakes.get(), flushed(&mut queue)), (2, vec![3]));
+    assert_eq!((wakes.get(), queue.next_deadline()), (2, None));
+}
+
+#[test]
+fn between_advance_and_the_end_of_the_flush_only_other_threads_wake_the_loop() {
+    let (mut queue, wakes) = watched(Config::new());
+    for _ in 0..3 {
+        queue.advance(MS);
+        let defer = queue.deferrer();
+        queue.push(move |_| defer.push(log(1)).unwrap()).unwrap();
+        assert_eq!((flushed(&mut queue), wakes.get()), (vec![1], 0));
+    }
+    queue.advance(MS);
+    queue.push_after(1000 * SECOND, log(2)).unwrap();
+    let sender = queue.sender();
+    std::thread::spawn(move || sender.push(log(3)).unwrap()).join().unwrap();
+    assert_eq!(wakes.get(), 1);
+}
+
+#[test]
+fn an_idle_flush_after_advance_lets_callbacks_wake_the_loop_again() {
+    let (mut queue, wakes) = watched(Config::new());
+    assert!(frame(&mut queue, MS).is_empty());
+    queue.push(log(1)).unwrap();
+    assert_eq!(wakes.get(), 1);
 }

@@ -23,7 +23,8 @@ use super::subject::{self, CallQueue, Config};
 
 /// The peers have no limit, so ours is set out of reach.
 pub fn roomy_config() -> Config {
-    Config::new().max_bytes(1 << 30)
+    // The guard reads the clock as often as by default, but valgrind cannot make a chain a runaway.
+    Config::new().max_bytes(1 << 30).runaway_time(std::time::Duration::from_secs(3600))
 }
 
 pub fn roomy_queue<C>() -> CallQueue<C> {
