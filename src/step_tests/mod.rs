@@ -1,5 +1,6 @@
 //! Work that must not grow faster than its input.
 
+mod deadlines;
 mod keys;
 mod locks;
 mod scopes;
