@@ -22,6 +22,8 @@ mod additions;
 mod awaits;
 #[cfg(not(feature = "released-api"))]
 mod bounded;
+#[cfg(not(feature = "released-api"))]
+mod bystanders;
 mod coroutines;
 mod costs;
 mod frame;
@@ -74,6 +76,8 @@ fn benchmarks(with_threads: bool) -> Vec<Benchmark> {
         race::benchmark(races.into_iter().flatten()),
         costs::benchmark(),
         scaling::benchmark(),
+        #[cfg(not(feature = "released-api"))]
+        bystanders::benchmark(),
         stalls::benchmark(),
         latency::benchmark(),
         frame::benchmark(),

@@ -4,7 +4,7 @@ pub const USAGE: &str = "\
 Usage: callqueue-peers [FILTER]... [OPTION]...
 
 A filter picks the table of that name, or else every row whose name contains it.
-The tables are peers, costs, scaling, stalls, latency and frame.
+The tables are peers, costs, scaling, bystanders, stalls, latency and frame.
 
   --repeat N        Run N times, and print each row's middle run and the range of all.
   --chart FILE.svg  Draw the ratios of the rows that have a peer. FILE-inline.md is for rustdoc.

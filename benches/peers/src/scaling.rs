@@ -16,6 +16,7 @@ pub type Sample = Box<dyn FnMut() -> f64>;
 /// A small size and a large one, and how the table shows them.
 type Sizes = ([u64; 2], &'static str);
 
+const FEW: Sizes = ([1000, 10_000], "1,000 and 10,000");
 const MANY: Sizes = ([10_000, 100_000], "10,000 and 100,000");
 
 /// `set_up` takes a size, and gives a sample for each version.
@@ -56,15 +57,14 @@ pub fn benchmark() -> Benchmark {
             ([4 << 20, 32 << 20], "4 and 32 MiB"),
             |limit| each_version!(ours::scaling::replace_oldest_timers(limit)),
         ),
-        // These two are smaller, so that a version in which they are quadratic can be measured too.
-        row(
-            "Spawning while `running(name) < n`",
-            ([1000, 10_000], "1,000 and 10,000"),
-            per_item!(spawn_up_to_a_count),
-        ),
+        // The rest are smaller, so that a version in which they are quadratic can be measured too.
+        row("Spawning while `running(name) < n`", FEW, per_item!(spawn_up_to_a_count)),
         row("Destructors that `stop` their own name", ([500, 5000], "500 and 5,000"), |items| {
             each_version!(ours::scaling::stop_from_destructors(items))
         }),
+        row("Guards that `close` their level", FEW, per_item!(close_from_guards)),
+        row("Pausing each level of a deep tree", FEW, per_item!(pause_levels)),
+        row("Closing each level from inside it", FEW, per_item!(close_levels_from_inside)),
     ];
     let columns = &["Work", "Growth", "Sizes", "Small, ns", "Large, ns"];
     Benchmark { name: "scaling", columns, rows }

@@ -3,11 +3,12 @@
 //! A load for `per_item` works on `items` items, and gives the nanoseconds of its timed part.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::thread;
 use std::time::Duration;
 
 use super::roomy_queue;
-use super::subject::{CallQueue, Co, Config, Deferrer};
+use super::subject::{CallQueue, Co, Config, Deferrer, Scope};
 use crate::harness::{SINK, timed};
 use crate::scaling::Sample;
 
@@ -115,4 +116,37 @@ pub fn stop_from_destructors(items: u64) -> Sample {
     Box::new(move || {
         thread::Builder::new().stack_size(STACK).spawn(sample).unwrap().join().unwrap()
     })
+}
+
+pub fn close_from_guards(queue: &mut CallQueue, items: u64) -> f64 {
+    struct Closes(Rc<Scope>);
+
+    impl Drop for Closes {
+        fn drop(&mut self) {
+            self.0.close();
+        }
+    }
+    let level = Rc::new(queue.scope("level"));
+    for guard in (0..items).map(|_| Closes(level.clone())) {
+        level.spawn("guard", async move |_| drop(guard)).unwrap();
+    }
+    timed(|| assert_eq!(level.close().coroutines.len() as u64, items))
+}
+
+/// A chain of scopes, from the top down.
+fn levels(queue: &CallQueue, depth: u64) -> Vec<Scope> {
+    let below = |parent: &Scope| Some(parent.scope("level"));
+    std::iter::successors(Some(queue.scope("top")), below).take(depth as usize).collect()
+}
+
+pub fn pause_levels(queue: &mut CallQueue, depth: u64) -> f64 {
+    let levels = levels(queue, depth);
+    timed(|| levels.iter().for_each(|level| level.set_paused(true)))
+}
+
+pub fn close_levels_from_inside(queue: &mut CallQueue, depth: u64) -> f64 {
+    let levels = levels(queue, depth);
+    let leaf = levels[levels.len() - 1].deferrer();
+    leaf.push(move |_| drop(levels)).unwrap();
+    timed(|| assert_eq!(queue.flush(&mut ()).unwrap().calls, 1))
 }
