@@ -6,7 +6,7 @@ use super::deferrer::Deferrer;
 use super::task::Task;
 use super::waits::{Interval, NextFrame, Sleep, Timeout, YieldNow};
 use crate::coroutines::{Coroutine, FrameWait, Grid, TimeWait};
-use crate::raw::Shared;
+use crate::raw::{Origin, Shared};
 use crate::time::{deadline_after, to_duration};
 use crate::values::{Key, Outcome, PushError, WaitError};
 
@@ -106,13 +106,15 @@ impl<C: ?Sized> Co<C> {
     /// # Errors
     /// As for [`Deferrer::spawn`].
     #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
     pub fn spawn<Fut: Future<Output: Outcome> + 'static>(
         &self,
         name: impl Into<Key>,
         start: impl FnOnce(Self) -> Fut + 'static,
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Self { deferrer: self.deferrer.clone(), coroutine };
-        let task = self.engine.spawn(self.state(), &name.into(), false, co, &mut Some(start))?;
+        let label = (&name.into(), Origin::caller());
+        let task = self.engine.spawn(self.state(), label, false, co, &mut Some(start))?;
         Ok(Task::new(task.child_of(&self.coroutine)))
     }
 

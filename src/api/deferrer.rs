@@ -151,7 +151,7 @@ impl<C: ?Sized> Deferrer<C> {
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push_next_frame(&self, call: impl FnOnce(&mut C) + 'static) -> Result<(), PushError> {
-        self.engine.push_next_frame(self.scope.as_deref(), call, Origin::caller())
+        self.engine.push_next_frame(self.scope.as_deref(), &mut Some(call), Origin::caller())
     }
 
     /// Runs `call` once `delay` of this scope's time has passed, and never before the next frame.
@@ -221,7 +221,7 @@ impl<C: ?Sized> Deferrer<C> {
     /// assert_eq!(widths, [1024]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    #[doc(alias = "replace", alias = "debounce")]
+    #[doc(alias = "replace")]
     #[inline]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push_latest(
@@ -254,13 +254,15 @@ impl<C: ?Sized> Deferrer<C> {
     /// ```
     #[doc(alias = "StartCoroutine", alias = "spawn_local", alias = "coroutine")]
     #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
     pub fn spawn<Fut: Future<Output: Outcome> + 'static>(
         &self,
         name: impl Into<Key>,
         start: impl FnOnce(Co<C>) -> Fut + 'static,
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Co { deferrer: self.clone(), coroutine };
-        self.engine.spawn(self.state(), &name.into(), false, co, &mut Some(start)).map(Task::new)
+        let label = (&name.into(), Origin::caller());
+        self.engine.spawn(self.state(), label, false, co, &mut Some(start)).map(Task::new)
     }
 
     /// Like [`spawn`](Self::spawn), and stops the other coroutines of that name in this very scope.
@@ -275,15 +277,36 @@ impl<C: ?Sized> Deferrer<C> {
     /// assert_eq!(queue.running("update"), 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    #[doc(alias = "retrigger")]
+    ///
+    /// One that sleeps and then acts is a debounce:
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut saves) = (callqueue::CallQueue::<u32>::new(), 0);
+    /// for pause in [100, 100, 100, 500] {
+    ///     queue.restart("autosave", async |co| {
+    ///         co.sleep(Duration::from_millis(300)).await;
+    ///         co.with(|saves| *saves += 1);
+    ///     })?;
+    ///     queue.flush(&mut saves)?;
+    ///     queue.advance(Duration::from_millis(pause));
+    ///     queue.flush(&mut saves)?;
+    /// }
+    /// assert_eq!(saves, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "retrigger", alias = "debounce")]
     #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
     pub fn restart<Fut: Future<Output: Outcome> + 'static>(
         &self,
         name: impl Into<Key>,
         start: impl FnOnce(Co<C>) -> Fut + 'static,
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Co { deferrer: self.clone(), coroutine };
-        self.engine.spawn(self.state(), &name.into(), true, co, &mut Some(start)).map(Task::new)
+        let label = (&name.into(), Origin::caller());
+        self.engine.spawn(self.state(), label, true, co, &mut Some(start)).map(Task::new)
     }
 
     /// Cancels the coroutines of that name in this scope and its descendants, and counts them.

@@ -19,6 +19,7 @@ use crate::values::{Key, Outcome, PushError};
 
 /// A larger next-frame closure would waste too much of a page.
 const LARGEST_FOR_NEXT_FRAME_PAGES: usize = 512;
+const HANDED_DOWN: &str = "a call is handed down once";
 
 /// Calls that lie in pages. No `scope` stands for the queue itself.
 impl<C: ?Sized> Engine<C> {
@@ -56,17 +57,30 @@ impl<C: ?Sized> Engine<C> {
     pub(crate) fn push_next_frame<F: FnOnce(&mut C) + 'static>(
         &self,
         scope: Option<&ScopeState>,
-        mut call: F,
+        call: &mut Option<F>,
         origin: Origin,
     ) -> Result<(), PushError> {
-        if size_of::<F>() <= LARGEST_FOR_NEXT_FRAME_PAGES {
-            let admission = self.next_frame_admission(scope);
-            match self.lane.push::<true, _, _, _, _>(admission, call, origin, |(), call| call) {
-                Ok(()) => return Ok(()),
-                Err(refused) => call = refused,
-            }
+        if size_of::<F>() <= LARGEST_FOR_NEXT_FRAME_PAGES
+            && self.push_next_frame_in_page(scope, call, origin)
+        {
+            return Ok(());
         }
-        self.push_next_frame_in_slot(scope.unwrap_or(self.root()), &mut Some(call), origin)
+        self.push_next_frame_in_slot(scope.unwrap_or(self.root()), call, origin)
+    }
+
+    /// Leaves a refused call where it was. A debug build keeps this function's copies of a closure
+    /// off the stack of a large one.
+    #[inline]
+    fn push_next_frame_in_page<F: FnOnce(&mut C) + 'static>(
+        &self,
+        scope: Option<&ScopeState>,
+        call: &mut Option<F>,
+        origin: Origin,
+    ) -> bool {
+        let (admission, taken) =
+            (self.next_frame_admission(scope), call.take().expect(HANDED_DOWN));
+        let put_back = |(), refused| *call = Some(refused);
+        self.lane.push::<true, _, _, _, _>(admission, taken, origin, put_back).is_ok()
     }
 
     #[inline(always)]
@@ -97,7 +111,7 @@ impl<C: ?Sized> Engine<C> {
     ) -> Result<impl FnOnce() -> StoredCall<C> + use<'a, C, F>, PushError> {
         let heap_bytes = CallMemory::<F>::HEAP_BYTES + key_bytes;
         let memory = self.admit(scope, kind, heap_bytes, CallMemory::new)?;
-        Ok(move || memory.fill(call.take().expect("a call is handed down once"), origin))
+        Ok(move || memory.fill(call.take().expect(HANDED_DOWN), origin))
     }
 
     #[cold]
@@ -227,7 +241,7 @@ impl<C: ?Sized> Engine<C> {
     pub(crate) fn spawn<A: 'static, S, Fut>(
         &self,
         scope: &Shared<ScopeState>,
-        name: &Key,
+        (name, origin): (&Key, Origin),
         replaces: bool,
         argument: impl FnOnce(Shared<Coroutine>) -> A,
         start: &mut Option<S>,
@@ -241,6 +255,7 @@ impl<C: ?Sized> Engine<C> {
         } else {
             self.admit_coroutine::<_, _, _, BoxRoom<_>>(scope, name, argument, start)?
         };
+        coroutine.origin.set(origin);
         // The task comes last, as holding it across these steps stalls the processor.
         let unclaimed = Unclaimed(&coroutine);
         if replaces {

@@ -106,3 +106,32 @@ fn closures_of_about_a_page_run_intact() {
 fn closures_of_100_kib_run_intact() {
     survives::<{ 100 << 10 }, u8>();
 }
+
+#[test]
+fn every_way_to_queue_16_kib_fits_a_small_stack_in_a_debug_build() {
+    const N: usize = 16 << 10;
+    on_a_small_stack(|| {
+        let (mut queue, signal) = (queue(), callqueue::Signal::new());
+        let (sender, call) = (queue.sender(), bulky::<N>(1));
+        let ways: [&dyn Fn() -> bool; 15] = [
+            &|| queue.push(call).is_ok(),
+            &|| queue.push_or_return(call).is_ok(),
+            &|| queue.push_named(0, call).is_ok(),
+            &|| queue.push_next_frame(call).is_ok(),
+            &|| queue.push_after(SECOND, call).is_ok(),
+            &|| queue.push_once(0, call).is_ok(),
+            &|| queue.push_latest(1, call).is_ok(),
+            &|| queue.spawn(0, async move |co| co.with(call)).is_ok(),
+            &|| queue.connect(0, &signal, move |log, ()| call(log)).is_ok(),
+            &|| sender.push(call).is_ok(),
+            &|| sender.push_named(0, call).is_ok(),
+            &|| sender.push_timeout(SECOND, call).is_ok(),
+            &|| sender.push_with_deferrer(move |log, _| call(log)).is_ok(),
+            &|| sender.call(call).is_ok(),
+            &|| sender.bounded(1).push(call).is_ok(),
+        ];
+        assert!(ways.iter().all(|push| push()));
+        signal.emit(()).unwrap();
+        assert_eq!(frame(&mut queue, SECOND).len(), 15);
+    });
+}

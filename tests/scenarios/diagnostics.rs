@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use callqueue::{CallQueue, Deferrer, Key, Report};
+use callqueue::{CallQueue, Config, Deferrer, Failure, Key, Report, Signal};
 
 use crate::fake_clock::FakeClock;
 use crate::support::*;
@@ -46,8 +46,8 @@ fn a_runaway_gives_the_line_of_the_push() {
     let mut queue = callqueue::CallQueue::with_config(callqueue::Config::new().runaway_limit(0));
     let (defer, line) = (queue.deferrer(), line!() + 1);
     queue.push(move |_| defer.push(log(0)).unwrap()).unwrap();
-    let message = queue.flush(&mut Log::new()).unwrap_err().to_string();
-    assert!(message.contains(&format!(" at {}:{line} ", file!())), "{message}");
+    let message = queue.flush(&mut Log::new()).unwrap_err().culprits[0].to_string();
+    assert!(message.ends_with(&format!(" at {}:{line}", file!())), "{message}");
 }
 
 #[cfg(feature = "tracing")]
@@ -261,4 +261,32 @@ fn the_advice_for_a_coroutine_that_spins_names_yield_now_before_tokio() {
     let text = queue.flush(&mut Log::new()).unwrap_err().to_string();
     let places = ["`yield_now`", "`co.next_frame()`", "tokio"].map(|it| text.find(it).unwrap());
     assert!(places.is_sorted(), "{text}");
+}
+
+#[test]
+fn a_coroutine_has_the_line_of_its_spawn_only_with_the_feature() {
+    let place = |line: u32| cfg!(feature = "track-location").then(|| format!("{}:{line}", file!()));
+    let spin = async |co: callqueue::Co<Vec<Failure>>| loop {
+        co.yield_now().await;
+    };
+    let (mut queue, signal) =
+        (CallQueue::with_config(Config::new().runaway_limit(500)), Signal::new());
+    let first = line!() + 1;
+    queue.spawn("a", async |_| fail("boom")).unwrap();
+    queue.restart("b", async |_| Err::<(), _>("lost")).unwrap();
+    queue.connect("c", &signal, |_, ()| fail("boom")).unwrap();
+    queue.spawn("d", async move |co| drop(co.spawn("e", spin))).unwrap();
+    let places = Vec::from_iter((first..first + 4).map(place));
+    assert!(queue.report().coroutines.into_iter().map(|it| it.location).eq(places.clone()));
+
+    signal.emit(()).unwrap();
+    queue.on_failure(Vec::push);
+    queue.set_profiling(true);
+    let mut failures = Vec::new();
+    let culprit = queue.flush(&mut failures).unwrap_err().culprits.remove(0);
+    assert_eq!((&*culprit.name, &culprit.location), ("e", &places[3]));
+    assert!(failures.into_iter().map(|it| it.work.location).eq(places[..3].to_vec()));
+    let mut rows = queue.take_profile().rows;
+    rows.sort_by_key(|row| row.name.clone());
+    assert!(rows.into_iter().take(4).map(|row| row.location).eq(places));
 }

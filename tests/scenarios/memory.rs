@@ -23,7 +23,7 @@ fn a_new_queue_takes_no_page() {
 #[test]
 fn a_million_step_chain_runs_in_one_flush_two_pages_and_a_flat_stack() {
     on_a_small_stack(|| {
-        let mut queue = CallQueue::new();
+        let mut queue = CallQueue::with_config(untimed());
         let mut chain = Chain(queue.deferrer());
         let usage = measure(|| {
             chain.start(1_000_000);
