@@ -9,7 +9,7 @@ mod room;
 use std::error::Error;
 use std::thread::{self, JoinHandle};
 
-use callqueue::{PushError, WaitError};
+use callqueue::PushError;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinSet, LocalSet};
 
@@ -64,13 +64,14 @@ async fn client(room: RoomHandle, home: thread::ThreadId) -> Result<(), AnyError
         room.chat.send(number)?;
     }
     loop {
-        // A `Reply` is a future, so the task waits for the room's next tick without blocking.
+        // A `Reply` is a future, so the task waits for the room's answer without blocking.
         let question = |game: &mut Game| (game.tick, thread::current().id());
         let (tick, answered_on) = room.sender.call(question)?.await?;
         assert_eq!(answered_on, home, "a room stays on its thread");
         if tick >= TICKS {
             break;
         }
+        tokio::time::sleep(room::TICK).await;
     }
 
     let close = |game: &mut Game| {
@@ -84,9 +85,9 @@ async fn client(room: RoomHandle, home: thread::ThreadId) -> Result<(), AnyError
         assert!(position == speed * game.tick || position == speed * (game.tick + 1));
     }
 
-    // A room that closes refuses questions, or releases those who wait for an answer.
+    // A room that closes either refuses a question or answers it.
     match room.sender.call(|_| ()) {
-        Ok(reply) => assert_eq!(reply.await, Err(WaitError::Cancelled)),
+        Ok(reply) => reply.await?,
         Err(error) => assert_eq!(error, PushError::Closed),
     }
     println!("a room on {home:?} ran {} ticks, and got {} messages", game.tick, game.chat.len());

@@ -1,15 +1,17 @@
 //! One room: its game, its queue and its tick.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use callqueue::{CallQueue, Co, PushError, Sender};
+use callqueue::{CallQueue, Co, Config, PushError, Sender};
 use rayon::prelude::*;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::unconstrained;
+use tokio::time::timeout;
 
 use crate::AnyError;
 
-const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 const PLAYERS: usize = 2_000;
 
 #[derive(Clone, Default)]
@@ -27,28 +29,43 @@ pub struct RoomHandle {
     pub chat: mpsc::UnboundedSender<usize>,
 }
 
-/// Makes a room on this thread, hands out its handle, and ticks until its game is over.
+/// Makes a room on this thread, hands out its handle, and runs it until its game is over.
 pub async fn run(request: oneshot::Sender<RoomHandle>) -> Result<(), AnyError> {
-    let mut queue = CallQueue::new();
+    let wake = Arc::new(Notify::new());
+    let woken = wake.clone();
+    let mut queue = CallQueue::with_config(Config::new().on_wake(move || wake.notify_one()));
     let mut game = Game { positions: vec![0; PLAYERS], ..Game::default() };
     let (chat, messages) = mpsc::unbounded_channel();
     queue.spawn("chat", |co| read_chat(co, messages))?;
-    let sender = queue.sender();
-    if request.send(RoomHandle { sender: sender.clone(), chat }).is_err() {
+    queue.spawn("tick", tick)?;
+    if request.send(RoomHandle { sender: queue.sender(), chat }).is_err() {
         return Ok(()); // Nobody wants the room any more.
     }
 
-    let mut ticks = tokio::time::interval(TICK);
     while !game.is_over {
-        ticks.tick().await;
-        queue.advance(TICK);
-        simulate(&game, &sender)?;
-        // `budget.rs` shows why a flush must be unconstrained. It runs one round only, so that a
-        // client which asks again at once cannot hold up the tick.
-        unconstrained(async { queue.flush_once(&mut game) }).await;
-        game.tick += 1;
+        _ = timeout(queue.next_deadline().unwrap_or(Duration::MAX), woken.notified()).await;
+        queue.catch_up(TICK);
+        // `budget.rs` shows why a flush must be unconstrained.
+        unconstrained(async { queue.flush_for(&mut game, TICK / 2) }).await?;
+        // A busy room never sleeps, and must still let the thread's other rooms run.
+        tokio::task::yield_now().await;
     }
+    // Every question that was accepted gets its answer.
+    queue.stop("tick");
+    queue.seal();
+    unconstrained(async { queue.flush(&mut game) }).await?;
     Ok(())
+}
+
+/// A room that falls behind skips the ticks that it has missed.
+async fn tick(co: Co<Game>) -> Result<(), AnyError> {
+    let (mut ticks, sender) = (co.interval(TICK), co.sender());
+    loop {
+        ticks.tick().await;
+        co.with(|game| simulate(game, &sender))?;
+        // This call follows the workers' writes, so the next tick sees them all.
+        sender.call(|game| game.tick += 1)?.await?;
+    }
 }
 
 pub async fn read_chat(co: Co<Game>, mut messages: mpsc::UnboundedReceiver<usize>) {

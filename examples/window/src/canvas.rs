@@ -8,8 +8,7 @@ use callqueue::{Co, Sender};
 pub const WIDTH: usize = 480;
 pub const HEIGHT: usize = 320;
 pub const BAR_HEIGHT: usize = 20;
-const STEPS: usize = 10;
-const STEP: Duration = Duration::from_millis(200);
+const FILL_TIME: Duration = Duration::from_secs(2);
 const WORKERS: usize = 2;
 
 pub struct Canvas {
@@ -46,18 +45,12 @@ fn render_rows(sender: &Sender<Canvas>, first: usize) {
 }
 
 pub async fn fill_bar(co: Co<Canvas>) {
-    let mut steps = co.interval(STEP);
-    let mut step = 0;
-    loop {
-        co.with(|canvas| {
-            for (at, pixel) in canvas.pixels[..BAR_HEIGHT * WIDTH].iter_mut().enumerate() {
-                *pixel = if at % WIDTH < step * WIDTH / STEPS { 0xF0_A0_20 } else { 0x30_30_30 };
-            }
-            canvas.changed = true;
-        });
-        if step == STEPS {
-            return;
+    let paint = |canvas: &mut Canvas, share: f32| {
+        let filled = (share * WIDTH as f32) as usize;
+        for (at, pixel) in canvas.pixels[..BAR_HEIGHT * WIDTH].iter_mut().enumerate() {
+            *pixel = if at % WIDTH < filled { 0xF0_A0_20 } else { 0x30_30_30 };
         }
-        step += (steps.tick().await as usize).min(STEPS - step);
-    }
+        canvas.changed = true;
+    };
+    co.tween(FILL_TIME, paint).await;
 }

@@ -2,8 +2,7 @@
 //!
 //! A click restarts the bar. With an argument, it exits after that many seconds.
 //!
-//! The loop touches the queue for two reasons only: `on_wake` said that there is work, or
-//! `next_deadline` has passed. Other events, such as a moving mouse, cost no frame and no flush.
+//! `about_to_wait` has the whole loop. Other handlers only queue their work, as the workers do.
 
 mod canvas;
 #[cfg(test)]
@@ -12,7 +11,7 @@ mod tests;
 use std::error::Error;
 use std::num::NonZeroU32;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use callqueue::{CallQueue, Config, PushError};
 use softbuffer::{Context, Surface};
@@ -33,18 +32,14 @@ struct App {
     window: Option<Rc<Window>>,
     /// `None` while the app is suspended.
     surface: Option<Surface<Rc<Window>, Rc<Window>>>,
-    needs_flush: bool,
-    last_frame: Instant,
-    frames: u32,
 }
 
 impl App {
     /// Work that must happen once starts here, because winit may call `resumed` many times.
     fn new(proxy: EventLoopProxy<()>) -> Result<Self, PushError> {
-        // With `wake_on_local_work`, an event handler only has to queue its work, as a worker does.
         // Sending fails only once the loop has ended.
-        let config = Config::new().on_wake(move || _ = proxy.send_event(()));
-        let queue = CallQueue::with_config(config.wake_on_local_work(true));
+        let wake = move || _ = proxy.send_event(());
+        let queue = CallQueue::with_config(Config::new().on_wake(wake));
         queue.restart("bar", fill_bar)?;
         start_workers(&queue.sender());
         Ok(Self {
@@ -52,9 +47,6 @@ impl App {
             canvas: Canvas { pixels: vec![0; WIDTH * HEIGHT], changed: false, quit: false },
             window: None,
             surface: None,
-            needs_flush: false,
-            last_frame: Instant::now(),
-            frames: 0,
         })
     }
 
@@ -85,23 +77,6 @@ impl App {
         buffer.copy_from_slice(&self.canvas.pixels);
         Ok(buffer.present()?)
     }
-
-    fn next_frame_at(&self) -> Option<Instant> {
-        self.last_frame.checked_add(self.queue.next_deadline()?.max(FRAME))
-    }
-
-    /// Brings game time up to date, unless the last frame has only just begun.
-    ///
-    /// Game time stands still while the loop sleeps, and a timer counts from it. So this comes
-    /// before each flush, and a handler that calls `push_after` itself must call it first.
-    fn advance(&mut self) {
-        let dt = self.last_frame.elapsed();
-        if dt >= FRAME {
-            self.queue.advance(dt);
-            self.last_frame += dt;
-            self.frames += 1;
-        }
-    }
 }
 
 impl ApplicationHandler for App {
@@ -111,10 +86,6 @@ impl ApplicationHandler for App {
 
     fn suspended(&mut self, _: &ActiveEventLoop) {
         self.surface = None;
-    }
-
-    fn user_event(&mut self, _: &ActiveEventLoop, (): ()) {
-        self.needs_flush = true;
     }
 
     fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
@@ -129,22 +100,16 @@ impl ApplicationHandler for App {
     }
 
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
-        if self.needs_flush || self.next_frame_at().is_some_and(|at| at <= Instant::now()) {
-            self.advance();
-            let flushed = self.queue.flush_for(&mut self.canvas, FRAME / 2);
-            self.needs_flush = flushed.expect("no endless chain").remaining;
-        }
+        self.queue.catch_up(FRAME);
+        self.queue.flush_for(&mut self.canvas, FRAME / 2).expect("no endless chain");
         if let (true, Some(window)) = (std::mem::take(&mut self.canvas.changed), &self.window) {
             window.request_redraw();
         }
         if self.canvas.quit {
             event_loop.exit();
         }
-        event_loop.set_control_flow(match self.next_frame_at() {
-            _ if self.needs_flush => ControlFlow::Poll,
-            Some(instant) => ControlFlow::WaitUntil(instant),
-            None => ControlFlow::Wait,
-        });
+        let deadline = self.queue.next_deadline();
+        event_loop.set_control_flow(deadline.map_or(ControlFlow::Wait, ControlFlow::wait_duration));
     }
 }
 
@@ -156,6 +121,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         app.queue.push_after(delay, |canvas| canvas.quit = true)?;
     }
     event_loop.run_app(&mut app)?;
-    println!("{} frames in {:.1?}", app.frames, app.queue.now());
     Ok(())
 }

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 use std::thread;
+use std::time::Instant;
 
 use winit::dpi::PhysicalPosition;
 use winit::event::{DeviceId, MouseButton};
@@ -25,10 +26,6 @@ impl ApplicationHandler for Driver {
         self.app.suspended(event_loop);
         self.app.resumed(event_loop);
         assert_eq!(self.app.surface.as_ref().unwrap().window().id(), window.id());
-    }
-
-    fn user_event(&mut self, event_loop: &ActiveEventLoop, (): ()) {
-        self.app.user_event(event_loop, ());
     }
 
     fn window_event(&mut self, event_loop: &ActiveEventLoop, id: WindowId, event: WindowEvent) {
@@ -69,14 +66,14 @@ fn resuming_again_and_moving_the_mouse_add_no_work_but_a_click_does() {
     let paints = profile.rows.iter().filter(|row| row.name.contains("render_rows"));
     assert_eq!(paints.map(|row| row.runs).sum::<usize>(), HEIGHT - canvas::BAR_HEIGHT);
 
-    let (frames, device_id) = (driver.app.frames, DeviceId::dummy());
+    let device_id = DeviceId::dummy();
     for x in 0..20 {
         let position = PhysicalPosition::new(x.into(), 0.0);
         turn(&mut driver, Some(WindowEvent::CursorMoved { device_id, position }));
     }
-    assert_eq!(driver.app.frames, frames);
+    assert!(driver.app.queue.take_profile().rows.is_empty());
+    assert_eq!(driver.app.queue.next_deadline(), None);
 
-    // Only `wake_on_local_work` can bring the flush that empties the bar.
     let full = driver.app.canvas.pixels[WIDTH - 1];
     let (state, button) = (ElementState::Pressed, MouseButton::Left);
     turn(&mut driver, Some(WindowEvent::MouseInput { device_id, state, button }));
