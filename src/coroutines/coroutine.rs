@@ -351,7 +351,7 @@ impl Coroutine {
     }
 
     #[inline(always)]
-    pub(super) fn end_frame_wait(&self, began: Nanos) {
+    pub(super) fn end_frame_wait(&self, began: u64) {
         if self.is_polled() {
             self.set_flags(ENDED_FRAME_WAIT);
             self.time().end_frame_wait(began);

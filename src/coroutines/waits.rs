@@ -141,7 +141,7 @@ impl FrameWait {
             }
             if coroutine.frame() != *made_in {
                 *is_counted = false;
-                coroutine.end_frame_wait(Nanos::from(*began));
+                coroutine.end_frame_wait(*began);
                 return Poll::Ready(());
             }
             if coroutine.is_polled_with(waker) && (*is_counted || coroutine.add_frame_wait()) {
@@ -163,7 +163,7 @@ impl FrameWait {
         }
         let Self::Indirect(boxed) = self else { unreachable!("it was just made so") };
         let (wait, began) = &mut **boxed;
-        wait.poll(waker).map(|()| wait.coroutine.end_frame_wait(Nanos::from(*began)))
+        wait.poll(waker).map(|()| wait.coroutine.end_frame_wait(*began))
     }
 }
 

@@ -47,7 +47,7 @@ impl<C: ?Sized> Engine<C> {
             }
             self.ready.wake_frame_waiters(self.next_position());
             if self.clock.has_frame_sleeps() {
-                self.line_up(self.clock.take_frame_sleeps(), &mut panic);
+                self.line_up_frame_sleeps(&mut panic);
             }
         }
         if self.clock.may_have_due() {
@@ -64,7 +64,12 @@ impl<C: ?Sized> Engine<C> {
             || self.clock.has_frame_sleeps()
     }
 
-    #[inline(never)]
+    #[cold]
+    fn line_up_frame_sleeps(&self, panic: &mut FirstPanic) {
+        self.line_up(self.clock.take_frame_sleeps(), panic);
+    }
+
+    #[inline(always)]
     fn line_up(&self, due: Chain<Timer>, panic: &mut FirstPanic) {
         let mut position = self.next_position();
         // A waker is user code, and may cancel or move the waits behind its own.

@@ -171,8 +171,8 @@ impl<S> ScopeClock<S> {
 
     /// Notes that a wait for the next frame ends, which `began` at that stamp.
     #[inline(always)]
-    pub(crate) fn end_frame_wait(&self, began: Nanos) {
-        self.clock.frame_wait_began.set(began as u64);
+    pub(crate) fn end_frame_wait(&self, began: u64) {
+        self.clock.frame_wait_began.set(began);
     }
 
     /// How long that wait took, if it was one of this scope's.

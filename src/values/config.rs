@@ -168,11 +168,11 @@ impl Config {
         self
     }
 
-    /// Ends a timer or sleep once it is within `slack` of its deadline. The default is zero.
+    /// Ends a timer or sleep once it is within `slack` of its deadline, so that a loop can serve
+    /// several with one wake, or a wait ends in the nearest frame rather than the next.
     ///
-    /// Frame times are rounded, so sixty steps of `1 s / 60` fall just short of a second. With a
-    /// slack of one microsecond that second takes 60 frames, not 61. Slack is measured in
-    /// `advance`'s time, and never adds up along an interval. `now()` may be a little short of the
+    /// The default is zero. Fixed steps such as `1 s / 60` need none. Slack is measured in
+    /// `advance`'s time, and never adds up along an interval. `now()` may be that much short of the
     /// deadline when the wait ends.
     #[doc(alias = "tolerance", alias = "epsilon")]
     pub fn timer_slack(mut self, slack: Duration) -> Self {
@@ -196,12 +196,12 @@ impl Config {
         self
     }
 
-    /// The clock for `flush_for`, [`runaway_time`](Self::runaway_time) and profiles: a steady time
+    /// The clock for `catch_up`, `flush_for`, [`runaway_time`](Self::runaway_time) and profiles: a steady time
     /// since any origin.
     ///
     /// The default is [`Instant`](std::time::Instant). A browser can supply `performance.now()`,
     /// and a test a fake. On wasm32-unknown-unknown there is no default: without a clock,
-    /// `flush_for` runs as `flush_once`, and no time is measured.
+    /// `flush_for` runs as `flush_once`, `catch_up` panics, and no time is measured.
     pub fn wall_clock(mut self, clock: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
         self.wall_clock = Some(Arc::new(clock));
         self

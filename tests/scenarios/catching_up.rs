@@ -252,3 +252,38 @@ fn a_stale_handle_neither_reads_nor_keeps_the_clock() {
     clock.spend(SECOND);
     assert_eq!((drops.get(), stale.now()), (1, Duration::ZERO));
 }
+
+#[test]
+fn only_a_callback_outside_the_turn_wakes_the_loop() {
+    let (clock, wakes) = (FakeClock::default(), Counter::default());
+    let hook = wakes.clone();
+    let mut queue = CallQueue::<Log>::with_config(clock.config().on_wake(move || hook.add()));
+    queue.catch_up(FRAME);
+    let timer = queue.push_after(HOUR, log(1)).unwrap();
+    flushed(&mut queue);
+    assert_eq!((queue.next_deadline(), wakes.get()), (Some(HOUR), 0));
+    assert!(timer.set_time_left(SECOND));
+    assert_eq!((queue.next_deadline(), wakes.get()), (Some(SECOND), 1));
+}
+
+#[test]
+fn a_clock_that_panics_loses_no_work_and_no_time() {
+    let (clock, reads) = (FakeClock::default(), Counter::default());
+    let read = clock.clone();
+    let flaky = move || {
+        reads.add();
+        if (3..=5).contains(&reads.get()) {
+            fail("no time");
+        }
+        read.now()
+    };
+    let mut queue = CallQueue::<Log>::with_config(callqueue::Config::new().wall_clock(flaky));
+    queue.catch_up(FRAME);
+    queue.push_after(SECOND, log(1)).unwrap();
+    clock.spend(SECOND);
+    assert_eq!(panic_of(|| queue.catch_up(FRAME)), "no time");
+    assert_eq!(panic_of(|| queue.push_after(Duration::ZERO, log(2))), "no time");
+    assert_eq!(panic_of(|| queue.set_paused(true)), "no time");
+    queue.catch_up(FRAME);
+    assert_eq!((flushed(&mut queue), queue.is_paused()), (vec![1], false));
+}
