@@ -104,6 +104,7 @@ impl Host {
     /// Reading the time outside a flush moves it, and the flush sees that, but no wait ends.
     fn start_now(&self, queue: &mut CallQueue<Log>) {
         assert_eq!(queue.now(), duration(self.now));
+        assert_eq!(queue.next_deadline(), Some(Duration::ZERO));
         let mut log = Log::new();
         assert_eq!((queue.flush(&mut log).unwrap().calls, log), (1, Log::new()));
     }

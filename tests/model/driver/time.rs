@@ -100,15 +100,12 @@ pub fn check_next_deadline(queue: &CallQueue) {
     let given = queue.next_deadline().map(|time| Nanos::try_from(time.as_nanos()).unwrap());
     with(|driver| {
         let model = &driver.model;
-        // A woken coroutine may renew its wait for the next frame only when it runs.
-        let allowed = [
-            model.next_deadline(|_| true),
-            model.next_deadline(|wait| wait.deadline.is_some() || !model.line.contains(wait.id)),
-        ];
-        let fits = allowed.iter().any(|allowed| match (allowed, given) {
+        let allowed = model.next_deadline();
+        let fits = match (&allowed, given) {
+            (_, Some(0)) if model.is_vague() => true,
             (Some(range), Some(given)) => range.contains(&given),
             (allowed, given) => allowed.is_none() && given.is_none(),
-        });
+        };
         assert!(fits, "the next deadline is {given:?}, not {allowed:?}");
     });
 }

@@ -119,10 +119,12 @@ impl Model {
         self.scopes.advance(dt);
     }
 
-    /// What `next_deadline` may give, if `counts` picks the waits. It may take the slack off or not.
-    pub fn next_deadline(&self, counts: impl Fn(&Wait) -> bool) -> Option<RangeInclusive<Nanos>> {
-        let waits = self.waits.iter().filter(|wait| counts(wait));
-        let nearest = waits.filter_map(|wait| self.distance(wait)).min()?;
+    /// What `next_deadline` may give. It may take the slack off or not.
+    pub fn next_deadline(&self) -> Option<RangeInclusive<Nanos>> {
+        if self.has_work() {
+            return Some(0..=0);
+        }
+        let nearest = self.waits.iter().filter_map(|wait| self.distance(wait)).min()?;
         Some(nearest.saturating_sub(self.slack)..=nearest)
     }
 
