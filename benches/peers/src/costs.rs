@@ -17,7 +17,7 @@ use crate::sleeps::SLEEPERS;
 use crate::table::{Benchmark, Row};
 use crate::today::{coroutines, local, roomy_config, roomy_queue, sleeps};
 
-fn pair<With: FnMut() + 'static, Without: FnMut() + 'static>(
+pub fn pair<With: FnMut() + 'static, Without: FnMut() + 'static>(
     work: impl Into<String>,
     items: u64,
     with: impl FnOnce() -> With + 'static,
@@ -131,9 +131,14 @@ impl Setting {
                 queue.on_failure(|_, failure| panic!("{failure}"));
                 queue
             }
-            Self::RunawayTime => {
-                CallQueue::with_config(roomy_config().runaway_time(Duration::from_secs(1)))
-            }
+            Self::RunawayTime => roomy_queue(),
+        }
+    }
+
+    fn queue_without<C>(self) -> CallQueue<C> {
+        match self {
+            Self::OnFailure => roomy_queue(),
+            Self::RunawayTime => CallQueue::with_config(roomy_config().runaway_time(Duration::MAX)),
         }
     }
 
@@ -144,19 +149,19 @@ impl Setting {
                 format!("`{name}` on plain calls"),
                 CALLS,
                 move || plain(self.queue()),
-                move || plain(roomy_queue()),
+                move || plain(self.queue_without()),
             ),
             pair(
                 format!("`{name}` on a chain"),
                 CHAIN,
                 move || local::chain(self.queue()),
-                || local::chain(roomy_queue()),
+                move || local::chain(self.queue_without()),
             ),
             pair(
                 format!("`{name}` on resumes"),
                 MANY,
                 move || coroutines::each_frame(self.queue(), MANY),
-                || coroutines::each_frame(roomy_queue(), MANY),
+                move || coroutines::each_frame(self.queue_without(), MANY),
             ),
         ]
     }
@@ -226,6 +231,8 @@ pub fn benchmark() -> Benchmark {
     races.extend(Setting::OnFailure.races("on_failure"));
     races.extend(Setting::RunawayTime.races("runaway_time"));
     races.extend([profiling(), profiling_resumes()]);
+    #[cfg(not(feature = "released-api"))]
+    races.extend(crate::script_costs::races());
     Benchmark {
         name: "costs",
         columns: &["Work", "Cost", "With, ns", "Without, ns", "Difference, ns"],

@@ -35,6 +35,8 @@ mod round_trips;
 mod scaling;
 mod scoped;
 #[cfg(not(feature = "released-api"))]
+mod script_costs;
+#[cfg(not(feature = "released-api"))]
 mod signals;
 mod sleeps;
 mod small_frames;

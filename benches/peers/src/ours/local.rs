@@ -53,6 +53,7 @@ pub fn chain(mut queue: CallQueue<World>) -> impl FnMut() {
     let mut world = World(queue.deferrer());
     move || {
         link(&mut world, CHAIN, black_box(7));
-        queue.flush(&mut world).unwrap();
+        // Under valgrind the chain takes so long that it looks endless. The next flush goes on.
+        while queue.flush(&mut world).is_err() {}
     }
 }
