@@ -50,6 +50,7 @@ mod runaways;
 mod sealing;
 mod signal_order;
 mod signals;
+mod stale_pages;
 mod text;
 mod tweens;
 mod waking;
