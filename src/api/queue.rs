@@ -372,6 +372,22 @@ impl<C: ?Sized> CallQueue<C> {
         self.engine.set_after_each(Box::new(hook));
     }
 
+    /// Like [`after_each`](Self::after_each), for a hook that may itself call
+    /// [`run_cleanups`](Deferrer::run_cleanups). A closure cannot run inside itself, so it follows
+    /// those clean-ups only once, together. A plain function follows each of them.
+    ///
+    /// ```
+    /// let (mut queue, mut log) = (callqueue::CallQueue::<Vec<&str>>::new(), Vec::new());
+    /// queue.after_each_fn(|log| log.push("apply"));
+    /// queue.push(|log| log.push("call"))?;
+    /// queue.flush(&mut log)?;
+    /// assert_eq!(log, ["call", "apply"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn after_each_fn(&mut self, hook: fn(&mut C)) {
+        self.engine.set_after_each_fn(hook);
+    }
+
     /// Starts or stops timing each call and resume, for [`take_profile`](Self::take_profile).
     ///
     /// With the `tracing` feature, each resume and named call then has a `trace` span too.

@@ -11,6 +11,8 @@ type Hook<C> = Box<dyn FnMut(&mut C)>;
 pub(super) struct AfterEach<C: ?Sized> {
     /// Empty while it runs.
     hook: Cell<Option<Hook<C>>>,
+    /// In place of `hook`. It has no state, so it can run inside itself.
+    function: Cell<Option<fn(&mut C)>>,
     is_set: Cell<bool>,
     /// Work has run since the hook last began. The hook itself may run clean-ups.
     is_owed: Cell<bool>,
@@ -18,7 +20,8 @@ pub(super) struct AfterEach<C: ?Sized> {
 
 impl<C: ?Sized> Default for AfterEach<C> {
     fn default() -> Self {
-        Self { hook: Cell::new(None), is_set: Cell::new(false), is_owed: Cell::new(false) }
+        let (hook, function, is_set, is_owed) = Default::default();
+        Self { hook, function, is_set, is_owed }
     }
 }
 
@@ -30,11 +33,19 @@ impl<C: ?Sized> AfterEach<C> {
 
     pub(super) fn set(&self, hook: Option<Hook<C>>) {
         self.is_set.set(hook.is_some());
+        self.function.set(None);
         self.hook.set(hook);
     }
 
     #[inline]
     pub(super) fn run(&self, context: &mut C) -> thread::Result<()> {
+        match self.function.get() {
+            Some(function) => panic::catch_unwind(AssertUnwindSafe(|| function(context))),
+            None => self.run_closure(context),
+        }
+    }
+
+    fn run_closure(&self, context: &mut C) -> thread::Result<()> {
         self.is_owed.set(true);
         let Some(mut hook) = self.hook.take() else { return Ok(()) };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -52,5 +63,11 @@ impl<C: ?Sized> AfterEach<C> {
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn set_after_each(&self, hook: Hook<C>) {
         self.after_each.set(Some(hook));
+    }
+
+    pub(crate) fn set_after_each_fn(&self, function: fn(&mut C)) {
+        self.after_each.set(None);
+        self.after_each.function.set(Some(function));
+        self.after_each.is_set.set(true);
     }
 }

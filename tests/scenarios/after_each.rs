@@ -64,3 +64,29 @@ fn it_runs_again_for_clean_ups_that_it_has_run_itself() {
     queue.push(log(1)).unwrap();
     assert_eq!(flushed(&mut queue), [1, 0, 2, 0]);
 }
+
+#[test]
+fn a_plain_function_follows_each_clean_up_that_it_runs_itself() {
+    struct Host(Log, Option<callqueue::Deferrer<Host>>);
+
+    let mut queue = CallQueue::<Host>::new();
+    for mark in [1, 2] {
+        let stun = move |co: Co<Host>| async move {
+            let _end = co.cleanup(move |host| host.0.push(mark));
+            std::future::pending::<()>().await;
+        };
+        queue.spawn("stun", stun).unwrap();
+    }
+    let mut host = Host(Log::new(), Some(queue.deferrer()));
+    queue.flush(&mut host).unwrap();
+    queue.after_each_fn(|host| {
+        host.0.push(0);
+        if let Some(root) = host.1.take() {
+            root.stop("stun");
+            root.run_cleanups(host);
+        }
+    });
+    queue.push(|_| ()).unwrap();
+    queue.flush(&mut host).unwrap();
+    assert!(matches!(host.0[..], [0, 1, 0, 2, 0] | [0, 2, 0, 1, 0]), "{:?}", host.0);
+}
