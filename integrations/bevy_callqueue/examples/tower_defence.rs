@@ -1,13 +1,16 @@
-//! A headless tower defence. Creeps walk down a road, past a cannon and a frost tower.
+//! A headless tower defence. After a cutscene, creeps walk down a road, past a frost tower that
+//! slows them and a cannon that stuns them.
 //!
-//! The battle is fought at three frame rates, with a pause in the middle. It runs on the fixed clock,
-//! so it ends the same way each time.
+//! The game is played at three frame rates, with and without skipping the cutscene, and with a pause
+//! in the middle. The battle runs on the fixed clock, so it ends the same way each time.
 
 use std::time::Duration;
 
 use bevy_app::prelude::*;
 use bevy_callqueue::prelude::*;
 use bevy_ecs::prelude::*;
+use bevy_state::app::StatesPlugin;
+use bevy_state::prelude::*;
 use bevy_time::prelude::*;
 use bevy_time::{TimePlugin, TimeUpdateStrategy};
 
@@ -15,6 +18,22 @@ const SECOND: Duration = Duration::from_secs(1);
 const ROAD_LENGTH: f32 = 20.0;
 const TOWER_RANGE: f32 = 4.0;
 const CREEPS: u32 = 8;
+
+#[derive(States, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Stage {
+    Intro,
+    Battle,
+    Over,
+}
+
+/// Where on the road the player is looking.
+#[derive(Resource, Clone, Copy, Debug, PartialEq)]
+struct Camera(f32);
+
+const PLAYERS_VIEW: Camera = Camera(10.0);
+
+#[derive(Message, Clone)]
+struct SkipPressed;
 
 #[derive(Component)]
 struct Creep {
@@ -27,7 +46,13 @@ struct Tower {
     position: f32,
     reload: Duration,
     damage: i32,
-    chills: bool,
+    effect: Effect,
+}
+
+#[derive(Clone, Copy)]
+enum Effect {
+    Chill,
+    Stun,
 }
 
 #[derive(EntityEvent)]
@@ -43,11 +68,33 @@ struct Score {
     escaped: u32,
 }
 
-fn set_up(mut commands: Commands) {
-    let cannon = Tower { position: 12.0, reload: SECOND, damage: 4, chills: false };
-    let frost = Tower { position: 8.0, reload: SECOND * 3 / 2, damage: 1, chills: true };
+/// Both coroutines end with the intro, whichever of them ends it.
+fn begin_intro(mut commands: Commands) {
+    commands
+        .spawn((Name::new("director"), DespawnOnExit(Stage::Intro)))
+        .calls()
+        .spawn("cutscene", show_the_road)
+        .spawn("skip button", async |co, _| {
+            co.with(|world| world.listen::<SkipPressed>()).next().await;
+            co.with(|world| world.commands().set_state(Stage::Battle));
+        });
+}
+
+async fn show_the_road(co: Co, _: Entity) {
+    let view = co.with(|world| *world.resource::<Camera>());
+    let _restore = co.cleanup(move |world| world.insert_resource(view));
+    co.tween(3 * SECOND, |world, share| world.resource_mut::<Camera>().0 = share * ROAD_LENGTH)
+        .await;
+    co.with(|world| world.commands().set_state(Stage::Battle));
+}
+
+fn begin_battle(mut commands: Commands, camera: Res<Camera>) {
+    assert_eq!(*camera, PLAYERS_VIEW, "the cutscene has cleaned up, skipped or not");
+    let cannon = Tower { position: 12.0, reload: SECOND, damage: 3, effect: Effect::Stun };
+    let frost = Tower { position: 8.0, reload: SECOND * 3 / 2, damage: 1, effect: Effect::Chill };
     for (name, tower) in [("cannon", cannon), ("frost tower", frost)] {
-        commands.spawn((Name::new(name), tower)).calls_on(Clock::Fixed).spawn("shoot", shoot);
+        let mut tower = commands.spawn((Name::new(name), tower, DespawnOnExit(Stage::Battle)));
+        tower.calls_on(Clock::Fixed).spawn("shoot", shoot);
     }
     commands.calls_on(Clock::Fixed).spawn("wave", send_wave);
     commands.calls_on(Clock::Real).spawn("tea break", take_a_break);
@@ -61,6 +108,8 @@ async fn send_wave(co: Co) {
         });
         co.sleep(2 * SECOND).await;
     }
+    co.until(|world| world.query::<&Creep>().iter(world).next().is_none()).await;
+    co.with(|world| world.commands().set_state(Stage::Over));
 }
 
 /// A creep that is killed takes this coroutine with it, so the entity is always there.
@@ -85,28 +134,22 @@ async fn shoot(co: Co, me: Entity) -> Result {
     let mut reload = co.interval(tower.reload);
     loop {
         for _ in 0..reload.tick().await {
-            co.with(|world| world.run_system_cached_with(fire, tower))?;
+            co.with(|world| fire(world, tower));
         }
     }
 }
 
 /// Fires at the leading creep in range.
-fn fire(
-    In(tower): In<Tower>,
-    creeps: Query<(Entity, &Creep)>,
-    mut score: ResMut<Score>,
-    mut commands: Commands,
-) {
-    let target = creeps
-        .iter()
+fn fire(world: &mut World, tower: Tower) {
+    let target = (world.query::<(Entity, &Creep)>().iter(world))
         .filter(|(_, creep)| (creep.position - tower.position).abs() <= TOWER_RANGE)
         .max_by(|(_, a), (_, b)| a.position.total_cmp(&b.position));
     let Some((target, _)) = target else { return };
-    score.shots += 1;
+    world.resource_mut::<Score>().shots += 1;
     // The shot belongs to its target. If that dies first, the shot never lands.
     let land =
         move |mut creep: EntityWorldMut| _ = creep.trigger(|entity| Hit { entity, by: tower });
-    commands.entity(target).calls_on(Clock::Fixed).push_after(SECOND / 4, land);
+    world.commands().entity(target).calls_on(Clock::Fixed).push_after(SECOND / 4, land);
 }
 
 fn take_hit(
@@ -117,20 +160,31 @@ fn take_hit(
 ) -> Result {
     let mut creep = creeps.get_mut(hit.entity)?;
     creep.health -= hit.by.damage;
-    if creep.health <= 0 {
-        score.killed += 1;
-        commands.entity(hit.entity).despawn();
-    } else if hit.by.chills {
-        // A second hit makes the chill last longer, and leaves no old timer to end it early.
-        commands.entity(hit.entity).calls_on(Clock::Fixed).restart("chill", chill);
+    let victim = hit.entity;
+    // A second hit makes an effect last longer, and leaves no old timer to end it early.
+    match hit.by.effect {
+        _ if creep.health <= 0 => {
+            score.killed += 1;
+            commands.entity(victim).despawn();
+        }
+        Effect::Chill => {
+            let chill = |co, me| afflict(co, me, CallSpeed(0.5), SECOND); // Two for everyone else.
+            commands.entity(victim).calls_on(Clock::Fixed).restart("chill", chill);
+        }
+        // The victim's own timers stand still, so the world has to time this.
+        Effect::Stun => {
+            let stun = move |co| afflict(co, victim, CallsPaused, SECOND / 4);
+            commands.calls_on(Clock::Fixed).restart(("stun", victim.to_bits()), stun);
+        }
     }
     Ok(())
 }
 
-async fn chill(co: Co, me: Entity) {
-    co.with(|world| _ = world.entity_mut(me).insert(CallSpeed(0.5)));
-    co.sleep(SECOND).await; // That is two seconds for everyone else.
-    co.with(|world| _ = world.entity_mut(me).remove::<CallSpeed>());
+/// The victim may die at any time, hence the `try_` commands.
+async fn afflict<E: Component>(co: Co, victim: Entity, effect: E, length: Duration) {
+    co.with(|world| _ = world.commands().entity(victim).try_insert(effect));
+    let _cure = co.cleanup(move |world| _ = world.commands().entity(victim).try_remove::<E>());
+    co.sleep(length).await;
 }
 
 /// On the real clock, because work on the others could not end the pause.
@@ -141,27 +195,42 @@ async fn take_a_break(co: Co) {
     co.with(|world| world.resource_mut::<Time<Virtual>>().unpause());
 }
 
-fn play(frames_per_second: u32) -> Score {
+fn play(frames_per_second: u32, skips: bool) -> Score {
     let mut app = App::new();
-    // A game with a window would add `DefaultPlugins` for `TimePlugin`, and call `app.run()`.
-    app.add_plugins((TimePlugin, CallQueuePlugin::default()))
+    // A game with a window would add `DefaultPlugins` for the first two, and call `app.run()`.
+    app.add_plugins((TimePlugin, StatesPlugin, CallQueuePlugin::default()))
         .insert_resource(TimeUpdateStrategy::ManualDuration(SECOND / frames_per_second))
         .set_error_handler(bevy_ecs::error::panic)
+        .insert_state(Stage::Intro)
+        .insert_resource(PLAYERS_VIEW)
         .init_resource::<Score>()
-        .add_systems(Startup, set_up)
+        .add_message::<SkipPressed>()
+        .add_systems(OnEnter(Stage::Intro), begin_intro)
+        .add_systems(OnEnter(Stage::Battle), begin_battle)
         .add_observer(take_hit);
-    for _ in 0..45 * frames_per_second {
-        app.update();
+    let run = |app: &mut App, seconds: u32| {
+        (0..seconds * frames_per_second).for_each(|_| app.update());
+        *app.world().resource::<State<Stage>>().get()
+    };
+
+    assert_eq!(run(&mut app, 1), Stage::Intro);
+    assert_ne!(*app.world().resource::<Camera>(), PLAYERS_VIEW);
+    if skips {
+        app.world_mut().write_message(SkipPressed);
     }
+    assert_eq!(run(&mut app, 1), if skips { Stage::Battle } else { Stage::Intro });
+    assert_eq!(run(&mut app, 48), Stage::Over);
     let game_time = app.world().resource::<Time<Virtual>>().elapsed();
-    assert_eq!(game_time.as_secs_f32().round(), 35.0, "the break takes ten seconds");
+    assert_eq!(game_time.as_secs_f32().round(), 40.0, "the break takes ten seconds");
     *app.world().resource()
 }
 
 fn main() {
     for frames_per_second in [30, 60, 144] {
-        let score = play(frames_per_second);
-        println!("{frames_per_second:>3} frames a second: {score:?}");
-        assert_eq!(score, Score { shots: 29, killed: 4, escaped: 4 });
+        for (skips, intro) in [(false, "watched"), (true, "skipped")] {
+            let score = play(frames_per_second, skips);
+            println!("{frames_per_second:>3} frames a second, intro {intro}: {score:?}");
+            assert_eq!(score, Score { shots: 29, killed: 4, escaped: 4 });
+        }
     }
 }

@@ -34,8 +34,8 @@ impl EntityCallsExt for EntityCommands<'_> {
 ///
 /// Despawning the entity drops its work at once, and work for an entity that is already gone is
 /// dropped without an error. A coroutine that despawns its own entity goes on until it next
-/// suspends. The link is a private component, so Bevy's `clear` and `retain` end the work too. A
-/// clone of the entity gets none of it.
+/// suspends. Bevy's `clear` and `retain` leave the work alone, and a clone of the entity gets none
+/// of it.
 ///
 /// ```
 #[doc = include_str!("doctest_app.md")]

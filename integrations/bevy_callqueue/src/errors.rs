@@ -1,15 +1,31 @@
 //! Hands failures to Bevy's error handler.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use bevy_ecs::error::ErrorContext;
+use bevy_ecs::error::{CommandOutput, ErrorContext};
 use bevy_ecs::prelude::*;
 use callqueue::{Failure, Key, Runaway};
 
 use crate::owner::Owner;
-use crate::work::unwrap_name;
+
+/// Calls the error handler. `?` gives every error [`Severity::Panic`], on which the default handler
+/// ends the game, so that is lowered to [`Severity::Error`].
+///
+/// Bevy keeps `name` only with its `debug` feature, so `error` must name the work too.
+#[cold]
+pub(crate) fn report(world: &World, name: String, error: BevyError) {
+    let severity = error.severity().min(Severity::Error);
+    let context = ErrorContext::Command { name: name.into() };
+    world.fallback_error_handler()(error.with_severity(severity), context);
+}
+
+/// Bevy adds context to a `Result`, and has no method for it on the error itself.
+fn with_context(error: BevyError, context: String) -> BevyError {
+    Err::<(), _>(error).context(context).expect_err("it was made as an error")
+}
 
 /// The work that an error is about.
 pub(crate) enum Work<'a> {
@@ -27,10 +43,7 @@ impl Work<'_> {
             Self::Coroutine(_) => "coroutine",
         };
         let context = format!("{kind} `{self}` in `{}` {outcome}", owner.label(world));
-        // Bevy adds context to a `Result`, and has no method for it on the error itself.
-        if let Err(error) = Err::<(), _>(error).context(context) {
-            report(world, self.to_string(), error);
-        }
+        report(world, self.to_string(), with_context(error, context));
     }
 }
 
@@ -43,22 +56,55 @@ impl fmt::Display for Work<'_> {
     }
 }
 
-/// Calls the error handler. `?` gives every error [`Severity::Panic`], on which the default handler
-/// ends the game, so that is lowered to [`Severity::Error`].
-///
-/// Bevy keeps `name` only with its `debug` feature, so `error` must name the work too.
+/// A panic of the error handler, on its way through the call whose error it was given.
+struct HandlerPanic(Box<dyn Any + Send>);
+
+/// Reports an error from inside its call. The queue would take a panic of the handler for a second
+/// failure of that call, so it is marked for [`report_failure`] to pass on.
 #[cold]
-pub(crate) fn report(world: &World, name: String, error: BevyError) {
-    let severity = error.severity().min(Severity::Error);
-    let context = ErrorContext::Command { name: name.into() };
-    world.fallback_error_handler()(error.with_severity(severity), context);
+pub(crate) fn report_own_error(world: &World, owner: Owner, name: &'static str, error: BevyError) {
+    let report = || Work::Call(name).report(world, owner, "failed", error);
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(report)) {
+        resume_unwind(Box::new(HandlerPanic(payload)));
+    }
+}
+
+/// The error of a coroutine that came through `Commands`. That has no `Task` to take it, so the
+/// handler can have the error itself, with its type.
+pub(crate) struct Returned(RefCell<Option<BevyError>>);
+
+impl Returned {
+    pub(crate) fn from_output(output: impl CommandOutput) -> Result<(), Self> {
+        output.to_err().map_or(Ok(()), |error| Err(Self(RefCell::new(Some(error)))))
+    }
+}
+
+impl fmt::Display for Returned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.borrow().iter().try_for_each(|error| error.fmt(f))
+    }
+}
+
+/// Gives the [`BevyError`] that is to be reported for a coroutine's error, where its text would not do.
+pub(crate) fn keep_bevy_error(error: &dyn Any) -> Option<Box<dyn Any + Send + Sync>> {
+    let kept = match error.downcast_ref::<BevyError>() {
+        Some(error) => BevyError::new(error.severity(), error.to_string().trim_end()),
+        None => error.downcast_ref::<Returned>()?.0.take()?,
+    };
+    Some(Box::new(kept))
 }
 
 pub(crate) fn report_failure(world: &mut World, mut failure: Failure) {
     unwrap_name(&mut failure.work.name);
-    report(world, failure.work.name.clone(), failure.into());
-    // A panic skips the wrapper that would have applied the work's commands.
-    world.flush();
+    let name = failure.work.name.clone();
+    if let Some(Ok(error)) = failure.take_detail().map(|detail| detail.downcast()) {
+        return report(world, name, with_context(*error, format!("{} failed", failure.work)));
+    }
+    let text = failure.to_string();
+    match failure.into_panic().map(|payload| payload.downcast::<HandlerPanic>()) {
+        Some(Ok(handler)) => resume_unwind(handler.0),
+        _ => report(world, name, text.into()),
+    }
 }
 
 pub(crate) fn report_runaway(world: &World, mut runaway: Runaway) {
@@ -66,6 +112,17 @@ pub(crate) fn report_runaway(world: &World, mut runaway: Runaway) {
     runaway.report.sites.iter_mut().for_each(|site| unwrap_name(&mut site.name));
     let name = runaway.culprits.first().map_or("runaway", |culprit| &culprit.name);
     report(world, name.into(), runaway.into());
+}
+
+/// Turns `bevy_callqueue::work::wrap_command<game::Save>::{{closure}}` into `game::Save`, and leaves
+/// other names as they are.
+pub(crate) fn unwrap_name(name: &mut String) {
+    if name.starts_with("bevy_callqueue::work::wrap_")
+        && let (Some(open), Some(close)) = (name.find('<'), name.rfind('>'))
+        && let Some(command) = name.get(open + 1..close)
+    {
+        *name = command.into();
+    }
 }
 
 /// Runs something that may drop work, and reports a destructor's panic. Left to unwind from a

@@ -4,14 +4,19 @@
 
 mod calls;
 mod clock;
+mod clock_queue;
 mod entity_calls;
+mod entity_life;
 mod entity_time;
 mod errors;
+mod feeds;
 mod owner;
+mod pace;
 mod plugin;
 mod queues;
 mod requests;
 mod work;
+mod world_ext;
 
 pub use callqueue;
 pub use calls::{Calls, CallsExt};
@@ -20,14 +25,19 @@ pub use entity_calls::{EntityCalls, EntityCallsExt};
 pub use entity_time::{CallSpeed, CallsPaused};
 pub use plugin::{CallQueuePlugin, FixedFlushCalls, FlushCalls};
 pub use queues::CallQueues;
+pub use world_ext::WorldExt;
 
 /// A coroutine's handle, which reaches the world and waits for time. See [`callqueue::Co`].
 ///
 /// It derefs to a [`Deferrer`](callqueue::Deferrer) with the coroutine's owner and clock, so
-/// `co.spawn(..)` starts a second coroutine that ends with the same entity.
+/// `co.spawn(..)` starts a child that ends with the same entity.
 pub type Co = callqueue::Co<bevy_ecs::world::World>;
 
 /// What most systems need: `use bevy_callqueue::prelude::*;`.
 pub mod prelude {
-    pub use crate::{CallQueuePlugin, CallSpeed, CallsExt, CallsPaused, Clock, Co, EntityCallsExt};
+    pub use callqueue::{Listener, Signal};
+
+    pub use crate::{
+        CallQueuePlugin, CallSpeed, CallsExt, CallsPaused, Clock, Co, EntityCallsExt, WorldExt,
+    };
 }

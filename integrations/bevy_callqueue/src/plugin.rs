@@ -1,7 +1,5 @@
-use std::time::Duration;
-
 use bevy_app::{
-    App, First, FixedFirst, FixedMainScheduleOrder, FixedUpdate, MainScheduleOrder, Plugin, Update,
+    App, First, FixedMain, FixedMainScheduleOrder, FixedUpdate, MainScheduleOrder, Plugin, Update,
 };
 use bevy_ecs::message::message_update_system;
 use bevy_ecs::prelude::*;
@@ -10,7 +8,9 @@ use bevy_platform::time::Instant;
 use bevy_time::{Fixed, Real, Time, TimeSystems, Virtual, time_system};
 use callqueue::Config;
 
-use crate::{CallQueues, Clock};
+use crate::clock::Clock;
+use crate::entity_time;
+use crate::queues::CallQueues;
 
 /// Runs the work that is queued through [`calls`](crate::CallsExt::calls).
 ///
@@ -23,8 +23,7 @@ pub struct CallQueuePlugin {
 impl CallQueuePlugin {
     /// Changes the settings, which each clock's queue gets a copy of.
     ///
-    /// They start as callqueue's defaults, with a `runaway_time` of 50 ms, Bevy's `Instant` as the
-    /// `wall_clock`, and a `timer_slack` of 1 µs, so that rounding does not make a wait a frame late.
+    /// They start as callqueue's defaults, with Bevy's `Instant` as the `wall_clock`.
     ///
     /// ```
     /// # use bevy_callqueue::{CallQueues, prelude::*};
@@ -43,11 +42,7 @@ impl CallQueuePlugin {
 impl Default for CallQueuePlugin {
     fn default() -> Self {
         let origin = Instant::now();
-        let config = Config::new()
-            .runaway_time(Duration::from_millis(50))
-            .timer_slack(Duration::from_micros(1))
-            .wall_clock(move || origin.elapsed());
-        Self { config }
+        Self { config: Config::new().wall_clock(move || origin.elapsed()) }
     }
 }
 
@@ -72,32 +67,36 @@ impl Default for CallQueuePlugin {
 pub struct FlushCalls;
 
 /// The schedule that runs the work on [`Clock::Fixed`], between `FixedUpdate` and `FixedPostUpdate`.
-/// That clock moves in `FixedFirst`.
+/// That clock moves just before `FixedFirst`.
 #[derive(ScheduleLabel, Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FixedFlushCalls;
 
 impl Plugin for CallQueuePlugin {
     fn build(&self, app: &mut App) {
-        let advance = advance.in_set(TimeSystems).after(time_system);
-        app.insert_non_send(CallQueues::new(&self.config))
-            .add_systems(First, advance.ambiguous_with(message_update_system))
-            .add_systems(FixedFirst, advance_fixed)
-            .add_schedule(on_main_thread(FlushCalls))
-            .add_schedule(on_main_thread(FixedFlushCalls))
-            .add_systems(FlushCalls, flush)
-            .add_systems(FixedFlushCalls, flush_fixed);
+        const NO_MAIN_SCHEDULE: &str = "`CallQueuePlugin` needs Bevy's `MainSchedulePlugin`, \
+            which `App::new()` has and a bare `SubApp` has not";
 
         let world = app.world_mut();
-        world.resource_mut::<MainScheduleOrder>().insert_after(Update, FlushCalls);
-        world.resource_mut::<FixedMainScheduleOrder>().insert_after(FixedUpdate, FixedFlushCalls);
+        let mut frame = world.get_resource_mut::<MainScheduleOrder>().expect(NO_MAIN_SCHEDULE);
+        frame.insert_after(Update, FlushCalls);
+        let mut step = world.get_resource_mut::<FixedMainScheduleOrder>().expect(NO_MAIN_SCHEDULE);
+        step.insert_after(FixedUpdate, FixedFlushCalls);
+        world.insert_non_send(CallQueues::new(&self.config));
+        entity_time::follow_scene(world);
+
+        let advance = advance.in_set(TimeSystems).after(time_system);
+        app.add_systems(First, advance.ambiguous_with(message_update_system))
+            .add_systems(FixedMain, advance_fixed.before(FixedMain::run_fixed_main))
+            .add_systems(FlushCalls, flush)
+            .add_systems(FixedFlushCalls, flush_fixed)
+            .edit_schedule(FlushCalls, keep_on_main_thread)
+            .edit_schedule(FixedFlushCalls, keep_on_main_thread);
     }
 }
 
 /// A schedule of one exclusive system gains nothing from the task pool.
-fn on_main_thread(label: impl ScheduleLabel) -> Schedule {
-    let mut schedule = Schedule::new(label);
+fn keep_on_main_thread(schedule: &mut Schedule) {
     schedule.set_executor(SingleThreadedExecutor::new());
-    schedule
 }
 
 fn advance(
@@ -106,22 +105,25 @@ fn advance(
     real: Option<Res<Time<Real>>>,
 ) -> Result {
     let (game, real) = game.zip(real).ok_or("`CallQueuePlugin` needs Bevy's `TimePlugin`")?;
-    queues.begin_frame();
+    let queues = &queues.shared.queues;
+    queues.iter().for_each(|(_, queue)| queue.renew_ration());
     // A pause that began after the time was updated must not lose this frame's delta.
-    queues.advance(Clock::Virtual, game.delta(), game.is_paused() && game.delta().is_zero());
-    queues.advance(Clock::Real, real.delta(), false);
+    queues[Clock::Virtual].advance(game.delta(), game.is_paused() && game.delta().is_zero());
+    queues[Clock::Real].advance(real.delta(), false);
     Ok(())
 }
 
 fn advance_fixed(queues: NonSendMut<CallQueues>, time: Res<Time<Fixed>>) {
-    queues.advance(Clock::Fixed, time.delta(), false);
+    queues.shared.queues[Clock::Fixed].advance(time.delta(), false);
 }
 
 fn flush(world: &mut World) {
-    CallQueues::flush(world, Clock::Virtual);
-    CallQueues::flush(world, Clock::Real);
+    let shared = CallQueues::of(world).shared.clone();
+    shared.feeds.prune(world);
+    shared.flush(world, Clock::Virtual, None);
+    shared.flush(world, Clock::Real, None);
 }
 
 fn flush_fixed(world: &mut World) {
-    CallQueues::flush(world, Clock::Fixed);
+    CallQueues::of(world).shared.clone().flush(world, Clock::Fixed, None);
 }

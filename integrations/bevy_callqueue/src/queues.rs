@@ -1,22 +1,23 @@
-use std::cell::{Cell, RefCell, RefMut};
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bevy_ecs::entity::EntityHashMap;
 use bevy_ecs::prelude::*;
-use callqueue::{CallQueue, Config, Deferrer, Key, Profile, Scope};
+use bevy_platform::collections::HashMap;
+use bevy_time::{Time, Virtual};
+use callqueue::{Config, Deferrer, Key, Profile, Scope};
 
-use crate::clock::PerClock;
-use crate::owner::{Owner, Scopes};
-use crate::{Clock, errors, work};
+use crate::clock::{Clock, PerClock};
+use crate::clock_queue::ClockQueue;
+use crate::feeds::Feeds;
+use crate::owner::Owner;
+use crate::pace::Pace;
 
 /// The queues themselves, for what a command cannot give back: a `Task`, a `Sender` for another
 /// thread, a count or a profile. Systems take it as `NonSend<CallQueues>`.
 ///
-/// Work that is added directly to a [`Deferrer`] or a `Sender` follows callqueue's rules. A refusal
-/// is returned to you, and so is a coroutine's output. If it uses `world.commands()`, it should end
-/// with `world.flush()`, or the next call may not see the effects.
+/// Work that is added directly to a [`Deferrer`] or a `Sender` has its commands applied and its
+/// failures reported like any other. Only a refusal differs: it is returned to you.
 ///
 /// ```
 #[doc = include_str!("doctest_app.md")]
@@ -29,22 +30,30 @@ use crate::{Clock, errors, work};
 /// # Ok::<(), BevyError>(())
 /// ```
 pub struct CallQueues {
-    /// A flush needs the whole world, and so holds a second `Rc`. The queue never leaves the world,
-    /// and so no panic can lose it.
-    queues: PerClock<Rc<ClockQueue>>,
+    /// A flush needs the whole world, and so holds a second `Rc`. The queues never leave the world,
+    /// and so no panic can lose them.
+    pub(crate) shared: Rc<Shared>,
     /// Scopes beside the entities' own, so that stopping the world's work leaves theirs alone.
     world: Scopes,
-    entities: EntityHashMap<Scopes>,
+    /// The entities that have scopes or listeners. Bevy's `EntityHashMap` takes hundreds of
+    /// instructions to miss, where most entities are in the map.
+    pub(crate) entities: HashMap<Entity, Scopes>,
+    /// The entities that are paused or have a speed, by their own components or an ancestor's.
+    pub(crate) paces: HashMap<Entity, Pace>,
 }
 
-struct ClockQueue {
-    /// Borrowed for the length of a flush.
-    queue: RefCell<CallQueue<World>>,
-    /// Makes scopes, also during a flush.
-    root: Deferrer<World>,
-    /// Takes effect at the next flush, so that work can change it.
-    profiling: Cell<bool>,
-    ran_away_this_frame: Cell<bool>,
+pub(crate) struct Shared {
+    pub(crate) queues: PerClock<ClockQueue>,
+    pub(crate) feeds: Feeds,
+}
+
+/// An owner's scopes. An entity gets one for a clock when it first has work on that clock.
+pub(crate) type Scopes = PerClock<Option<Scope<World>>>;
+
+impl Scopes {
+    pub(crate) fn opened(&self) -> impl Iterator<Item = (Clock, &Scope<World>)> {
+        self.iter().filter_map(|(clock, scope)| Some((clock, scope.as_ref()?)))
+    }
 }
 
 impl CallQueues {
@@ -57,6 +66,7 @@ impl CallQueues {
 
     /// The deferrer behind `commands.entity(entity).calls_on(clock)`, or `None` if the entity is
     /// despawned or has never been given work on that clock.
+    /// [`calls_of`](crate::WorldExt::calls_of) also serves an entity that has had none.
     ///
     /// ```
     #[doc = include_str!("doctest_app.md")]
@@ -73,11 +83,12 @@ impl CallQueues {
 
     /// Starts or stops timing the work on every clock, from the next flush.
     pub fn set_profiling(&mut self, profiling: bool) {
-        self.queues.iter().for_each(|(_, queue)| queue.profiling.set(profiling));
+        self.shared.queues.iter().for_each(|(_, queue)| queue.profiling.set(profiling));
     }
 
-    /// The time that each name has taken on `clock` since this was last called. It gives `None` to
-    /// work on that same clock, whose flush is still being measured.
+    /// The time that each name has taken on `clock` since this was last called. A row's `scope` names
+    /// the entity of its longest run. It gives `None` to work on that same clock, whose flush is
+    /// still being measured.
     ///
     /// ```
     #[doc = include_str!("doctest_app.md")]
@@ -90,26 +101,62 @@ impl CallQueues {
     /// assert_eq!((profile.rows[0].name.as_str(), profile.rows[0].runs), ("think", 2));
     /// ```
     pub fn take_profile(&mut self, clock: Clock) -> Option<Profile> {
-        let mut profile = self.queues[clock].queue.try_borrow_mut().ok()?.take_profile();
-        profile.rows.iter_mut().for_each(|row| work::unwrap_name(&mut row.name));
-        Some(profile)
+        self.shared.queues[clock].take_profile()
+    }
+
+    /// The real time that the app may sleep before work on some clock needs a frame, or `None` if
+    /// none ever does. It suits a window that updates only on input.
+    ///
+    /// It is zero while work is ready or waits for the next frame. Bevy moves game time by at most
+    /// [`max_delta`](Time::max_delta) in a frame, so a longer game timer takes several
+    /// wakes. Work on the clock that is being flushed gets zero.
+    ///
+    /// ```
+    #[doc = include_str!("doctest_app.md")]
+    /// app.world_mut().commands().calls_on(Clock::Real).spawn("autosave", |co| co.sleep(60 * SECOND));
+    /// run_seconds(&mut app, 1);
+    ///
+    /// let queues = app.world().non_send::<CallQueues>();
+    /// assert_eq!(queues.next_deadline(app.world().resource()), Some(59 * SECOND));
+    /// ```
+    pub fn next_deadline(&self, game: &Time<Virtual>) -> Option<Duration> {
+        let queues = &self.shared.queues;
+        let in_real_time = |deadline: Duration| match game.relative_speed_f64() {
+            _ if deadline.is_zero() => Some(deadline),
+            speed if speed == 0.0 || game.is_paused() => None,
+            speed => {
+                let one_frame = deadline.min(game.max_delta());
+                Duration::try_from_secs_f64(one_frame.as_secs_f64() / speed).ok()
+            }
+        };
+        // The queue learns of the end of a pause only in the next frame.
+        let has_resumed = queues[Clock::Virtual].root.is_paused() && !game.is_paused();
+        let takes_steps = !game.is_paused() && game.relative_speed_f64() > 0.0;
+        let deadlines = [
+            has_resumed.then_some(Duration::ZERO),
+            queues[Clock::Real].next_deadline(),
+            queues[Clock::Virtual].next_deadline().and_then(in_real_time),
+            queues[Clock::Fixed].next_deadline().filter(|_| takes_steps).and_then(in_real_time),
+        ];
+        deadlines.into_iter().flatten().min()
     }
 
     pub(crate) fn new(config: &Config) -> Self {
-        let queues = PerClock::from_fn(|_| {
-            let mut queue = CallQueue::with_config(config.clone());
-            queue.on_failure(errors::report_failure);
-            Rc::new(ClockQueue {
-                root: queue.deferrer(),
-                queue: RefCell::new(queue),
-                profiling: Cell::new(false),
-                ran_away_this_frame: Cell::new(false),
-            })
-        });
-        let world = PerClock::from_fn(|clock| Some(queues[clock].root.scope("world")));
-        Self { queues, world, entities: EntityHashMap::default() }
+        let queues = PerClock::from_fn(|_| ClockQueue::new(config));
+        Self {
+            world: PerClock::from_fn(|clock| Some(queues[clock].root.scope("world"))),
+            shared: Rc::new(Shared { queues, feeds: Feeds::default() }),
+            entities: HashMap::default(),
+            paces: HashMap::default(),
+        }
     }
 
+    #[inline]
+    pub(crate) fn of(world: &World) -> &Self {
+        world.get_non_send().expect("`calls()` needs `app.add_plugins(CallQueuePlugin::default())`")
+    }
+
+    #[inline]
     pub(crate) fn scopes(&self, owner: Owner) -> Option<&Scopes> {
         match owner {
             Owner::World => Some(&self.world),
@@ -117,47 +164,19 @@ impl CallQueues {
         }
     }
 
-    pub(crate) fn open_scope(&mut self, entity: Entity, clock: Clock, name: Key) -> &Scope<World> {
-        let scope = self.queues[clock].root.scope(name);
-        self.entities.entry(entity).or_default()[clock].insert(scope)
-    }
-
-    pub(crate) fn remove_scopes(&mut self, entity: Entity) -> Option<Scopes> {
-        self.entities.remove(&entity)
-    }
-
-    /// Gives every clock a fresh runaway limit.
-    pub(crate) fn begin_frame(&self) {
-        self.queues.iter().for_each(|(_, queue)| queue.ran_away_this_frame.set(false));
-    }
-
-    pub(crate) fn advance(&self, clock: Clock, delta: Duration, paused: bool) {
-        let mut queue = self.queues[clock].borrow();
-        queue.set_paused(paused);
-        queue.advance(delta);
-    }
-
-    pub(crate) fn flush(world: &mut World, clock: Clock) {
-        let this = world.non_send::<Self>().queues[clock].clone();
-        let mut queue = this.borrow();
-        queue.set_profiling(this.profiling.get());
-        // A slow frame is followed by more fixed steps. If each of them could run away afresh, the
-        // frames would grow to sixteen times the limit.
-        if this.ran_away_this_frame.get() {
-            queue.flush_once(world);
-        } else if let Err(runaway) = queue.flush(world) {
-            this.ran_away_this_frame.set(true);
-            errors::report_runaway(world, runaway);
-        }
-        // For the commands of work that was added without a wrapper.
-        world.flush();
+    /// Runs the clean-ups that a cancel has left. A guard may have belonged to any clock.
+    pub(crate) fn run_cleanups(world: &mut World) {
+        let shared = Self::of(world).shared.clone();
+        shared.queues.iter().for_each(|(_, queue)| _ = queue.root.run_cleanups(world));
     }
 }
 
-impl ClockQueue {
-    fn borrow(&self) -> RefMut<'_, CallQueue<World>> {
-        let queue = self.queue.try_borrow_mut();
-        queue.expect("work cannot run a schedule that advances or flushes its own clock")
+impl Shared {
+    pub(crate) fn flush(&self, world: &mut World, clock: Clock, phase: Option<Key>) {
+        // Commands that were queued before now are no failure of the first piece of work.
+        world.flush();
+        self.feeds.feed_messages(world);
+        self.queues[clock].flush(world, phase);
     }
 }
 

@@ -4,14 +4,18 @@
 
 use std::fmt;
 
+use bevy_ecs::entity::EntityNotSpawnedError;
 use bevy_ecs::error::CommandOutput;
 use bevy_ecs::prelude::*;
-use callqueue::{Key, PushError, Scope};
+use callqueue::{Deferrer, Key, PushError, Scope};
 
-use crate::errors::{Work, catch_drop_panic};
-use crate::owner::{Owner, open_scope};
-use crate::work::{Call, run_coroutine};
-use crate::{CallQueues, Clock, Co};
+use crate::Co;
+use crate::clock::Clock;
+use crate::entity_life::open_scope;
+use crate::errors::{Returned, Work, catch_drop_panic};
+use crate::owner::Owner;
+use crate::queues::CallQueues;
+use crate::work::Call;
 
 /// What becomes of the owner's other coroutines of the same name.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +33,7 @@ impl Requests<'_> {
     pub(crate) fn add_call<C: Call>(
         &mut self,
         call: C,
-        push: impl FnOnce(&Scope<World>, C) -> Result<(), PushError> + Send + 'static,
+        push: impl FnOnce(&Deferrer<World>, C) -> Result<(), PushError> + Send + 'static,
     ) {
         let clock = self.clock;
         self.commands.queue(move |world: &mut World| {
@@ -46,8 +50,7 @@ impl Requests<'_> {
     ) {
         let clock = self.clock;
         self.commands.queue(move |world: &mut World| {
-            let own_name = name.clone();
-            let start = move |co| run_coroutine(co, owner, own_name, start);
+            let start = async move |co| Returned::from_output(start(co).await);
             let accepted =
                 add(world, owner, clock, Work::Coroutine(&name), |scope| match namesakes {
                     Namesakes::Keep => scope.spawn(&name, start).map(drop),
@@ -78,34 +81,33 @@ impl fmt::Debug for Requests<'_> {
     }
 }
 
-#[inline]
-fn queues(world: &World) -> &CallQueues {
-    world.get_non_send().expect("`calls()` needs `app.add_plugins(CallQueuePlugin::default())`")
-}
-
-#[inline]
-fn find_scope(world: &World, owner: Owner, clock: Clock) -> Option<&Scope<World>> {
-    queues(world).scopes(owner)?[clock].as_ref()
-}
-
 /// Runs `push` on the owner's scope, and says whether the work was accepted.
+#[inline]
 fn add(
     world: &mut World,
     owner: Owner,
     clock: Clock,
     work: Work,
-    push: impl FnOnce(&Scope<World>) -> Result<(), PushError>,
+    push: impl FnOnce(&Deferrer<World>) -> Result<(), PushError>,
 ) -> bool {
-    let mut scope = find_scope(world, owner, clock);
-    if let (None, Owner::Entity(entity)) = (scope, owner) {
-        if let Err(error) = open_scope(world, entity, clock) {
-            work.report(world, owner, "was refused", error);
-            return false;
-        }
-        scope = find_scope(world, owner, clock);
-    }
-    // An entity that still has no scope has been despawned.
-    let Some(scope) = scope else { return false };
+    let opened;
+    let found = CallQueues::of(world).scopes(owner).and_then(|scopes| scopes[clock].as_deref());
+    let scope = match (found, owner) {
+        (Some(scope), _) => scope,
+        (None, Owner::World) => unreachable!("the world has a scope on every clock"),
+        (None, Owner::Entity(entity)) => match open_scope(world, entity, clock) {
+            Ok(scope) => {
+                opened = scope;
+                &opened
+            }
+            // The work would have been dropped just the same, had the despawn come a command later.
+            Err(EntityNotSpawnedError::Invalid(_)) => return false,
+            Err(not_yet_spawned) => {
+                work.report(world, owner, "was refused", not_yet_spawned.into());
+                return false;
+            }
+        },
+    };
     if let Some(Err(error)) = catch_drop_panic(world, owner, || push(scope)) {
         work.report(world, owner, "was refused", error.into());
         return false;
@@ -113,10 +115,12 @@ fn add(
     true
 }
 
-/// Runs `action` on each of the owner's scopes, except that on the `spared` clock.
-fn cancel(world: &World, owner: Owner, spared: Option<Clock>, action: impl Fn(&Scope<World>)) {
-    let Some(scopes) = queues(world).scopes(owner) else { return };
+/// Runs `action` on each of the owner's scopes, except that on the `spared` clock, and then the
+/// clean-ups of what has been cancelled.
+fn cancel(world: &mut World, owner: Owner, spared: Option<Clock>, action: impl Fn(&Scope<World>)) {
+    let Some(scopes) = CallQueues::of(world).scopes(owner) else { return };
     for (_, scope) in scopes.opened().filter(|&(clock, _)| Some(clock) != spared) {
         catch_drop_panic(world, owner, || action(scope));
     }
+    CallQueues::run_cleanups(world);
 }

@@ -11,6 +11,7 @@ pub const FRAME: Duration = Duration::from_millis(16);
 const WARM_UP_FRAMES: u32 = 300;
 const SAMPLES: usize = 31;
 const FRAMES_PER_SAMPLE: u32 = 40;
+const COUNTED_FRAMES: u32 = 100;
 
 thread_local! {
     static DONE: Cell<u64> = const { Cell::new(0) };
@@ -24,7 +25,7 @@ pub fn count<World>(world: &mut World) {
 
 /// From one frame to two seconds, so about 63 frames on average.
 pub fn random_delay(random: &mut fastrand::Rng) -> Duration {
-    // Whole milliseconds and a half, so that no deadline is within the timer slack of a frame's end.
+    // Whole milliseconds and a half, so that no deadline is within rounding of a frame's end.
     Duration::from_micros(random.u64(16..2000) * 1000 + 500)
 }
 
@@ -76,6 +77,17 @@ impl Race {
         let [peer, ours] = [0, 1].map(|side| median(rounds.map(|times| times[side])));
         let Self { work, peer_name, .. } = self;
         println!("| {work} | {peer_name} | {peer:.1} µs | {ours:.1} µs | {speed:.2}x |");
+    }
+
+    /// Runs the peer's app or ours alone, for a profiler to count what `counted_frames` takes.
+    pub fn run_alone(&self, is_ours: bool) {
+        #[inline(never)]
+        fn counted_frames(app: &mut Frames) {
+            std::hint::black_box(sample(app, COUNTED_FRAMES));
+        }
+        let app = &mut (self.apps)()[usize::from(is_ours)];
+        sample(app, WARM_UP_FRAMES);
+        counted_frames(app);
     }
 }
 

@@ -178,17 +178,47 @@ fn a_clone_neither_shares_nor_ends_the_work() {
 }
 
 #[test]
-fn removing_all_components_ends_the_work_and_new_work_is_still_owned() {
+fn work_outlives_the_removal_of_all_components_and_still_ends_with_its_entity() {
+    let strips: [fn(&mut EntityWorldMut); 2] = [|it| _ = it.clear(), |it| _ = it.retain::<Enemy>()];
+    for strip in strips {
+        let mut game = Game::new();
+        let walk = |co, _| note_each_frame(co, "step");
+        let enemy = game.start(|commands| commands.spawn(Enemy).calls().spawn("walk", walk).id());
+        for _ in 0..2 {
+            strip(&mut game.world().entity_mut(enemy));
+            game.run(1);
+        }
+        game.world().despawn(enemy);
+        game.run(1);
+        assert_eq!(game.frames_of("step"), [1, 2]);
+    }
+}
+
+#[test]
+fn an_entity_that_is_despawned_as_it_is_stripped_loses_its_work() {
     let mut game = Game::new();
-    let enemy = game.world().spawn(Enemy).id();
-    game.start(|commands| {
-        commands.entity(enemy).calls().spawn("walk", |co, _| note_each_frame(co, "old"));
-        commands.entity(enemy).clear().calls().spawn("walk", |co, _| note_each_frame(co, "new"));
+    game.app.add_observer(|gone: On<Remove<Enemy>>, mut commands: Commands| {
+        commands.entity(gone.entity).try_despawn();
     });
-    game.run(1);
+    let (guard, is_dropped) = Guard::new();
+    let enemy =
+        game.start(|commands| commands.spawn(Enemy).calls().spawn("", |_, _| hold(guard)).id());
+    game.world().entity_mut(enemy).clear();
+    assert!(is_dropped());
+}
+
+#[test]
+fn calls_of_serves_an_entity_from_its_queued_spawn_until_its_despawn() {
+    let mut game = Game::new();
+    let enemy = game.world().commands().spawn(Enemy).id();
+    let calls = game.world().calls_of(enemy, Clock::Real).unwrap();
+    calls.spawn("walk", |co| note_each_frame(co, "step")).unwrap();
+    assert_eq!(game.world().calls_of(enemy, Clock::Real).unwrap().running("walk"), 1);
+    game.run(2);
     game.world().despawn(enemy);
     game.run(1);
-    assert_eq!(game.log(), [(1, "new")]);
+    assert_eq!(game.frames_of("step"), [2]);
+    assert!(calls.is_closed() && game.world().calls_of(enemy, Clock::Real).is_none());
 }
 
 #[test]

@@ -4,20 +4,15 @@
 use std::any::type_name_of_val;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use bevy_ecs::error::FallbackErrorHandler;
 use bevy_ecs::schedule::SingleThreadedExecutor;
+use bevy_ecs::system::RunSystemOnce;
 
 use crate::support::*;
 
 fn explode(_: &mut World) {
     panic!("boom");
-}
-
-fn forever(world: &mut World) {
-    world.commands().calls().push(forever);
 }
 
 struct Bomb;
@@ -26,13 +21,6 @@ impl Drop for Bomb {
     fn drop(&mut self) {
         panic!("bad destructor");
     }
-}
-
-#[track_caller]
-fn assert_mentions(error: &Reported, parts: &[&str]) {
-    assert_eq!(error.severity, Severity::Error);
-    assert!(parts.iter().all(|part| error.text.contains(part)), "{parts:?} in {error:?}");
-    assert!(!error.text.contains("bevy_callqueue::"), "a wrapper shows in {error:?}");
 }
 
 #[test]
@@ -165,60 +153,6 @@ fn a_full_queue_reports_each_timer_that_it_refuses_and_runs_the_others() {
 }
 
 #[test]
-fn an_endless_chain_is_cut_off_by_time_by_default_and_named() {
-    // Only the clock and the limit on calls differ from the default. Each call takes 1 ms.
-    let millis = Arc::new(AtomicU64::new(0));
-    let clock = millis.clone();
-    let mut game = Game::with(CallQueuePlugin::default().configure(|config| {
-        let clock = move || Duration::from_millis(clock.load(Ordering::Relaxed));
-        config.runaway_limit(100_000).wall_clock(clock)
-    }));
-    let spent = millis.clone();
-    game.app.add_systems(PostUpdate, |world: &mut World| write(world, "post update"));
-    game.world().commands().calls().spawn("spin", async move |co| {
-        loop {
-            spent.fetch_add(1, Ordering::Relaxed);
-            co.yield_now().await;
-        }
-    });
-    game.world().flush();
-    game.run(1);
-
-    assert!((50..120).contains(&millis.load(Ordering::Relaxed)), "{millis:?}");
-    assert_mentions(&game.only_error(), &["`spin`"]);
-    assert_eq!(game.log(), [(1, "post update")]);
-}
-
-#[test]
-fn a_call_that_queues_itself_is_named_in_each_frame_until_it_is_cleared() {
-    let mut game = Game::new();
-    game.start(|commands| _ = commands.calls().push(forever).push_after(FRAME, note("timer")));
-    assert_mentions(&game.only_error(), &[type_name_of_val(&forever)]);
-    game.run(1);
-    assert_mentions(&game.only_error(), &[type_name_of_val(&forever)]);
-    game.start(|commands| _ = commands.calls().clear());
-    game.run(1);
-    assert_eq!(game.log(), [(1, "timer")]);
-}
-
-#[test]
-fn a_fixed_runaway_spends_its_limit_once_a_frame_and_other_work_keeps_pace() {
-    let mut game = Game::with(CallQueuePlugin::default().configure(|c| c.runaway_limit(100)));
-    game.start(|commands| {
-        let mut calls = commands.calls_on(Clock::Fixed);
-        calls.spawn("physics", |co| note_each_frame(co, "step"));
-        calls.spawn("spin", async |co| {
-            loop {
-                co.yield_now().await;
-            }
-        });
-    });
-    game.run(2);
-    assert_eq!(game.errors().len(), 2);
-    assert_eq!(game.frames_of("step"), [1, 1, 1, 2, 2, 2, 2]);
-}
-
-#[test]
 fn a_destructor_that_panics_in_a_despawn_is_reported_and_the_despawn_completes() {
     let mut game = Game::new();
     let (guard, is_dropped) = Guard::new();
@@ -298,4 +232,86 @@ fn a_missing_plugin_is_named() {
 #[should_panic = "`CallQueuePlugin` needs Bevy's `TimePlugin`"]
 fn a_missing_time_plugin_is_named() {
     App::new().add_plugins(CallQueuePlugin::default()).update();
+}
+
+#[test]
+#[should_panic = "`CallQueuePlugin` needs Bevy's `MainSchedulePlugin`"]
+fn a_bare_sub_app_is_told_what_it_lacks() {
+    SubApp::new().add_plugins(CallQueuePlugin::default());
+}
+
+#[test]
+fn a_child_that_is_stopped_ends_its_waiting_parent_quietly() {
+    let mut game = Game::new();
+    game.start(|commands| {
+        commands
+            .calls()
+            .spawn("parent", async |co| -> Result { Ok(co.spawn("child", |_| hold(()))?.await?) });
+    });
+    game.start(|commands| _ = commands.calls().stop("child"));
+    assert_eq!(game.queues().world(Clock::Virtual).running("parent"), 0);
+    assert!(game.errors().is_empty());
+}
+
+#[test]
+fn a_failure_in_commands_from_before_the_flush_is_not_blamed_on_work() {
+    let mut game = Game::new();
+    game.app.insert_resource(FallbackErrorHandler(record_error_and_go_on));
+    game.queues().world(Clock::Virtual).push(|world| write(world, "call")).unwrap();
+    game.world().commands().queue(|world: &mut World| -> Result {
+        write(world, "command");
+        Err("stray".into())
+    });
+    game.world().run_schedule(FlushCalls);
+    assert_eq!(game.log(), [(0, "command"), (0, "call")]);
+    assert_eq!(game.only_error().text.trim(), "stray");
+}
+
+#[test]
+fn a_cached_system_that_panics_is_lost_but_one_that_is_run_once_is_not() {
+    fn attack(In(fails): In<bool>) {
+        assert!(!fails, "no target");
+    }
+    let mut game = Game::new();
+    game.start(|commands| {
+        for fails in [true, false] {
+            commands.calls().push(move |world: &mut World| {
+                world.run_system_once_with(attack, fails).unwrap();
+                write(world, "once");
+            });
+        }
+    });
+    assert_mentions(&game.only_error(), &["no target"]);
+    game.start(|commands| {
+        for fails in [true, false] {
+            commands.calls().push(move |world: &mut World| -> Result {
+                world.run_system_cached_with(attack, fails)?;
+                write(world, "cached");
+                Ok(())
+            });
+        }
+    });
+    assert_eq!(game.errors().len(), 2);
+    assert_eq!(game.log(), [(0, "once")]);
+}
+
+#[test]
+fn an_observer_that_fails_in_a_timed_despawn_leaves_it_half_done_unless_errors_are_only_logged() {
+    for is_only_logged in [false, true] {
+        let mut game = Game::new();
+        if is_only_logged {
+            game.app.insert_resource(FallbackErrorHandler(record_error_and_go_on));
+        }
+        game.app.add_observer(|_: On<Remove<Name>>| -> Result { Err("no loot".into()) });
+        let orc = game.start(|commands| {
+            commands
+                .spawn(Name::new("orc"))
+                .calls()
+                .push_after(FRAME, entity_command::despawn())
+                .id()
+        });
+        game.run(1);
+        assert!(game.errors().last().unwrap().text.contains("no loot"));
+        assert_eq!(game.world().get_entity(orc).is_err(), is_only_logged);
+    }
 }

@@ -126,3 +126,66 @@ fn the_plugin_adds_no_ambiguous_systems() {
     let built = first.set_build_settings(settings).initialize(app.world_mut());
     assert!(built.is_ok(), "{:?}", built.err());
 }
+
+#[test]
+fn systems_that_were_added_to_the_flush_schedules_before_the_plugin_run() {
+    #[derive(Resource, Default)]
+    struct Runs(u32, u32);
+
+    let mut app = App::new();
+    app.init_resource::<Runs>()
+        .add_systems(FlushCalls, |mut runs: ResMut<Runs>| runs.0 += 1)
+        .add_systems(bevy_callqueue::FixedFlushCalls, |mut runs: ResMut<Runs>| runs.1 += 1)
+        .add_plugins((bevy_time::TimePlugin, CallQueuePlugin::default()))
+        .insert_resource(bevy_time::TimeUpdateStrategy::FixedTimesteps(3));
+    (0..2).for_each(|_| app.update());
+    let runs = app.world().resource::<Runs>();
+    assert_eq!((runs.0, runs.1), (2, 3));
+}
+
+#[test]
+fn a_phase_resumes_its_waiters_where_it_is_flushed_with_their_own_delta() {
+    let mut game = Game::new();
+    game.app.add_systems(PostUpdate, |world: &mut World| {
+        write(world, "animation");
+        world.flush_phase(Clock::Virtual, "late");
+        world.flush_phase(Clock::Real, "late");
+        look_for_bullet(world);
+    });
+    game.start(|commands| {
+        commands.spawn(CallSpeed(0.5)).calls().spawn("aim", async |co, _| {
+            assert_eq!(co.phase("late").await, FRAME / 2);
+            co.with(|world| write(world, "aim"));
+            co.with(spawn_bullet);
+        });
+    });
+    game.run(1);
+    assert_eq!(game.log(), [(1, "animation"), (1, "aim"), (1, "found")]);
+}
+
+#[test]
+fn a_change_by_a_later_coroutine_is_seen_from_a_tick_though_not_by_is_changed() {
+    #[derive(Resource)]
+    struct Door(bool);
+
+    let mut game = Game::new();
+    game.app.insert_resource(Door(false));
+    game.run(1);
+    game.start(|commands| {
+        commands.calls().spawn("by frame", async |co| {
+            co.until(|world| world.resource_ref::<Door>().is_changed()).await;
+            co.with(|world| write(world, "by frame"));
+        });
+        commands.calls().spawn("by tick", async |co| {
+            let since = co.with(World::increment_change_tick);
+            co.until(|world| world.resource_ref::<Door>().is_changed_after(since)).await;
+            co.with(|world| write(world, "by tick"));
+        });
+        commands.calls().spawn("open", async |co| {
+            co.next_frame().await;
+            co.with(|world| world.resource_mut::<Door>().0 = true);
+        });
+    });
+    game.run(3);
+    assert_eq!(game.log(), [(3, "by tick")]);
+}

@@ -112,3 +112,18 @@ fn work_can_take_the_profile_of_another_clock_only() {
     });
     assert_eq!(game.log(), [(0, "checked")]);
 }
+
+#[test]
+fn a_profile_row_names_the_entity_of_its_longest_run() {
+    let (mut game, watch) = Game::with_stopwatch();
+    game.world().non_send_mut::<CallQueues>().set_profiling(true);
+    let orcs = game.start(|commands| {
+        [1, 9, 2].map(|millis| {
+            let watch = watch.clone();
+            let think = async move |_, _| watch.spend(millis);
+            commands.spawn(Name::new("orc")).calls().spawn("think", think).id()
+        })
+    });
+    let profile = game.world().non_send_mut::<CallQueues>().take_profile(Clock::Virtual).unwrap();
+    assert_eq!(profile.rows[0].scope, format!("orc {}", orcs[1]));
+}

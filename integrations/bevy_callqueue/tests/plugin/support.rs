@@ -1,6 +1,6 @@
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bevy_ecs::error::{ErrorContext, match_severity};
 use bevy_time::{TimePlugin, TimeUpdateStrategy};
@@ -42,16 +42,37 @@ thread_local! {
 
 /// Takes note, and then acts as Bevy's default handler does.
 fn record_error(error: BevyError, context: ErrorContext) {
+    record(&error);
+    match_severity(error, context);
+}
+
+pub fn record_error_and_go_on(error: BevyError, _: ErrorContext) {
+    record(&error);
+}
+
+pub fn record_error_and_panic(error: BevyError, _: ErrorContext) {
+    record(&error);
+    panic!("the handler stops the game");
+}
+
+fn record(error: &BevyError) {
     let (severity, is_io_error) = (error.severity(), error.is::<std::io::Error>());
     ERRORS.with_borrow_mut(|errors| {
         errors.push(Reported { severity, text: error.to_string(), is_io_error });
     });
-    match_severity(error, context);
 }
 
 impl Game {
     pub fn new() -> Self {
         Self::with(CallQueuePlugin::default())
+    }
+
+    /// The wall clock moves only when work spends time on the stopwatch.
+    pub fn with_stopwatch() -> (Self, Stopwatch) {
+        let watch = Stopwatch::default();
+        let reader = watch.clone();
+        let clock = move || Duration::from_millis(reader.millis());
+        (Self::with(CallQueuePlugin::default().configure(|config| config.wall_clock(clock))), watch)
     }
 
     /// Runs frame 0, in which Bevy's clocks start and no time passes.
@@ -143,6 +164,19 @@ pub async fn note_after(co: Co, delay: Duration, text: &'static str) {
     co.with(|world| write(world, text));
 }
 
+#[derive(Clone, Default)]
+pub struct Stopwatch(Arc<AtomicU64>);
+
+impl Stopwatch {
+    pub fn spend(&self, millis: u64) {
+        self.0.fetch_add(millis, Ordering::Relaxed);
+    }
+
+    pub fn millis(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 /// Sets its flag when it is dropped.
 pub struct Guard(Arc<AtomicBool>);
 
@@ -164,4 +198,11 @@ impl Drop for Guard {
 pub async fn hold<T>(value: T) {
     std::future::pending::<()>().await;
     drop(value);
+}
+
+#[track_caller]
+pub fn assert_mentions(error: &Reported, parts: &[&str]) {
+    assert_eq!(error.severity, Severity::Error);
+    assert!(parts.iter().all(|part| error.text.contains(part)), "{parts:?} in {error:?}");
+    assert!(!error.text.contains("bevy_callqueue::"), "a wrapper shows in {error:?}");
 }

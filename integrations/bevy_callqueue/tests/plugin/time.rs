@@ -134,32 +134,6 @@ fn pausing_an_entity_holds_its_work_on_every_clock_and_no_other() {
 }
 
 #[test]
-fn a_pause_reaches_children_only_if_it_is_inserted_recursively() {
-    let mut game = Game::new();
-    let parent = game.world().spawn(CallsPaused).id();
-    game.start(|commands| {
-        commands.spawn(ChildOf(parent)).calls().spawn("walk", |co, _| note_each_frame(co, "step"));
-    });
-    game.run(1);
-    game.world().entity_mut(parent).insert_recursive::<Children>(CallsPaused);
-    game.run(1);
-    game.world().entity_mut(parent).remove_recursive::<Children, CallsPaused>();
-    game.run(1);
-    assert_eq!(game.frames_of("step"), [1, 3]);
-}
-
-#[test]
-fn a_disabled_entity_is_not_paused() {
-    let mut game = Game::new();
-    game.start(|commands| {
-        let mut disabled = commands.spawn(bevy_ecs::entity_disabling::Disabled);
-        disabled.calls().push_after(FRAME, entity_note("timer"));
-    });
-    game.run(1);
-    assert_eq!(game.frames_of("timer"), [1]);
-}
-
-#[test]
 fn at_speed_zero_frames_go_on_but_timers_wait() {
     let mut game = Game::new();
     game.start(|commands| {
@@ -234,4 +208,60 @@ fn the_components_do_no_harm_in_a_world_without_the_plugin() {
     let mut world = World::new();
     let prefab = world.spawn((CallsPaused, CallSpeed(2.0))).id();
     assert!(world.despawn(prefab));
+}
+
+#[test]
+fn a_minute_is_a_whole_number_of_fixed_steps() {
+    let mut game = Game::new();
+    game.app.insert_resource(Time::<Fixed>::from_duration(Duration::from_secs(1) / 60));
+    game.app.insert_resource(TimeUpdateStrategy::FixedTimesteps(1));
+    let minute = Duration::from_secs(60);
+    game.start(|commands| _ = commands.calls_on(Clock::Fixed).push_after(minute, note("timer")));
+    game.run(3602);
+    assert_eq!(game.frames_of("timer"), [3600]);
+}
+
+fn next_deadline(game: &Game) -> Option<Duration> {
+    game.queues().next_deadline(game.app.world().resource())
+}
+
+#[test]
+fn an_app_that_sleeps_until_the_next_deadline_fires_each_timer_on_time() {
+    let second = Duration::from_secs(1);
+    for (clock, speed, expected, most_frames) in [
+        (Clock::Real, 0.5, second, 1),
+        (Clock::Virtual, 1.0, second, 4),
+        (Clock::Virtual, 0.5, 2 * second, 4),
+        (Clock::Virtual, 8.0, second / 8, 4),
+        (Clock::Fixed, 1.0, second, 4),
+    ] {
+        let mut game = Game::new();
+        virtual_time(&mut game).set_relative_speed(speed);
+        game.start(|commands| _ = commands.calls_on(clock).push_after(second, note("timer")));
+        let mut slept = Duration::ZERO;
+        for _ in 0..most_frames {
+            let sleep = next_deadline(&game).unwrap();
+            slept += sleep;
+            game.app.insert_resource(TimeUpdateStrategy::ManualDuration(sleep));
+            game.run(1);
+        }
+        assert_eq!((game.log(), slept), (&[(most_frames, "timer")][..], expected), "{clock:?}");
+        assert_eq!(next_deadline(&game), None);
+    }
+}
+
+#[test]
+fn a_paused_game_has_no_deadline_until_it_is_unpaused() {
+    let mut game = Game::new();
+    game.start(|commands| {
+        commands.calls().push_after(FRAME, note("timer"));
+        commands.calls_on(Clock::Fixed).push(note("step"));
+    });
+    virtual_time(&mut game).pause();
+    game.run(1);
+    assert_eq!(next_deadline(&game), None);
+    game.start(|commands| _ = commands.calls_on(Clock::Fixed).clear());
+    game.start(|commands| _ = commands.calls().push_after(FRAME, note("timer")));
+    virtual_time(&mut game).unpause();
+    assert_eq!(next_deadline(&game), Some(Duration::ZERO));
 }
