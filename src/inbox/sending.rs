@@ -4,7 +4,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::{Inbox, LockedInbox, NEWS, ScopeAccess};
-use crate::raw::{Call, Origin, Owner, Pool, SendBuffer, Shortage, entry_size};
+use crate::raw::{Call, Origin, Owner, SendBuffer, Shortage, cost_for, entry_size};
 use crate::sync::Deadline;
 use crate::values::{OomCause, OutOfMemory, PushError, Refuser};
 
@@ -59,7 +59,7 @@ impl<C: ?Sized> Inbox<C> {
         let size = entry_size(record_size, access.owner());
         let mut contents = self.contents.lock();
         access.check()?;
-        if contents.calls.make_room(size, || self.pool.blocked().claimed()).is_err() {
+        if contents.calls.make_room(size, || self.pool.blocked.claimed()).is_err() {
             drop(contents);
             contents = self.wait_for_room(access, size, deadline())?;
         }
@@ -162,7 +162,7 @@ impl<C: ?Sized> Inbox<C> {
         size: usize,
         deadline: Deadline,
     ) -> Result<(), PushError> {
-        let by_limit = || self.pool.producers_refusal(Pool::cost_for(size));
+        let by_limit = || self.pool.producers_refusal(cost_for(size));
         let (refusal, tables_may_help) = match shortage {
             Shortage::NeedsSlab => match self.pool.grow_for_producer(size) {
                 Ok(()) => return Ok(()),
@@ -207,7 +207,7 @@ impl<C: ?Sized> Inbox<C> {
         if self.thread.is_current() || !self.pool.could_hold(size) {
             return attempt(0, Deadline::NEVER);
         }
-        let blocked = self.pool.blocked();
+        let blocked = &self.pool.blocked;
         let claimed = blocked.claimed();
         let refusal = match attempt(claimed, deadline) {
             Err(PushError::OutOfMemory(refusal))

@@ -94,6 +94,7 @@ pub(crate) use context_cell::ContextCell;
 pub(crate) use lane::Lane;
 pub(crate) use lane::push::Admission;
 pub use lent::{Family, Lent};
+pub(crate) use page::cost_for;
 pub(crate) use pool::{Pool, Shortage};
 pub(crate) use prefetch::{prefetch, prefetch_boxed};
 pub(crate) use record::{entry_size, record_size};

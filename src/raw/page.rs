@@ -22,7 +22,7 @@ const fn capacity_of(cost: usize) -> usize {
 }
 
 /// The cost of the smallest page that holds an entry of `size` bytes.
-pub(super) fn cost_for(size: usize) -> usize {
+pub(crate) fn cost_for(size: usize) -> usize {
     size.saturating_add(PAGE_BYTES - PAGE_CAPACITY).div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES)
 }
 

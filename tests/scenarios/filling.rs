@@ -102,6 +102,19 @@ fn with_coroutines() {
 }
 
 #[test]
+fn with_coroutines_that_wait_in_other_ways() {
+    check(|to, n| to.spawn(n, |co| co.phase("never")).map(drop));
+    check(|to, n| to.spawn(n, |co| co.until(|_| false)).map(drop));
+    // A child is refused too, once its parent and the others have taken the room.
+    let parent = async |co: Co<Log>| {
+        if let Ok(child) = co.spawn("child", idle) {
+            _ = child.await;
+        }
+    };
+    check(|to, n| to.spawn(n, parent).map(drop));
+}
+
+#[test]
 fn with_connections_and_emits() {
     let mut signal = Some(Signal::<u32>::new());
     check(|to, n| {

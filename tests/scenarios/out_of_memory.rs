@@ -73,7 +73,7 @@ fn calls_that_each_defer_two_more_end_in_an_error_not_an_abort() {
             world.1 = world.0.push(split).err().or(world.1);
         }
     }
-    let config = Config::new().max_bytes(LIMIT).runaway_limit(50_000);
+    let config = untimed().max_bytes(LIMIT).runaway_limit(50_000);
     let mut queue = CallQueue::with_config(config);
     let mut world = World(queue.deferrer(), None);
     split(&mut world);
