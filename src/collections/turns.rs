@@ -20,6 +20,8 @@ pub(crate) struct Turns<T> {
     front: usize,
     back: usize,
     holes: usize,
+    /// No hole lies before this place, so closing them need not touch the items there.
+    first_hole: usize,
     /// The place behind the last item of the current round.
     round_end: usize,
     /// The ticket of place 0. The others count up from it.
@@ -31,8 +33,19 @@ pub(crate) struct Turns<T> {
 
 impl<T> Default for Turns<T> {
     fn default() -> Self {
-        let (front, back, holes, round_end, first_ticket, booked, bookable) = Default::default();
-        Self { places: Vec::new(), front, back, holes, round_end, first_ticket, booked, bookable }
+        let (front, back, holes, first_hole, round_end, first_ticket, booked, bookable) =
+            Default::default();
+        Self {
+            places: Vec::new(),
+            front,
+            back,
+            holes,
+            first_hole,
+            round_end,
+            first_ticket,
+            booked,
+            bookable,
+        }
     }
 }
 
@@ -124,8 +137,9 @@ impl<T: Ticketed> Turns<T> {
 
     #[inline]
     pub(crate) fn remove(&mut self, ticket: u64) -> T {
-        let item = self.places[(ticket - self.first_ticket) as usize].take();
-        self.holes += 1;
+        let place = (ticket - self.first_ticket) as usize;
+        let item = self.places[place].take();
+        (self.holes, self.first_hole) = (self.holes + 1, self.first_hole.min(place));
         self.skip_holes();
         item.expect("a ticket names an item in the queue")
     }
@@ -190,11 +204,20 @@ impl<T: Ticketed> Turns<T> {
         self.places.drain(..front);
         self.first_ticket += front as u64;
         self.round_end = self.round_end.saturating_sub(front);
+        let first_hole = mem::replace(&mut self.first_hole, usize::MAX).saturating_sub(front);
         if mem::take(&mut self.holes) > 0 {
-            self.round_end = self.places[..self.round_end].iter().flatten().count();
-            self.places.retain(Option::is_some);
-            let items = self.places[..self.places.len() - unsorted].iter().flatten();
-            items.zip(self.first_ticket..).for_each(|(item, ticket)| item.set_ticket(ticket));
+            let in_round = self.places.get(first_hole..self.round_end).unwrap_or_default();
+            self.round_end -= in_round.iter().filter(|place| place.is_none()).count();
+            let (mut kept, sorted_end) = (first_hole, self.places.len() - unsorted);
+            for place in first_hole..self.places.len() {
+                let Some(item) = self.places[place].take() else { continue };
+                if place < sorted_end {
+                    item.set_ticket(self.first_ticket + kept as u64);
+                }
+                self.places[kept] = Some(item);
+                kept += 1;
+            }
+            self.places.truncate(kept);
         }
         self.back = self.places.len();
         self.places.resize_with(len, || None);

@@ -208,3 +208,13 @@ fn guards_close_a_level_whose_clean_ups_wait() {
         });
     });
 }
+
+#[test]
+fn two_keys_are_replaced_in_turn_behind_a_crowd_of_ready_calls() {
+    let [few, many] = [0, 5000].map(|crowd| {
+        let queue = CallQueue::<()>::new();
+        (0..crowd).for_each(|n| assert!(queue.push_once(("other", n), |_| ()).unwrap()));
+        steps(|| (0..10_000).for_each(|n| queue.push_latest(n % 2, |_| ()).unwrap()))
+    });
+    assert!(few >= 10_000 && many < few + few / 4, "{few} steps grew to {many}");
+}
