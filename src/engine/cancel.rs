@@ -295,6 +295,7 @@ impl<C: ?Sized> Engine<C> {
         }
         self.release_phases(panic);
         self.drop_cleanups(panic);
+        while self.to_close.pop().is_some() {}
         while let Some(failure) = self.failures.pop() {
             panic.catch(|| drop(failure));
         }

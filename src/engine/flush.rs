@@ -162,7 +162,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     fn run_first_round(&mut self) {
         self.engine.collect();
         self.start_round();
-        self.deliver_failures();
+        self.settle();
         while self.step(usize::MAX, false) {}
     }
 
@@ -178,7 +178,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         if self.is_stopped {
             return false;
         }
-        self.deliver_failures();
+        self.settle();
         self.is_drained = !self.engine.finds_more();
         !self.is_drained
     }
@@ -227,23 +227,26 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     pub(super) fn after_step(&mut self, calls: usize) {
         self.calls += calls;
         self.rounds += self.engine.lane.take_flips();
-        self.deliver_failures();
+        self.settle();
         if let (Some(predicate), 1..) = (&mut self.predicate, calls) {
             self.is_stopped = !predicate(self.context);
         }
     }
 
+    /// Closes the scopes and delivers the failures that must come before any more work.
     #[inline(always)]
-    fn deliver_failures(&mut self) {
+    fn settle(&mut self) {
         #[cold]
-        fn deliver<C: ?Sized>(flush: &mut Flush<'_, C>) {
+        fn settle_now<C: ?Sized>(flush: &mut Flush<'_, C>) {
+            flush.engine.close_waiting_scopes();
             while let Some(failure) = flush.engine.failures.pop() {
                 let Some(handler) = &mut flush.flusher.handler else { panic!("{failure}") };
                 handler(flush.context, failure);
+                flush.engine.close_waiting_scopes();
             }
         }
-        if self.engine.failures.is_pending() {
-            deliver(self);
+        if self.engine.failures.is_pending() || self.engine.to_close.has_any() {
+            settle_now(self);
         }
     }
 

@@ -30,6 +30,7 @@
 //! | `phase` | Begins and ends the flush of a phase |
 //! | `cleanup` | Runs clean-ups, at once or later |
 //! | `run` | Runs the next calls or turns |
+//! | `close_soon` | Closes scopes between two pieces of work |
 //! | `after_each` | Runs the hook that follows each piece of work |
 //! | `inspect` | Looks at waiting work, for reports and runaways |
 //! | `observe` | Runs one piece of work for a profile or that hook |
@@ -42,6 +43,7 @@ mod budget;
 mod cancel;
 mod catch_up;
 mod cleanup;
+mod close_soon;
 mod collect;
 mod connection;
 mod end;

@@ -134,7 +134,7 @@ impl<C: ?Sized> Engine<C> {
                 Work::Coroutine(_) => unreachable!("only calls are popped"),
             };
             left -= 1;
-            if left == 0 || !goes_on {
+            if left == 0 || !goes_on || self.to_close.has_any() {
                 break;
             }
         }
@@ -210,7 +210,8 @@ impl<C: ?Sized> Engine<C> {
                     self.lane.running.set(owner);
                 }
                 left -= 1;
-                if !self.resume(coroutine, frame) || left == 0 || !self.cleanups.is_empty() {
+                let goes_on = self.resume(coroutine, frame) && left > 0;
+                if !goes_on || !self.cleanups.is_empty() || self.to_close.has_any() {
                     break;
                 }
             }

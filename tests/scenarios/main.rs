@@ -15,6 +15,7 @@ mod cancelling;
 mod catching_up;
 mod children;
 mod cleanups;
+mod closing_soon;
 mod closures;
 mod coroutines;
 mod culprits;
