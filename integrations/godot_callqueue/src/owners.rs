@@ -1,7 +1,6 @@
 //! The nodes that own work, each with a scope that follows its pauses and ends with it.
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::cell::RefCell;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
@@ -23,8 +22,6 @@ pub(crate) struct Owners {
     on_freed: fn(InstanceId),
     can_process: CanProcess,
     table: RefCell<Table>,
-    /// Whether `Table::freed` holds any. This is read after every call.
-    has_freed: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -34,9 +31,8 @@ struct Table {
     entries: HashMap<InstanceId, Entry>,
     /// Nodes that are new, or have entered or left the tree, since the last flush.
     moved: Vec<InstanceId>,
-    /// The scopes of freed nodes. Closing one runs destructors, which must not meet a node that is half
-    /// destroyed. So they wait here, but no work runs meanwhile.
-    freed: VecDeque<Rc<Scope>>,
+    /// The scopes of freed nodes, until a flush has closed them.
+    freed: Vec<Rc<Scope>>,
     tree_is_paused: bool,
 }
 
@@ -97,13 +93,7 @@ impl Owner {
 
 impl Owners {
     pub(crate) fn new(parent: Deferrer, on_freed: fn(InstanceId)) -> Self {
-        Self {
-            parent,
-            on_freed,
-            can_process: CanProcess::new(),
-            table: RefCell::default(),
-            has_freed: Cell::new(false),
-        }
+        Self { parent, on_freed, can_process: CanProcess::new(), table: RefCell::default() }
     }
 
     /// `None` if the node has no scope yet.
@@ -162,38 +152,21 @@ impl Owners {
         owner.is_paused
     }
 
-    /// Says whether the node had a scope. `end_freed` must be called before any more work runs.
-    pub(crate) fn note_freed(&self, id: InstanceId) -> bool {
+    /// None of the node's work runs after this. Its destructors must not meet a node that is half
+    /// destroyed, so they are left to the flush.
+    pub(crate) fn note_freed(&self, id: InstanceId) {
         let table = &mut *self.table.borrow_mut();
-        let Some(Entry { index, .. }) = table.entries.remove(&id) else { return false };
-        table.freed.push_back(table.owners.swap_remove(index).scope);
+        let Some(Entry { index, .. }) = table.entries.remove(&id) else { return };
+        let scope = table.owners.swap_remove(index).scope;
         if let Some(last) = table.owners.get(index) {
             table.entries.get_mut(&last.node.id()).expect("each owner has one").index = index;
         }
-        self.has_freed.set(true);
-        true
+        scope.close_soon();
+        table.freed.push(scope);
     }
 
-    pub(crate) fn has_freed(&self) -> bool {
-        self.has_freed.get()
-    }
-
-    /// Cancels the work of the nodes that have been freed.
-    #[inline]
-    pub(crate) fn end_freed(&self) {
-        if self.has_freed() {
-            self.close_freed_scopes();
-        }
-    }
-
-    #[cold]
-    fn close_freed_scopes(&self) {
-        // Destructors may use any node, so the table is not borrowed while they run.
-        let next = || self.table.borrow_mut().freed.pop_front();
-        while let Some(scope) = next() {
-            log::catch_panic("dropping the work of a freed node", || scope.close());
-        }
-        self.has_freed.set(false);
+    pub(crate) fn forget_closed(&self) {
+        self.table.borrow_mut().freed.retain(|scope| !scope.is_closed());
     }
 
     /// Pauses the scopes of the nodes that cannot process, and no others.
@@ -222,7 +195,6 @@ impl Owners {
         for id in gone {
             self.note_freed(id);
         }
-        self.end_freed();
     }
 
     /// Takes our callables off the nodes that live on.

@@ -38,7 +38,7 @@ pub(crate) struct Runtime {
     pub(crate) flusher: Flusher,
     pub(crate) awaited: Awaited,
     frame: Frame,
-    owners: Rc<Owners>,
+    owners: Owners,
     global: Scope,
     /// The parent of `global` and of every node's scope.
     all: Scope,
@@ -67,17 +67,13 @@ impl Runtime {
         }
         assert_main_thread();
         let config = take_config()?.on_wake(on_wake).wake_on_local_work(true);
-        let mut queue = CallQueue::with_config(config);
+        let queue = CallQueue::with_config(config);
         let all = queue.scope("godot");
-        let owners = Rc::new(Owners::new(all.deferrer(), on_node_freed));
-        let to_end = owners.clone();
-        // Work that frees a node must not be followed by that node's work.
-        queue.after_each(move |()| to_end.end_freed());
         let runtime = Rc::new(Self {
             flusher: Flusher::new(queue),
             awaited: Awaited::new(on_task_ended),
             frame: Frame::new(on_event),
-            owners,
+            owners: Owners::new(all.deferrer(), on_node_freed),
             global: all.scope("global"),
             all,
             has_asked_nodes_this_frame: Cell::new(false),
@@ -156,7 +152,6 @@ impl Runtime {
 
     fn update_owners(&self, ask_all: bool) {
         self.flusher.while_about_to_flush(|| {
-            self.owners.end_freed();
             if let Some(tree) = self.frame.tree() {
                 self.owners.follow_pauses(tree.is_paused(), ask_all);
             }
@@ -166,17 +161,13 @@ impl Runtime {
     fn flush(&self, phase: Option<(&str, Duration)>) {
         WAKE_WAS_MISSED.store(false, Relaxed);
         self.flusher.flush(phase);
+        self.owners.forget_closed();
         self.awaited.emit_ended();
-        // A destructor or a failure's log may have freed a node after the last piece of work.
-        if self.owners.has_freed() {
-            self.request_flush();
-        }
     }
 
     fn stop(&self) {
         let is_reload = self.frame.has_live_tree();
         self.frame.disconnect();
-        self.owners.end_freed();
         log::catch_panic("cancelling all work", || {
             let cancelled = self.all.close();
             if is_reload && (cancelled.calls > 0 || !cancelled.coroutines.is_empty()) {
@@ -247,10 +238,8 @@ fn on_wake() {
 
 /// On another thread this does nothing, and the next frame finds that the node is gone.
 fn on_node_freed(node: InstanceId) {
-    if let Some(runtime) = Runtime::running()
-        && runtime.owners.note_freed(node)
-    {
-        runtime.request_flush();
+    if let Some(runtime) = Runtime::running() {
+        runtime.owners.note_freed(node);
     }
 }
 

@@ -41,7 +41,7 @@ func bounce(calls: Calls):
 
 func test_a_destructors_panic_harms_no_other_node():
 	expect("[panic ")
-	expect("a panic while dropping the work of a freed node")
+	expect("in `A# ... panicked: bad destructor")
 	var nodes := [add("A"), add("B")]
 	Calls.of(nodes[0]).hold_a_bomb()
 	Calls.of(nodes[1]).each("frame", note("freed"))
