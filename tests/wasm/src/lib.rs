@@ -7,8 +7,12 @@ mod battle;
 mod clock;
 mod host;
 mod limits;
+mod replay;
 mod waits;
 
+use std::time::Duration;
+
+use callqueue::{CallQueue, Config};
 use clock::Clock;
 
 /// Prints a line of the state that is compared.
@@ -24,10 +28,16 @@ pub fn play() {
         limits::spend_a_budget(clock);
         limits::run_away(clock);
         limits::take_a_profile(clock);
+        limits::follow_the_clock(clock);
         waits::wait_for_work(clock);
         waits::wait_for_a_reply(clock);
         waits::wait_for_room(clock);
+        waits::wait_for_a_permit(clock);
         waits::wait_for_a_fixed_heap(clock);
+    }
+    for seed in 1..=3 {
+        let config = Config::new().runaway_time(Duration::MAX);
+        show!("{}", replay::play(CallQueue::with_config(config), seed).join("\n"));
     }
     show!("game over");
 }

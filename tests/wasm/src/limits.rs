@@ -1,4 +1,4 @@
-//! What reads the wall clock: `flush_for`, `runaway_time` and profiles.
+//! What reads the wall clock: `flush_for`, `runaway_time`, `catch_up` and profiles.
 
 use std::time::Duration;
 
@@ -51,6 +51,26 @@ pub fn run_away(clock: Clock) {
         show!("the runaway ran {} calls", runaway.calls);
     }
     show!("culprits {:?}", Vec::from_iter(runaway.culprits.iter().map(|it| &it.name)));
+}
+
+/// Without a clock, `catch_up` panics, which would end the game.
+pub fn follow_the_clock(clock: Clock) {
+    if clock == Clock::Default {
+        return;
+    }
+    let (mut queue, mut has_rung) = (CallQueue::<bool>::with_config(clock.config()), false);
+    queue.catch_up(Duration::MAX);
+    clock.spend_a_millisecond();
+    queue.push_after(Duration::from_millis(3), |has_rung| *has_rung = true).unwrap();
+    let mut turns = 0;
+    while queue.next_deadline().is_some() {
+        clock.spend_a_millisecond();
+        queue.catch_up(Duration::MAX);
+        queue.flush(&mut has_rung).unwrap();
+        turns += 1;
+    }
+    assert!(turns == 3 || (clock == Clock::Host && turns < 3), "{turns} turns");
+    show!("catch_up rang the timer: {has_rung}");
 }
 
 pub fn take_a_profile(clock: Clock) {

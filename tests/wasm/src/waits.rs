@@ -70,6 +70,15 @@ pub fn wait_for_room(clock: Clock) {
     fill_and_flush(CallQueue::with_config(clock.config().max_bytes(4 * PAGE)));
 }
 
+pub fn wait_for_a_permit(clock: Clock) {
+    let queue = CallQueue::<()>::with_config(clock.config());
+    let sender = queue.sender().bounded(1);
+    sender.push(|_| ()).unwrap();
+    for timeout in TIMEOUTS {
+        show!("at the bound: {:?}", sender.push_timeout(timeout, |_| ()).map_err(PushError::from));
+    }
+}
+
 /// An allocator's refusal has its own timing, as `push_timeout` retries it.
 pub fn wait_for_a_fixed_heap(clock: Clock) {
     let mut arena = vec![0_u8; 64 * PAGE];
