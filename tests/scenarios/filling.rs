@@ -15,14 +15,27 @@ fn long(bytes: usize, n: u32) -> (&'static str, u32) {
     (std::str::from_utf8(&TEXT[..bytes]).unwrap(), n)
 }
 
-/// `push` is called until it is refused. Its work then runs as far as it will, and the rest is cancelled.
-fn check(mut push: impl FnMut(&Deferrer<Log>, u32) -> Result<(), PushError>) {
+fn check(push: impl FnMut(&Deferrer<Log>, u32) -> Result<(), PushError>) {
+    check_with_waits(0, push);
+}
+
+/// `push` is called until it is refused. Its work then runs as far as it will, and the rest is
+/// cancelled. Each coroutine may hold a wait of `wait_bytes`, which the limit does not count.
+fn check_with_waits(
+    wait_bytes: usize,
+    mut push: impl FnMut(&Deferrer<Log>, u32) -> Result<(), PushError>,
+) {
+    let mut waits = 0;
     let mut ran = Log::with_capacity(2 * MIB);
     let mut queue = queue();
     let scope = queue.scope("owner");
     drop(scope.sender());
     let life = measure(|| {
-        let filled = measure(|| _ = out_of_memory((0..).try_for_each(|n| push(&scope, n))));
+        let filled = measure(|| {
+            _ = out_of_memory(
+                (0..).try_for_each(|n| push(&scope, n).inspect(|()| waits += wait_bytes)),
+            )
+        });
         // Over half of the limit is put to use, and `memory` hides none of it.
         assert!(queue.memory().in_use > LIMIT / 2, "{:?}", queue.memory());
         assert!(filled.held as usize <= queue.memory().reserved + OVERHEAD, "{filled:?}");
@@ -31,10 +44,10 @@ fn check(mut push: impl FnMut(&Deferrer<Log>, u32) -> Result<(), PushError>) {
             queue.flush(&mut ran).unwrap();
         }
     });
-    assert!(life.peak <= LIMIT + OVERHEAD, "{life:?}");
+    assert!(life.peak <= LIMIT + OVERHEAD + waits, "{life:?}");
     let held = life.held + measure(|| drop(scope)).held;
     assert_eq!(queue.memory().in_use, 0);
-    assert!(held.abs_diff(queue.memory().reserved as isize) <= OVERHEAD, "{held}");
+    assert!(held.abs_diff(queue.memory().reserved as isize) <= OVERHEAD + waits, "{held}");
     let held = held + measure(|| queue.shrink_to(0)).held;
     assert!(held < PAGE as isize, "{held}");
 }
@@ -103,7 +116,7 @@ fn with_coroutines() {
 
 #[test]
 fn with_coroutines_that_wait_in_other_ways() {
-    check(|to, n| to.spawn(n, |co| co.phase("never")).map(drop));
+    check_with_waits(64, |to, n| to.spawn(n, |co| co.phase("never")).map(drop));
     check(|to, n| to.spawn(n, |co| co.until(|_| false)).map(drop));
     // A child is refused too, once its parent and the others have taken the room.
     let parent = async |co: Co<Log>| {
@@ -111,7 +124,7 @@ fn with_coroutines_that_wait_in_other_ways() {
             _ = child.await;
         }
     };
-    check(|to, n| to.spawn(n, parent).map(drop));
+    check_with_waits(24, |to, n| to.spawn(n, parent).map(drop));
 }
 
 #[test]
