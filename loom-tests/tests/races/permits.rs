@@ -63,8 +63,21 @@ fn against_a_close() {
         let scope = queue.scope("owner");
         let sender = scope.sender().bounded(1);
         sender.push(log(0)).unwrap();
-        let workers = [1, 2].map(|n| send(&sender, n));
+        let worker = send(&sender, 1);
         assert_eq!(scope.close().calls, 1);
+        assert_eq!(worker.join().unwrap(), Err(PushError::Closed));
+    });
+}
+
+/// No permit comes back, and only the first in line is woken.
+#[test]
+fn a_seal_releases_the_whole_line() {
+    model(|| {
+        let queue = queue(4);
+        let sender = queue.sender().bounded(1);
+        sender.push(log(0)).unwrap();
+        let workers = [1, 2].map(|n| send(&sender, n));
+        queue.seal();
         assert_eq!(workers.map(|worker| worker.join().unwrap()), [Err(PushError::Closed); 2]);
     });
 }
