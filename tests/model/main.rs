@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// How many different texts the driver gives to `Model::saw`.
-const KINDS_OF_EVENT: usize = 25;
+const KINDS_OF_EVENT: usize = 26;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..400 };

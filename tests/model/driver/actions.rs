@@ -52,7 +52,16 @@ pub fn add_scope(parent: ScopeId) {
 
 fn cancel_scope(scope: ScopeId) {
     let Some(owner) = with(|driver| driver.owners[scope].clone()) else { return };
-    match byte() % 5 {
+    match byte() % 6 {
+        5 if with(|driver| {
+            driver.model.closing_soon.is_none() && !driver.model.scopes[scope].closed
+        }) =>
+        {
+            owner.close_soon();
+            with(|driver| {
+                (driver.model.closing_soon, driver.model.is_flush_vague) = (Some(scope), true)
+            });
+        }
         4 => senders::seal(scope, || owner.seal()),
         0 => cancel(scope, true, || Some(owner.close())),
         1 if Rc::strong_count(&owner) == 2 => {

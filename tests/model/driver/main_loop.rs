@@ -104,6 +104,7 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
         if let Ok(Ok(flushed)) = &result {
             driver.model.check_has_work(flushed.remaining);
             if !flushed.remaining {
+                assert_eq!(driver.model.closing_soon, None);
                 driver.model.settle_connections();
             }
         }

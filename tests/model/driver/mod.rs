@@ -103,7 +103,13 @@ thread_local! {
 }
 
 fn with<R>(action: impl FnOnce(&mut Driver) -> R) -> R {
-    DRIVER.with_borrow_mut(action)
+    DRIVER.with_borrow_mut(|driver| {
+        // The moment of a `close_soon` shows only in the scope's handle.
+        if driver.model.closing_soon.is_some_and(|scope| driver.handles[scope].0.is_closed()) {
+            driver.model.close_now();
+        }
+        action(driver)
+    })
 }
 
 fn byte() -> u8 {

@@ -86,7 +86,8 @@ impl<const N: usize, A> Drop for Token<N, A> {
         drop(Holdings::take(id));
         with(|driver| driver.model.end_drop(id));
         // Whether an error outlives a panic in its coroutine's destructor is not promised.
-        let may_panic = !(was.panicked || was.returned_error || was.is_connection());
+        let may_panic =
+            !(was.panicked || was.returned_error || was.is_connection() || was.drops_quietly);
         if was.state != State::Offered && may_panic && plans_a_panic() {
             // Any other panic comes out of the cancel that drops the work.
             if was.returned || was.doomed_while_running {

@@ -42,6 +42,8 @@ pub struct Model {
     /// That of the last work to run.
     last_batch: Option<WorkId>,
     pub phases: Phases,
+    /// There is at most one at a time.
+    pub closing_soon: Option<ScopeId>,
     pub slack: Nanos,
     advances: usize,
     pub failures: Failures,
@@ -149,6 +151,21 @@ impl Model {
         self.waits.retain(|wait| !self.works[wait.id].doomed);
     }
 
+    /// The scope of a `close_soon` has been closed, by a flush or otherwise.
+    pub fn close_now(&mut self) {
+        let Some(top) = self.closing_soon.take().filter(|&top| !self.scopes[top].closed) else {
+            return;
+        };
+        let on_stack = self.select(|work| matches!(work.state, State::Running | State::Dropping));
+        assert_eq!(on_stack, [], "a scope was closed in the middle of other work");
+        self.scopes.close(top);
+        let victims =
+            self.select(|work| self.scopes.is_within(work.scope, top) && work.is_pending());
+        victims.iter().for_each(|&id| self.works[id].drops_quietly = true);
+        self.doom(&victims);
+        self.saw("a scope that a flush closes");
+    }
+
     /// Whether a cancel has marked work that it has yet to drop. That work may or may not show.
     pub fn is_cancelling(&self) -> bool {
         let is_marked =
@@ -182,6 +199,7 @@ impl Model {
 
     pub fn run(&mut self, id: WorkId) {
         self.failures.check_that_work_may_run();
+        assert_eq!(self.closing_soon, None, "work ran before a scope was closed");
         let work = &mut self.works[id];
         assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
         assert!(!work.is_coroutine || self.cleanups.waiting.is_empty(), "it ran before a clean-up");

@@ -55,6 +55,8 @@ pub struct Work {
     pub batch: Option<WorkId>,
     /// A clean-up whose guard escaped, and was dropped after its scope had closed.
     pub is_stray: bool,
+    /// Whether its destructor must not panic, since the failure would not bear its name.
+    pub drops_quietly: bool,
     pub state: State,
     pub doomed: bool,
     /// A coroutine that was cancelled during its own poll, and so is left for the flush to drop.
@@ -79,6 +81,7 @@ impl Work {
             name: None,
             is_coroutine: false,
             replaces: false,
+            drops_quietly: false,
             is_stray: false,
             batch: None,
             is_sent: false,
