@@ -134,6 +134,13 @@ impl Names {
         Some(self.rows.borrow().get(id.0)?.coroutine.clone())
     }
 
+    /// Unlike `get`, this does not touch their blocks.
+    #[inline(always)]
+    pub(super) fn look_at(&self, ids: &[u32], look: impl Fn(&Shared<Coroutine>)) {
+        let rows = self.rows.borrow();
+        ids.iter().filter_map(|&id| rows.get(id)).for_each(|row| look(&row.coroutine));
+    }
+
     /// The id that the next coroutine must have.
     #[inline(always)]
     pub(super) fn next_id(&self) -> CoroutineId {

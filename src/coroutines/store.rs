@@ -109,6 +109,17 @@ impl<C: ?Sized> Coroutines<C> {
         self.names.get(id)
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.woken.booked.get()
+    }
+
+    /// Loads what waking these coroutines touches. Within a pass, the cache misses overlap.
+    #[inline(never)]
+    pub(crate) fn prefetch(&self, ids: &[u32]) {
+        self.names.look_at(ids, |coroutine| coroutine.prefetch(2));
+        self.names.look_at(ids, |coroutine| coroutine.wake_handle().prefetch());
+    }
+
     /// Gives a suspended coroutine, which still lacks its body.
     #[inline(always)]
     pub(crate) fn add(

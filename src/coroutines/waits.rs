@@ -3,6 +3,7 @@
 //! When a coroutine awaits its own wait directly, ending the wait takes no waker and no lock.
 //! Anything else, such as a combinator with wakers of its own, is woken through its waker.
 
+use std::mem::ManuallyDrop;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
@@ -123,7 +124,8 @@ pub(crate) enum FrameWait {
         /// Its scope's stamp when it was made.
         began: u64,
     },
-    Indirect(Box<(TimeWait, u64)>),
+    /// `None` only while it is dropped, which keeps that rare code out of every coroutine's loop.
+    Indirect(ManuallyDrop<Option<Box<(TimeWait, u64)>>>),
 }
 
 impl FrameWait {
@@ -159,10 +161,11 @@ impl FrameWait {
             if coroutine.frame() != *made_in {
                 return Poll::Ready(());
             }
-            *self = Self::Indirect(Box::new((TimeWait::for_next_frame(coroutine), *began)));
+            let boxed = Box::new((TimeWait::for_next_frame(coroutine), *began));
+            *self = Self::Indirect(ManuallyDrop::new(Some(boxed)));
         }
         let Self::Indirect(boxed) = self else { unreachable!("it was just made so") };
-        let (wait, began) = &mut **boxed;
+        let (wait, began) = boxed.as_deref_mut().expect("only its drop empties it");
         wait.poll(waker).map(|()| wait.coroutine.end_frame_wait(*began))
     }
 }
@@ -170,8 +173,14 @@ impl FrameWait {
 impl Drop for FrameWait {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Self::Direct { coroutine, made_in, is_counted: true, .. } = self {
-            coroutine.remove_frame_wait(*made_in);
+        #[cold]
+        #[inline(never)]
+        fn drop_indirect(_: Option<Box<(TimeWait, u64)>>) {}
+
+        match self {
+            Self::Direct { is_counted: false, .. } => {}
+            Self::Direct { coroutine, made_in, .. } => coroutine.remove_frame_wait(*made_in),
+            Self::Indirect(boxed) => drop_indirect(boxed.take()),
         }
     }
 }

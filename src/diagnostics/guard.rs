@@ -52,14 +52,17 @@ impl RunawayGuard {
         Self { most_calls, watch_from: most_calls.saturating_sub(watched), timing }
     }
 
-    /// The number of calls at which to ask again, or `None` if it is time to watch.
+    /// The least and the most calls at which to ask again, or `None` if it is time to watch.
     #[inline]
-    pub(crate) fn next_check(&mut self, calls: usize, clock: &WallClock) -> Option<usize> {
+    pub(crate) fn next_check(&mut self, calls: usize, clock: &WallClock) -> Option<(usize, usize)> {
         if calls >= self.watch_from {
             return None;
         }
-        let Some(timing) = &mut self.timing else { return Some(self.watch_from) };
-        Some(self.watch_from.min(calls.saturating_add(timing.next_batch(clock)?)))
+        let batch = self.timing.as_mut().map_or(Some(usize::MAX), |it| it.next_batch(clock))?;
+        let most = self.watch_from.min(calls.saturating_add(batch));
+        // A run of plain calls may stop well short of its budget, and a reading costs less than
+        // the ever shorter runs that would use up the rest.
+        Some((if batch == LARGEST_BATCH { most.min(calls + batch / 4) } else { most }, most))
     }
 
     /// Asked before each watched call.

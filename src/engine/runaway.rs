@@ -12,9 +12,9 @@ impl<C: ?Sized> Flush<'_, C> {
     pub(super) fn run_guarded(mut self, limits: RunawayLimits) -> Result<Flushed, Runaway> {
         let mut guard = RunawayGuard::new(self.calls, limits, &self.flusher.clock);
         let received = self.engine.intake.received.get();
-        while let Some(until) = guard.next_check(self.calls, &self.flusher.clock) {
-            while self.calls < until {
-                if !self.step(until - self.calls, true) && !self.next_round() {
+        while let Some((least, most)) = guard.next_check(self.calls, &self.flusher.clock) {
+            while self.calls < least {
+                if !self.step(most - self.calls, true) && !self.next_round() {
                     return Ok(self.end());
                 }
             }

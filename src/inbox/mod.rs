@@ -193,13 +193,14 @@ impl<C: ?Sized> Inbox<C> {
 
     /// Empties the inbox: its calls into `empty`, and its wakes into `wake`, which runs under the
     /// lock and so must not allocate. Says whether a push was starved.
-    pub(crate) fn collect(&self, empty: &mut SendBuffer<C>, wake: impl FnMut(u32)) -> bool {
+    pub(crate) fn collect(&self, empty: &mut SendBuffer<C>, wake: impl FnOnce(&[u32])) -> bool {
         self.prefetch_locks();
         let mut contents = self.contents.lock();
         contents.calls.swap(empty);
-        // Even an empty drain writes, which would take one more cache line from the producers.
+        // Even an empty clear writes, which would take one more cache line from the producers.
         if !contents.woken.is_empty() {
-            contents.woken.drain(..).for_each(wake);
+            wake(&contents.woken);
+            contents.woken.clear();
         }
         contents.announced = false;
         self.change_flags(0, NEWS);

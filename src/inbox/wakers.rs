@@ -9,6 +9,7 @@ use std::sync::atomic::{Ordering::Acquire, fence};
 use std::task::{Wake, Waker};
 
 use super::Inbox;
+use crate::raw::prefetch;
 use crate::sync::{AtomicBool, AtomicU32, Relaxed};
 
 /// Makes the wakers of one queue, whatever its context is.
@@ -94,6 +95,11 @@ impl WakeHandle {
     #[inline]
     pub(crate) fn set_id(&self, id: u32) {
         self.state.id.store(id, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch(Arc::as_ptr(&self.state), 1);
     }
 
     #[inline]

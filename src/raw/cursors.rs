@@ -5,6 +5,9 @@ use std::ptr;
 
 use super::call::{Name, Origin};
 
+/// A header and no closure. Dividing by it bounds a number of calls without counting them.
+pub(super) const SMALLEST_RECORD: usize = size_of::<(usize, Origin)>();
+
 /// Tells the compiler to lay the calling branch out of the way.
 #[cold]
 #[inline]
@@ -19,9 +22,9 @@ pub(super) struct Cursors {
     pub(super) read: Cell<*mut u8>,
     /// Where the current run ends. Null if there is none, or it was interrupted (rule 6).
     pub(super) stop: Cell<*mut u8>,
-    /// The run may flip by itself while `write` is not beyond this. Unless it is null, `stop` and
-    /// `write` are in the same page.
-    pub(super) flip_limit: Cell<*mut u8>,
+    /// The run may flip by itself if it then cannot reach this many calls. Unless it is zero, `stop`
+    /// and `write` are in the same page.
+    pub(super) flip_limit: Cell<usize>,
     /// How often it did, and the last `stop` that gave it.
     pub(super) flips: Cell<usize>,
     pub(super) flipped_to: Cell<*mut u8>,
@@ -44,7 +47,7 @@ impl Cursors {
             limit: null(),
             read: null(),
             stop: null(),
-            flip_limit: null(),
+            flip_limit: Cell::new(0),
             flips: Cell::new(0),
             flipped_to: null(),
             panicked: Cell::new(None),
@@ -55,7 +58,7 @@ impl Cursors {
     #[inline]
     pub(super) fn interrupt(&self) {
         self.stop.set(ptr::null_mut());
-        self.flip_limit.set(ptr::null_mut());
+        self.flip_limit.set(0);
     }
 
     /// Moves the read cursor from outside a run.
@@ -68,16 +71,17 @@ impl Cursors {
         self.interrupt();
     }
 
-    /// Whether the run, which last set the read cursor to `at`, goes on.
+    /// Whether the run, which has begun `calls` and last set the read cursor to `at`, goes on.
     /// If so, the cursor is still there, and so is an entry (rule 6).
     #[inline(always)]
-    pub(super) fn goes_on(&self, at: *mut u8) -> bool {
+    pub(super) fn goes_on(&self, at: *mut u8, calls: usize) -> bool {
         if at < self.stop.get() {
             return true;
         }
         unlikely();
         // The front buffer is drained. What was written since is the back buffer.
-        let flips = at < self.write.get() && self.write.get() <= self.flip_limit.get();
+        let most = self.write.get().addr().wrapping_sub(at.addr()) / SMALLEST_RECORD;
+        let flips = at < self.write.get() && calls.wrapping_add(most) < self.flip_limit.get();
         if flips {
             self.stop.set(self.write.get());
             self.flipped_to.set(self.write.get());

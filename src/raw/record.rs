@@ -252,7 +252,7 @@ unsafe fn run<C: ?Sized + 'static, F: Call<C>>(
         // SAFETY: the caller vouches for the first record, and the check below for the others.
         at = unsafe { run_one::<C, F>(cursors, at, calls, context) };
         // SAFETY: an entry starts at `at` if the run goes on (rule 6).
-        if !cursors.goes_on(at) || unsafe { *at.cast::<*const ()>() } != kind {
+        if !cursors.goes_on(at, calls) || unsafe { *at.cast::<*const ()>() } != kind {
             return (at, calls);
         }
         calls += 1;

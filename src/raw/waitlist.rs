@@ -79,6 +79,7 @@ impl Waitlist {
     }
 
     /// What a newcomer must leave for those in line.
+    #[inline]
     pub(crate) fn claimed(&self) -> usize {
         self.claimed.load(Relaxed)
     }

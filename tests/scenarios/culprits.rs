@@ -106,7 +106,7 @@ fn a_finite_chain_that_stands_at_a_breakpoint_ends_normally() {
 #[test]
 fn the_guard_reads_the_clock_only_for_a_long_chain_with_a_time_limit() {
     for (limit, steps, reads) in
-        [(Duration::MAX, 6400, 0..1), (LIMIT, 8, 0..1), (LIMIT, 6400, 100..110)]
+        [(Duration::MAX, 6400, 0..1), (LIMIT, 8, 0..1), (LIMIT, 6400, 100..400)]
     {
         let clock = FakeClock::default();
         let mut queue = CallQueue::with_config(clock.config().runaway_time(limit));

@@ -2,7 +2,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::task::Waker;
 
-use callqueue::{CallQueue, Config, Deferrer, OomCause, PushError};
+use callqueue::{CallQueue, Deferrer, OomCause, PushError};
 
 use crate::allocator::{failing_from, measure};
 use crate::support::*;

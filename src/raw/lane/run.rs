@@ -2,9 +2,9 @@
 
 use super::Lane;
 use crate::raw::call::Owner;
-use crate::raw::cursors::PanickedCall;
-use crate::raw::page::{PAGE_CAPACITY, Page};
-use crate::raw::record::{HEADER_SIZE, TAG_SIZE, Tag, TagState, kind_at, kind_of};
+use crate::raw::cursors::{PanickedCall, SMALLEST_RECORD};
+use crate::raw::page::Page;
+use crate::raw::record::{TAG_SIZE, Tag, TagState, kind_at, kind_of};
 
 /// Ends a run, also when a call panics (rule 6).
 struct Run<'a, C: ?Sized + 'static> {
@@ -55,7 +55,7 @@ impl<C: ?Sized> Lane<C> {
     pub(crate) fn run(&self, context: &mut C, until: u64, budget: usize, may_flip: bool) -> usize {
         let Some((run, mut at)) = self.start_run(until, budget, may_flip) else { return 0 };
         let (cursors, mut calls) = (&self.buffer.cursors, 0);
-        while cursors.goes_on(at) {
+        while cursors.goes_on(at, calls) {
             run.page.touch();
             // SAFETY: the next unread entry is at `at` (rule 6). A record's kind is its own (rule 3).
             (at, calls) = unsafe {
@@ -80,17 +80,13 @@ impl<C: ?Sized> Lane<C> {
         let (page, at) = self.buffer.front()?;
         let base = page.header().base.get();
         let len = until.saturating_sub(base).min(self.buffer.len_of(page) as u64) as usize;
-        // No record is smaller than a header, so this keeps to the budget without counting.
-        let affordable = page.offset_of(at).saturating_add(budget.saturating_mul(HEADER_SIZE));
+        let affordable = page.offset_of(at).saturating_add(budget.saturating_mul(SMALLEST_RECORD));
         let may_flip =
             may_flip && self.buffer.is_open(page) && base + len as u64 == self.flipped_at.get();
 
         let cursors = &self.buffer.cursors;
-        cursors.interrupt();
         cursors.stop.set(page.start().wrapping_add(len.min(affordable)));
-        if may_flip {
-            cursors.flip_limit.set(page.start().wrapping_add(affordable.min(PAGE_CAPACITY)));
-        }
+        cursors.flip_limit.set(if may_flip { budget.saturating_add(1) } else { 0 });
         cursors.flips.set(0);
         Some((Run { lane: self, page, base }, at))
     }
@@ -118,7 +114,7 @@ impl<C: ?Sized> Lane<C> {
                 (kind_of::<C>(record).run_one)(cursors, record, calls, context)
             };
             // SAFETY: an entry starts at `at` if the run goes on (rule 6).
-            if !cursors.goes_on(at) || unsafe { kind_at::<C>(at) }.is_some() {
+            if !cursors.goes_on(at, calls) || unsafe { kind_at::<C>(at) }.is_some() {
                 break;
             }
         }
