@@ -382,8 +382,14 @@ impl<C: ?Sized> Deferrer<C> {
     /// drop(level);
     /// assert!(enemy.is_closed());
     /// ```
+    #[inline]
     pub fn scope(&self, name: impl Into<Key>) -> Scope<C> {
-        let scope = Some(self.engine.add_scope(self.state(), &name.into()));
+        self.add_scope(&name.into())
+    }
+
+    #[inline(never)] // One copy serves all types of name.
+    fn add_scope(&self, name: &Key) -> Scope<C> {
+        let scope = Some(self.engine.add_scope(self.state(), name));
         Scope::new(Self { engine: self.engine.clone(), scope })
     }
 

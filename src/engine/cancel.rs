@@ -51,13 +51,14 @@ impl<C: ?Sized> Engine<C> {
         if has_more || !self.cancels.is_shallow() || cfg!(feature = "tracing") {
             self.cancel_tree(&top, Cancel::Drop, &mut panic);
         } else {
-            // Most entities have only coroutines, and this way takes a sixth off their life.
+            // Most entities have only coroutines, and this way takes a quarter off their life.
             top.close();
             let ended = top.coroutines.iter().filter(|it| self.mark_coroutine(it)).count();
             self.cancels.nest_shallow(|| {
                 top.while_dropping(|| self.drop_marked_coroutines(&top, &mut panic))
             });
-            self.finish_closing(&top, &mut panic);
+            finish_closing(&top, &mut panic);
+            self.retire_leaf(&top);
             self.release_blocks(ended);
         }
         self.scopes.recycle(top);
@@ -219,7 +220,8 @@ impl<C: ?Sized> Engine<C> {
             });
         }
         if scope.is_closed() {
-            self.finish_closing(scope, panic);
+            finish_closing(scope, panic);
+            self.retire(scope);
         }
     }
 
@@ -230,15 +232,6 @@ impl<C: ?Sized> Engine<C> {
         {
             self.drop_coroutine_of(scope, coroutine, panic);
         }
-    }
-
-    #[inline(always)]
-    fn finish_closing(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
-        scope.finish_closing();
-        if !scope.time.sleeps.is_empty() {
-            scope.while_dropping(|| wake_sleeps(scope, panic));
-        }
-        self.retire(scope);
     }
 
     pub(super) fn drop_marked_calls(&self, owner: Owner, panic: &mut FirstPanic) {
@@ -303,6 +296,14 @@ impl<C: ?Sized> Engine<C> {
         self.shrink_to(0);
         self.intake.link.get().and_then(|link| link.take());
         self.inbox.pool().close();
+    }
+}
+
+#[inline(always)]
+fn finish_closing(scope: &ScopeState, panic: &mut FirstPanic) {
+    scope.finish_closing();
+    if !scope.time.sleeps.is_empty() {
+        scope.while_dropping(|| wake_sleeps(scope, panic));
     }
 }
 

@@ -41,8 +41,9 @@ impl<C: ?Sized> Engine<C> {
         self.coroutines.each_named(top.owner, (name, only_live), &self.scopes, |coroutine| {
             count += usize::from(self.mark_named(coroutine, &mut marked));
         });
+        let is_takeover = marked.len() > count;
         let victims = marked.into_iter().map(|it| Victims::Task(TaskWork::Coroutine(it)));
-        self.drop_in_turn(victims, false, &mut panic);
+        self.cancels.nest_takeover(is_takeover, || self.drop_in_turn(victims, false, &mut panic));
         self.end_stop(&top.name, name, count, panic);
         count
     }
@@ -78,7 +79,8 @@ impl<C: ?Sized> Engine<C> {
             if count == 0 && marked.is_empty() {
                 return;
             }
-            self.cancels.nest_restart(|is_too_deep| {
+            let is_takeover = marked.len() > count;
+            let drop_all = |is_too_deep| {
                 for victim in marked.into_iter().filter(|victim| victim.awaits_drop()) {
                     if is_too_deep {
                         // Its destructor would only restart it once more.
@@ -87,7 +89,8 @@ impl<C: ?Sized> Engine<C> {
                         self.drop_coroutine(victim, panic);
                     }
                 }
-            });
+            };
+            self.cancels.nest_takeover(is_takeover, || self.cancels.nest_restart(drop_all));
             panic.catch(|| {
                 self.end_stop(&scope.name, survivor.name(), count, FirstPanic::default())
             });

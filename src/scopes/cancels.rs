@@ -12,6 +12,9 @@ use crate::scopes::TaskWork;
 /// many cancels, a further one does as little as it may, which keeps time and stack linear and flat.
 const MAX_DEPTH: usize = 16;
 
+/// How many nested `stop`s and `restart`s may each list the victims of an outer cancel again.
+const MAX_TAKEOVERS: usize = 4;
+
 /// Work that is marked as cancelled.
 pub(crate) enum Victims {
     Scope(Shared<ScopeState>),
@@ -24,6 +27,7 @@ pub(crate) struct Cancels {
     /// What the cancel at `MAX_DEPTH` drops for those inside it.
     postponed: RefCell<LinkedList<Victims>>,
     restart_depth: Cell<usize>,
+    takeovers: Cell<usize>,
     /// A closed scope that is still in the tree only because its work was running.
     lingering: Cell<Option<Shared<ScopeState>>>,
 }
@@ -55,7 +59,15 @@ impl Cancels {
     /// Whether a `stop` or `restart` also drops the coroutines that outer cancels have marked.
     #[inline]
     pub(crate) fn takes_over_names(&self) -> bool {
-        self.depth.get() + 2 * self.restart_depth.get() < MAX_DEPTH
+        self.takeovers.get() < MAX_TAKEOVERS
+    }
+
+    /// Runs `drop`, which must not unwind, for a `stop` or `restart` that may have taken over.
+    #[inline]
+    pub(crate) fn nest_takeover(&self, is_takeover: bool, drop: impl FnOnce()) {
+        self.takeovers.set(self.takeovers.get() + usize::from(is_takeover));
+        drop();
+        self.takeovers.set(self.takeovers.get() - usize::from(is_takeover));
     }
 
     /// Passes `victims` to `drop`, which must not unwind; or postpones them, if they `may_wait`.
@@ -81,7 +93,6 @@ impl Cancels {
     /// Runs `restart`, which must not unwind, and tells it whether it is too deep to drop anything.
     pub(crate) fn nest_restart(&self, restart: impl FnOnce(bool)) {
         let depth = self.restart_depth.replace(self.restart_depth.get() + 1);
-        // Taking over ends at half this depth, so only a chain of new victims gets so far.
         restart(depth >= MAX_DEPTH);
         // Not `depth`, as restarts on fibers may end in any order.
         self.restart_depth.set(self.restart_depth.get() - 1);

@@ -229,7 +229,7 @@ impl ScopeState {
     }
 
     /// Whether it is closed, and nothing outside the pages needs it any more.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_spent(&self) -> bool {
         self.life.get() == Life::Closed
             && self.owner != Owner::ROOT

@@ -84,7 +84,7 @@ impl Scopes {
     }
 
     /// A child of a closed scope is gone from the start.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&self, parent: &ScopeState, name: &Key) -> Shared<ScopeState> {
         let new = || ScopeState::new(parent.host.clone(), parent.time.queue_clock().clone());
         let (mut scope, is_open) = (self.spares.pop().unwrap_or_else(new), self.open(parent));
