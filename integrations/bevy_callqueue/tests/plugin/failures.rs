@@ -315,3 +315,19 @@ fn an_observer_that_fails_in_a_timed_despawn_leaves_it_half_done_unless_errors_a
         assert_eq!(game.world().get_entity(orc).is_err(), is_only_logged);
     }
 }
+
+#[test]
+fn an_entity_without_a_name_is_named_as_bevy_prints_it() {
+    let mut game = Game::new();
+    let crowd: Vec<_> = (0..1200).map(|_| game.world().spawn_empty().id()).collect();
+    let reborn = (0..12).fold(crowd[1100], |old, _| {
+        let new = game.world().despawn_no_free(old).unwrap();
+        game.world().spawn_empty_at(new).unwrap().id()
+    });
+    for entity in [crowd[0], crowd[1199], reborn] {
+        game.start(|commands| {
+            commands.entity(entity).calls().spawn("attack", async |co, _| co.with(explode));
+        });
+        assert_mentions(&game.only_error(), &[&format!("in `{entity}`")]);
+    }
+}
