@@ -200,7 +200,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         };
         let is_stepwise = self.predicate.is_some() || self.is_observed();
         let calls = if is_stepwise {
-            self.run_one(next)
+            self.run_observed(next, budget)
         } else {
             self.engine.run(next, self.context, budget, may_flip)
         };
@@ -213,8 +213,22 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         self.flusher.observer.is_profiling || self.engine.after_each.is_set()
     }
 
-    /// The step-by-step way, for whatever must look between two calls.
+    /// Turns that only `after_each` observes still run in bulk.
     #[inline(never)]
+    fn run_observed(&mut self, next: Next, budget: usize) -> usize {
+        let only_for_hook = self.predicate.is_none() && !self.flusher.observer.is_profiling;
+        match next {
+            Next::Turns { lane_start, source }
+                if only_for_hook && self.engine.failures.catches_panics() =>
+            {
+                self.engine.run_hooked_turns((lane_start, source), self.context, budget)
+            }
+            _ => self.run_one(next),
+        }
+    }
+
+    /// The step-by-step way, for whatever must look between two calls.
+    #[inline(always)]
     pub(super) fn run_one(&mut self, next: Next) -> usize {
         if !self.is_observed() {
             return self.engine.run(next, self.context, 1, false);

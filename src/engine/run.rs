@@ -65,10 +65,10 @@ impl<C: ?Sized> Engine<C> {
     pub(super) fn run(&self, next: Next, context: &mut C, budget: usize, may_flip: bool) -> usize {
         match next {
             Next::Turns { source: Source::CoroutineTurns, lane_start } => {
-                self.resume_all(context, lane_start, budget)
+                self.resume_all::<false>(context, lane_start, budget)
             }
             Next::Turns { source: Source::CallTurns, lane_start } => {
-                self.call_turns(context, lane_start, budget)
+                self.call_turns::<false>(context, lane_start, budget)
             }
             Next::Cleanup => {
                 self.run_cleanup(context);
@@ -82,6 +82,32 @@ impl<C: ?Sized> Engine<C> {
                 self.lane.run(context, until, budget, may_flip)
             }
         }
+    }
+
+    /// Like `run`, with the `after_each` hook after each turn. A turn's name is at hand in its loop,
+    /// so this takes half the instructions of going step by step. Panics must go to the handler.
+    #[inline(never)]
+    pub(super) fn run_hooked_turns(
+        &self,
+        (lane_start, source): (u64, Source),
+        context: &mut C,
+        budget: usize,
+    ) -> usize {
+        match source {
+            Source::CoroutineTurns => self.resume_all::<true>(context, lane_start, budget),
+            Source::CallTurns => self.call_turns::<true>(context, lane_start, budget),
+        }
+    }
+
+    /// False if a failure waits. The turn is still marked as running, which keeps its scope in the tree.
+    #[inline(always)]
+    fn run_hook(&self, context: &mut C, work: impl FnOnce() -> Identity) -> bool {
+        if let Err(payload) = self.after_each.run(context) {
+            let work = work();
+            let label = work.label(&self.scopes.get(work.owner).name);
+            self.failures.push(Failure::of_panic(label, payload));
+        }
+        !self.failures.is_pending()
     }
 
     #[inline(never)]
@@ -125,12 +151,17 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn call_turns(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
+    fn call_turns<const HOOKED: bool>(
+        &self,
+        context: &mut C,
+        lane_start: u64,
+        budget: usize,
+    ) -> usize {
         let mut left = budget;
         while let Some(work) = self.ready.pop_before::<false>(lane_start) {
             let goes_on = match work {
-                Work::Slot(slot) => self.run_slot(slot, context),
-                Work::Timer(timer) => self.run_timer(timer, context),
+                Work::Slot(slot) => self.run_slot::<HOOKED>(slot, context),
+                Work::Timer(timer) => self.run_timer::<HOOKED>(timer, context),
                 Work::Coroutine(_) => unreachable!("only calls are popped"),
             };
             left -= 1;
@@ -144,23 +175,28 @@ impl<C: ?Sized> Engine<C> {
 
     /// False after a failure, like `run_timer` and `resume`.
     #[inline(always)]
-    fn run_slot(&self, slot: Shared<Slot>, context: &mut C) -> bool {
+    fn run_slot<const HOOKED: bool>(&self, slot: Shared<Slot>, context: &mut C) -> bool {
         let owner = slot.owner;
         self.slots.free_key(&slot);
         let call = &mut self.take_slot(slot, &self.scopes.get(owner));
-        self.run_call(call, owner, None, context)
+        self.run_call::<HOOKED>(call, owner, None, context)
     }
 
     #[inline(always)]
-    fn run_timer(&self, mut timer: Shared<Timer>, context: &mut C) -> bool {
+    fn run_timer<const HOOKED: bool>(&self, mut timer: Shared<Timer>, context: &mut C) -> bool {
         let owner = timer.owner;
         let has_task = self.remove_timer(&mut timer, &self.scopes.get(owner));
-        self.run_call(&mut self.timers.take_call(&timer), owner, has_task.then_some(timer), context)
+        self.run_call::<HOOKED>(
+            &mut self.timers.take_call(&timer),
+            owner,
+            has_task.then_some(timer),
+            context,
+        )
     }
 
     /// `timer` is the call's, if it has a task.
     #[inline(always)]
-    fn run_call(
+    fn run_call<const HOOKED: bool>(
         &self,
         call: &mut StoredCall<C>,
         owner: Owner,
@@ -169,9 +205,13 @@ impl<C: ?Sized> Engine<C> {
     ) -> bool {
         let site = call.site();
         self.lane.running.set(owner);
-        match (call.call(context), timer) {
+        let goes_on = match (call.call(context), timer) {
             (Ok(()), None) => true,
             (outcome, timer) => self.after_call(outcome, site, owner, timer),
+        };
+        match HOOKED {
+            true => self.run_hook(context, || Identity::call(Name::Type(site.0), site.1, owner)),
+            false => goes_on,
         }
     }
 
@@ -198,7 +238,12 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn resume_all(&self, context: &mut C, lane_start: u64, budget: usize) -> usize {
+    fn resume_all<const HOOKED: bool>(
+        &self,
+        context: &mut C,
+        lane_start: u64,
+        budget: usize,
+    ) -> usize {
         let mut left = budget;
         self.context.lend(context, || {
             let (mut owner, mut frame) = (Owner::NOBODY, 0);
@@ -210,8 +255,12 @@ impl<C: ?Sized> Engine<C> {
                     self.lane.running.set(owner);
                 }
                 left -= 1;
-                let goes_on = self.resume(coroutine, frame) && left > 0;
-                if !goes_on || !self.cleanups.is_empty() || self.to_close.has_any() {
+                let work = HOOKED.then(|| Identity::of_coroutine(&coroutine));
+                let mut goes_on = self.resume(coroutine, frame);
+                if let Some(work) = work {
+                    goes_on = self.context.borrow(|it| self.run_hook(it, || work)) == Some(true);
+                }
+                if !goes_on || left == 0 || !self.cleanups.is_empty() || self.to_close.has_any() {
                     break;
                 }
             }
