@@ -2,17 +2,36 @@
 //!
 //! A sleeping loop asks on every turn, and one coarse bucket may hold all the items. So a large
 //! bucket is not scanned, but sorted into a run, once. Runs of like sizes are joined, so they are few.
+//! Sorting 100,000 items at once takes 80 ms, so such a bucket is piled up, and sorted in slices.
 
 use super::due::DueSorter;
-use super::levels::{Bucket, FAR_SPAN_BITS, LEVELS, Levels};
+use super::levels::{Bucket, FAR_SPAN_BITS, LEVELS, Levels, PILE};
 use super::{TICK_BITS, Timed, Wheel, WheelPlace, compare, short};
 use crate::collections::{InLine, List};
+use crate::raw::Shared;
 
 /// A bucket with more items than this is sorted rather than scanned.
 const MOST_SCANNED: usize = 16;
+/// A bucket with more items than this goes to the pile.
+const MOST_SORTED: usize = if cfg!(test) { 128 } else { 4096 };
+/// A slice covers this part of the pile's range of keys.
+const SLICES: u128 = 16;
 
 fn scan<T: Timed>(list: &List<T, InLine>, is_shuffled: bool) -> Option<u128> {
     list.iter().take(if is_shuffled { usize::MAX } else { 1 }).map(|item| item.key()).min()
+}
+
+#[cold]
+fn pile_up<T: Timed>(levels: &Levels<T>, items: impl Iterator<Item = Shared<T>>) {
+    let pile = levels.list(PILE);
+    let (mut floor, mut ceiling) =
+        if pile.is_empty() { (u128::MAX, 0) } else { levels.pile_keys.get() };
+    for item in items {
+        (floor, ceiling) = (floor.min(item.key()), ceiling.max(item.key()));
+        item.place().set(WheelPlace(PILE));
+        pile.push(&item);
+    }
+    levels.pile_keys.set((floor, ceiling));
 }
 
 impl<T: Timed> Wheel<T> {
@@ -47,11 +66,34 @@ impl<T: Timed> Wheel<T> {
             };
             if is_shuffled && list.iter().nth(MOST_SCANNED).is_some() {
                 bucket.into_iter().for_each(|bucket| levels.note_empty(bucket));
+                if list.iter().nth(MOST_SORTED).is_some() {
+                    pile_up(levels, list.drain());
+                    continue;
+                }
                 (list, is_shuffled) = (levels.list(self.sort_into_run(levels, list)), false);
             }
             best = best.into_iter().chain(scan(list, is_shuffled)).min();
         }
+        while levels.pile_floor().is_some_and(|floor| best.is_none_or(|best| floor < best)) {
+            best = best.into_iter().chain(self.sort_a_slice(levels)).min();
+        }
         best
+    }
+
+    /// Moves the pile's earliest items to a run, and gives that run's first key. `None` if all those
+    /// items had left.
+    #[cold]
+    fn sort_a_slice(&self, levels: &Levels<T>) -> Option<u128> {
+        let ((floor, ceiling), slice) = (levels.pile_keys.get(), List::default());
+        let end = floor + (ceiling - floor) / SLICES;
+        let rest = levels.list(PILE).drain().filter(|item| {
+            if item.key() <= end {
+                slice.push(item);
+            }
+            item.key() > end
+        });
+        pile_up(levels, rest);
+        (!slice.is_empty()).then(|| scan(levels.list(self.sort_into_run(levels, &slice)), false))?
     }
 
     /// Empties `list`, which is not empty.

@@ -13,6 +13,7 @@
 //!
 //! Beside the levels lie the *runs*: sorted lists, which the search for the earliest item makes of
 //! large buckets. Run `n` had about 2ⁿ items when it was made, and takes no new ones.
+//! A bucket that is too large to sort at once goes to the *pile*, which feeds the runs bit by bit.
 
 use std::array;
 use std::cell::Cell;
@@ -37,7 +38,8 @@ pub(super) const LEVELS: [Level; 3] = [
 pub(super) const FAR_SPAN_BITS: u32 = 21;
 const FIRST_RUN: usize = 640;
 const RUNS: usize = 32;
-const BUCKETS: usize = FIRST_RUN + RUNS;
+pub(super) const PILE: Bucket = Bucket((FIRST_RUN + RUNS) as u16);
+const BUCKETS: usize = FIRST_RUN + RUNS + 1;
 /// How many buckets are prefetched at once.
 pub(super) const SIDE_BY_SIDE: usize = 6;
 
@@ -83,12 +85,14 @@ pub(super) struct Levels<T: Linked<InLine>> {
     occupied: [Cell<u64>; BUCKETS.div_ceil(64)],
     /// A bit for each bucket whose first item need not be its earliest.
     shuffled: [Cell<u64>; BUCKETS.div_ceil(64)],
+    /// No key in the pile is below the first or above the second.
+    pub(super) pile_keys: Cell<(u128, u128)>,
 }
 
 impl<T: Linked<InLine>> Levels<T> {
     pub(super) fn new() -> Self {
-        let (occupied, shuffled) = Default::default();
-        Self { lists: array::from_fn(|_| List::default()), occupied, shuffled }
+        let (occupied, shuffled, pile_keys) = Default::default();
+        Self { lists: array::from_fn(|_| List::default()), occupied, shuffled, pile_keys }
     }
 
     #[inline(always)]
@@ -120,10 +124,16 @@ impl<T: Linked<InLine>> Levels<T> {
         self.shuffled[word].set(self.shuffled[word].get() & !(1 << bit));
     }
 
+    /// No item in the pile is due before this. `None` if it is empty.
+    #[inline(always)]
+    pub(super) fn pile_floor(&self) -> Option<u128> {
+        (!self.list(PILE).is_empty()).then(|| self.pile_keys.get().0)
+    }
+
     /// The runs that hold anything.
     #[inline(always)]
     pub(super) fn runs(&self) -> impl Iterator<Item = Bucket> + use<T> {
-        let mut bits = self.occupied[FIRST_RUN / 64].get();
+        let mut bits = self.occupied[FIRST_RUN / 64].get() as u32;
         std::iter::from_fn(move || {
             let run = (bits != 0).then(|| bits.trailing_zeros())?;
             bits &= bits - 1;

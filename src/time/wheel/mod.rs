@@ -13,7 +13,7 @@ use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
 
 use self::due::{BATCH, DueSorter, SortBuffer};
-use self::levels::{Bucket, FAR_SPAN_BITS, LEVELS, Levels, SIDE_BY_SIDE};
+use self::levels::{Bucket, FAR_SPAN_BITS, LEVELS, Levels, PILE, SIDE_BY_SIDE};
 use crate::collections::{Chain, InLine, Linked, List};
 use crate::raw::{EmptyBox, Shared};
 
@@ -238,6 +238,11 @@ impl<T: Timed> Wheel<T> {
                     }
                 }
             }
+            if levels.pile_floor().is_some_and(|floor| floor <= horizon) {
+                for item in levels.list(PILE).drain() {
+                    sift(item, &mut due);
+                }
+            }
             for run in levels.runs() {
                 let list = levels.list(run);
                 while let Some(item) = list.first().filter(|item| item.key() <= horizon) {
@@ -258,7 +263,8 @@ impl<T: Timed> Wheel<T> {
         let earliest_left = earliest_left.min(earliest_in_runs);
         // Every item of the cursor's tick has been seen, and without levels every item at all.
         let is_exact = earliest_left != u128::MAX
-            && (levels.is_none() || short(earliest_left) >> TICK_BITS <= to);
+            && (levels.is_none() || short(earliest_left) >> TICK_BITS <= to)
+            && levels.and_then(Levels::pile_floor).is_none_or(|floor| floor >= earliest_left);
         self.is_exact.set(is_exact);
         self.earliest.set(if is_exact || self.len.get() == 0 { earliest_left } else { horizon });
         due.finish()
