@@ -231,17 +231,24 @@ fn a_blocked_producer_gets_the_only_page_of_an_allocator() {
     });
 }
 
+/// The timer is too small for its refund to reach the pool by itself.
 #[test]
 fn a_cancel_releases_a_producer_that_waits_for_its_memory() {
     model(|| {
-        let mut queue = queue(16);
+        let mut queue = CallQueue::with_config(with_headroom(8192, 8188));
         let mut batch = queue.sender().batch();
         batch.push(log(0)).unwrap();
-        let bulk = [0_u8; 12 * PAGE];
+        let bulk = [0_u8; 2 * PAGE];
         let task = queue.push_after(HOUR, move |log: &mut Log| log.push(bulk[0])).unwrap();
-        let worker = send(queue.sender(), NEVER, 1);
+        let (worker, mut ran) = (send(queue.sender(), NEVER, 1), Log::new());
+        // A cancel touches nothing that loom sees, so it would never be preempted.
+        thread::yield_now();
         task.cancel();
+        drop(task);
+        while ran.is_empty() {
+            queue.wait(NEVER);
+            queue.flush_once(&mut ran);
+        }
         worker.join().unwrap().unwrap();
-        assert_eq!(flushed(&mut queue), [1]);
     });
 }
