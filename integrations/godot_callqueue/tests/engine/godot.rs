@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 pub const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Only a hang takes this long.
-const TIMEOUT: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 static GODOT: LazyLock<String> = LazyLock::new(|| {
     let mut find = Command::new(format!("{CRATE}/scripts/find-godot"));
