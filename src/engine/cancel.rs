@@ -133,7 +133,7 @@ impl<C: ?Sized> Engine<C> {
             // A subscriber may panic merely because its thread is exiting.
             FirstPanic::ignore(|| self.tracer.cancelled(&top.name, names.iter()));
         } else {
-            names.iter().for_each(|name| cancelled.coroutines.push(name.to_string()));
+            names.iter().for_each(|name| cancelled.coroutines.push(name.unescaped().to_string()));
             panic.catch(|| self.tracer.cancelled(&top.name, names.iter()));
         }
         cancelled

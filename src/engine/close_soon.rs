@@ -49,7 +49,7 @@ impl<C: ?Sized> Engine<C> {
         while let Some(scope) = self.to_close.pop() {
             let close = AssertUnwindSafe(|| self.cancel_scope(&scope, Cancel::Drop));
             if let Err(payload) = panic::catch_unwind(close) {
-                let (name, scope) = ("close_soon".into(), scope.name.to_string());
+                let (name, scope) = ("close_soon".into(), scope.name.unescaped().to_string());
                 let work = WorkLabel { name, scope, location: None, is_coroutine: false };
                 self.fail(payload, || work, &mut panic);
             }

@@ -165,7 +165,8 @@ impl<C: ?Sized> Engine<C> {
                 Work::Coroutine(_) => unreachable!("only calls are popped"),
             };
             left -= 1;
-            if left == 0 || !goes_on || self.to_close.has_any() {
+            // A clean-up has the same place as when each call is run by itself, as for a profile.
+            if left == 0 || !goes_on || !self.cleanups.is_empty() || self.to_close.has_any() {
                 break;
             }
         }
