@@ -45,6 +45,7 @@ mod pressure;
 mod pressure_pages;
 mod refusals;
 mod refusing_allocator;
+mod replays;
 mod replies;
 mod restart;
 mod runaways;

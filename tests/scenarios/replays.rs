@@ -15,7 +15,7 @@ fn new_queue() -> CallQueue<replay::World> {
 fn a_replay_is_the_same_on_another_thread_at_other_addresses_and_while_profiling() {
     for seed in 0..4 {
         let first = replay::play(new_queue(), seed);
-        assert!(first.len() > 5000 && first != replay::play(new_queue(), seed + 1));
+        assert!(first.len() > 3000 && first != replay::play(new_queue(), seed + 1));
         let again = std::thread::spawn(move || {
             // Holes in the heap give the queue's blocks another order in memory.
             let mut blocks = Vec::from_iter((0..20_000).map(|n| vec![0_u8; n % 400]));

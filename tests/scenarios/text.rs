@@ -48,6 +48,7 @@ fn names_forge_no_row_in_a_report_a_profile_or_a_cancel() {
     assert_escaped(&profile, 1 + profile.rows.len(), 2 * profile.rows.len());
 
     let cancelled = scope.close();
+    assert_eq!(cancelled.coroutines, [FORGED]);
     assert_escaped(cancelled, 1, 1);
 }
 

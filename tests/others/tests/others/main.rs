@@ -1,5 +1,6 @@
 //! Scenarios that need another crate.
 
+mod ecs;
 mod fibers;
 mod heap;
 mod subscribers;
