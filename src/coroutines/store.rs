@@ -109,10 +109,6 @@ impl<C: ?Sized> Coroutines<C> {
         self.names.get(id)
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.woken.booked.get()
-    }
-
     /// Loads what waking these coroutines touches. Within a pass, the cache misses overlap.
     #[inline(never)]
     pub(crate) fn prefetch(&self, ids: &[u32]) {

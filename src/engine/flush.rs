@@ -10,6 +10,9 @@ use crate::base::FirstPanic;
 use crate::diagnostics::{RunawayLimits, WallClock};
 use crate::values::{Config, Failure, Flushed, Profile, Runaway};
 
+/// The woken coroutines that `flush_for` lines up for a round. All at once could take many budgets.
+const WAKES_PER_BUDGETED_ROUND: usize = 1024;
+
 /// Decides after each call whether to go on.
 type Predicate<'a, C> = Option<&'a mut dyn FnMut(&C) -> bool>;
 type Handler<C> = Box<dyn FnMut(&mut C, Failure)>;
@@ -65,7 +68,7 @@ impl<C: ?Sized> Flusher<C> {
         if is_idle(engine) {
             Ok(Flushed::default())
         } else {
-            self.flush_all(engine, context, predicate, self.limits)
+            self.flush_all(engine, context, predicate, false)
         }
     }
 
@@ -84,15 +87,13 @@ impl<C: ?Sized> Flusher<C> {
             return Ok(self.flush_once(engine, context));
         }
         let is_over = self.clock.countdown(budget);
-        // The budget takes the place of the time limit.
-        let limits = RunawayLimits { time: Duration::MAX, ..self.limits };
-        self.flush_all(engine, context, Some(&mut |_| !is_over()), limits)
+        self.flush_all(engine, context, Some(&mut |_| !is_over()), true)
     }
 
     #[inline(never)]
     fn flush_round(&mut self, engine: &Engine<C>, context: &mut C) -> Flushed {
         let _span = engine.tracer.flush();
-        let mut flush = Flush::begin(engine, self, context, None);
+        let mut flush = Flush::begin(engine, self, context, None, false);
         flush.run_first_round();
         flush.end()
     }
@@ -103,13 +104,18 @@ impl<C: ?Sized> Flusher<C> {
         engine: &'a Engine<C>,
         context: &'a mut C,
         predicate: Predicate<'a, C>,
-        limits: RunawayLimits,
+        has_budget: bool,
     ) -> Result<Flushed, Runaway> {
         let _span = engine.tracer.flush();
-        let mut flush = Flush::begin(engine, self, context, predicate);
+        let mut flush = Flush::begin(engine, self, context, predicate, has_budget);
         // What waited at the start does not count as a runaway.
-        flush.run_first_round();
-        if flush.goes_on() { flush.run_guarded(limits) } else { Ok(flush.end()) }
+        let wakes_left = flush.run_first_round();
+        if flush.is_drained || !flush.goes_on() {
+            return Ok(flush.end());
+        }
+        let RunawayLimits { calls, time } = flush.flusher.limits;
+        let time = if has_budget { Duration::MAX } else { time };
+        flush.run_guarded(RunawayLimits { calls: calls.saturating_add(wakes_left), time })
     }
 }
 
@@ -129,6 +135,7 @@ pub(super) struct Flush<'a, C: ?Sized + 'static> {
     /// Not counting the current one.
     rounds: usize,
     calls_before_round: usize,
+    has_budget: bool,
     /// Set when the predicate says no.
     is_stopped: bool,
     /// Set when it was found that no work is left.
@@ -142,6 +149,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         flusher: &'a mut Flusher<C>,
         context: &'a mut C,
         predicate: Predicate<'a, C>,
+        has_budget: bool,
     ) -> Self {
         engine.is_flushing.set(true);
         let (calls, rounds, calls_before_round, is_stopped, is_drained) = Default::default();
@@ -153,17 +161,30 @@ impl<'a, C: ?Sized> Flush<'a, C> {
             calls,
             rounds,
             calls_before_round,
+            has_budget,
             is_stopped,
             is_drained,
         }
     }
 
+    fn most_wakes(&self) -> usize {
+        if self.has_budget { WAKES_PER_BUDGETED_ROUND } else { usize::MAX }
+    }
+
+    /// Gives the number of wakes that it has left for later rounds.
     #[inline(always)]
-    fn run_first_round(&mut self) {
-        self.engine.collect();
+    fn run_first_round(&mut self) -> usize {
+        let wakes_left = self.engine.collect_some(self.most_wakes());
         self.start_round();
         self.settle();
-        while self.step(usize::MAX, false) {}
+        while self.step(usize::MAX, false) {
+            // Most flushes end here, after their first step.
+            if self.engine.is_at_rest() {
+                self.is_drained = true;
+                break;
+            }
+        }
+        wakes_left
     }
 
     #[inline(always)]
@@ -173,13 +194,13 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     }
 
     /// Whether there is work left that it may run.
-    #[inline]
+    #[inline(never)]
     pub(super) fn goes_on(&mut self) -> bool {
         if self.is_stopped {
             return false;
         }
         self.settle();
-        self.is_drained = !self.engine.finds_more();
+        self.is_drained = !self.engine.finds_more(self.most_wakes());
         !self.is_drained
     }
 
@@ -195,16 +216,12 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     /// Runs at most `budget` calls of this round. False if the round or the flush is over.
     #[inline(always)]
     pub(super) fn step(&mut self, budget: usize, may_flip: bool) -> bool {
-        let Some(next) = self.engine.next_in_round().filter(|_| !self.is_stopped) else {
-            return false;
-        };
-        let is_stepwise = self.predicate.is_some() || self.is_observed();
-        let calls = if is_stepwise {
-            self.run_observed(next, budget)
-        } else {
-            self.engine.run(next, self.context, budget, may_flip)
-        };
-        self.after_step(calls);
+        if self.predicate.is_some() || self.is_observed() {
+            return self.step_by_step(budget);
+        }
+        let Some(next) = self.engine.next_in_round() else { return false };
+        let calls = self.engine.run(next, self.context, budget, may_flip);
+        self.count(calls);
         true
     }
 
@@ -213,21 +230,25 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         self.flusher.observer.is_profiling || self.engine.after_each.is_set()
     }
 
-    /// Turns that only `after_each` observes still run in bulk.
+    /// The way for whatever must look between two calls.
     #[inline(never)]
-    fn run_observed(&mut self, next: Next, budget: usize) -> usize {
+    fn step_by_step(&mut self, budget: usize) -> bool {
+        let (engine, until) = (self.engine, self.calls.saturating_add(budget));
         let only_for_hook = self.predicate.is_none() && !self.flusher.observer.is_profiling;
-        match next {
-            Next::Turns { lane_start, source }
-                if only_for_hook && self.engine.failures.catches_panics() =>
-            {
-                self.engine.run_hooked_turns((lane_start, source), self.context, budget)
-            }
-            _ => self.run_one(next),
+        let hooks_turns = only_for_hook && engine.failures.catches_panics();
+        while self.calls < until {
+            let calls = match engine.next_in_round().filter(|_| !self.is_stopped) {
+                None => return false,
+                Some(Next::Turns { lane_start, source }) if hooks_turns => {
+                    engine.run_hooked_turns((lane_start, source), self.context, until - self.calls)
+                }
+                Some(next) => self.run_one(next),
+            };
+            self.after_step(calls);
         }
+        true
     }
 
-    /// The step-by-step way, for whatever must look between two calls.
     #[inline(always)]
     pub(super) fn run_one(&mut self, next: Next) -> usize {
         if !self.is_observed() {
@@ -238,10 +259,15 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     }
 
     #[inline(always)]
-    pub(super) fn after_step(&mut self, calls: usize) {
+    fn count(&mut self, calls: usize) {
         self.calls += calls;
         self.rounds += self.engine.lane.take_flips();
         self.settle();
+    }
+
+    #[inline(always)]
+    pub(super) fn after_step(&mut self, calls: usize) {
+        self.count(calls);
         if let (Some(predicate), 1..) = (&mut self.predicate, calls) {
             self.is_stopped = !predicate(self.context);
         }
@@ -275,7 +301,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         let this = ManuallyDrop::new(self);
         let remaining = match this.is_drained {
             true => this.engine.end_flush(this.calls),
-            false => this.engine.end_flush_early(this.calls),
+            false => this.engine.end_flush_early(this.calls, this.most_wakes()),
         };
         Flushed { calls: this.calls, rounds, remaining }
     }
@@ -283,7 +309,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
 impl<C: ?Sized> Drop for Flush<'_, C> {
     fn drop(&mut self) {
-        self.engine.end_flush_early(self.calls);
+        self.engine.end_flush_early(self.calls, self.most_wakes());
     }
 }
 
@@ -300,9 +326,9 @@ impl<C: ?Sized> Engine<C> {
 
     /// Ends one that has not found the queue empty, and so has not armed the hook.
     #[inline(never)]
-    fn end_flush_early(&self, calls: usize) -> bool {
+    fn end_flush_early(&self, calls: usize, most_wakes: usize) -> bool {
         self.lane.end_flush();
-        let remaining = self.arm() || self.has_ready();
+        let remaining = self.arm(most_wakes) || self.has_ready();
         self.end_flush(calls);
         if remaining {
             self.needs_flush.set(true);

@@ -191,19 +191,25 @@ impl<C: ?Sized> Inbox<C> {
         }
     }
 
-    /// Empties the inbox: its calls into `empty`, and its wakes into `wake`, which runs under the
-    /// lock and so must not allocate. Says whether a push was starved.
-    pub(crate) fn collect(&self, empty: &mut SendBuffer<C>, wake: impl FnOnce(&[u32])) -> bool {
+    /// Empties the inbox: its calls into `empty`, and its wakes into `wake`, which says how many it
+    /// took. That runs under the lock, and so must not allocate. Says whether a push was starved.
+    pub(crate) fn collect(
+        &self,
+        empty: &mut SendBuffer<C>,
+        wake: impl FnOnce(&[u32]) -> usize,
+    ) -> bool {
         self.prefetch_locks();
         let mut contents = self.contents.lock();
         contents.calls.swap(empty);
-        // Even an empty clear writes, which would take one more cache line from the producers.
+        // Even an empty drain writes, which would take one more cache line from the producers.
         if !contents.woken.is_empty() {
-            wake(&contents.woken);
-            contents.woken.clear();
+            let taken = wake(&contents.woken);
+            contents.woken.drain(..taken);
         }
         contents.announced = false;
-        self.change_flags(0, NEWS);
+        if contents.woken.is_empty() {
+            self.change_flags(0, NEWS);
+        }
         mem::take(&mut contents.starved)
     }
 

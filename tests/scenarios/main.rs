@@ -10,6 +10,7 @@ mod api;
 mod batches;
 mod blocks;
 mod bounded;
+mod budgets;
 mod cancel_on_drop;
 mod cancelling;
 mod catching_up;
