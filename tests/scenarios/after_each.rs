@@ -90,3 +90,17 @@ fn a_plain_function_follows_each_clean_up_that_it_runs_itself() {
     queue.flush(&mut host).unwrap();
     assert!(matches!(host.0[..], [0, 1, 0, 2, 0] | [0, 2, 0, 1, 0]), "{:?}", host.0);
 }
+
+#[test]
+fn with_a_handler_its_failure_names_each_timer_and_resume_before_the_next_runs() {
+    let mut queue = queue();
+    queue.after_each(|_| fail("hook"));
+    queue.on_failure(|log, failure| log.push(failure.work.scope.parse().unwrap()));
+    let scopes = [10, 20].map(|name| queue.scope(name));
+    for scope in &scopes {
+        scope.spawn("resumes", async |co| co.with(log(1))).unwrap();
+        scope.push_after(Duration::ZERO, log(2)).unwrap();
+    }
+    queue.advance(MS);
+    assert_eq!(flushed(&mut queue), [1, 10, 1, 20, 2, 10, 2, 20]);
+}

@@ -2,12 +2,13 @@
 //!
 //! Systems run on any thread, but Bevy applies their commands on the main one, where the queues are.
 
+use std::any::TypeId;
 use std::fmt;
 
 use bevy_ecs::entity::EntityNotSpawnedError;
 use bevy_ecs::error::CommandOutput;
 use bevy_ecs::prelude::*;
-use callqueue::{Deferrer, Key, PushError, Scope};
+use callqueue::{Deferrer, Key, Outcome, PushError, Scope};
 
 use crate::Co;
 use crate::clock::Clock;
@@ -22,6 +23,21 @@ use crate::work::Call;
 pub(crate) enum Namesakes {
     Keep,
     Stop,
+}
+
+impl Namesakes {
+    #[inline]
+    fn start<Fut: Future<Output: Outcome> + 'static>(
+        self,
+        scope: &Deferrer<World>,
+        name: &Key,
+        start: impl FnOnce(Co) -> Fut + 'static,
+    ) -> Result<(), PushError> {
+        match self {
+            Self::Keep => scope.spawn(name, start).map(drop),
+            Self::Stop => scope.restart(name, start).map(drop),
+        }
+    }
 }
 
 pub(crate) struct Requests<'a> {
@@ -50,12 +66,15 @@ impl Requests<'_> {
     ) {
         let clock = self.clock;
         self.commands.queue(move |world: &mut World| {
-            let start = async move |co| Returned::from_output(start(co).await);
-            let accepted =
-                add(world, owner, clock, Work::Coroutine(&name), |scope| match namesakes {
-                    Namesakes::Keep => scope.spawn(&name, start).map(drop),
-                    Namesakes::Stop => scope.restart(&name, start).map(drop),
-                });
+            let accepted = add(world, owner, clock, Work::Coroutine(&name), |scope| {
+                // Room for an error takes an allocation, which most coroutines can do without.
+                if TypeId::of::<Fut::Output>() == TypeId::of::<()>() {
+                    namesakes.start(scope, &name, async move |co| _ = start(co).await)
+                } else {
+                    let start = async move |co| Returned::from_output(start(co).await);
+                    namesakes.start(scope, &name, start)
+                }
+            });
             if accepted && namesakes == Namesakes::Stop {
                 cancel(world, owner, Some(clock), |scope| _ = scope.stop(&name));
             }

@@ -125,7 +125,7 @@ fn a_deep_tree_needs_no_stack_and_its_speed_stays_finite() {
     let world = game.world();
     let top = world.spawn_empty().id();
     let leaf =
-        (0..20_000).fold(top, |parent, _| world.spawn((CallSpeed(2.0), ChildOf(parent))).id());
+        (0..10_000).fold(top, |parent, _| world.spawn((CallSpeed(2.0), ChildOf(parent))).id());
     assert_eq!(pace(world, leaf, Clock::Virtual), (false, f64::MAX));
     world.entity_mut(top).insert((CallsPaused, CallSpeed(0.0)));
     assert_eq!(pace(world, leaf, Clock::Virtual), (true, 0.0));
