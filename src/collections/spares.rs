@@ -57,9 +57,9 @@ mod tests {
     use super::super::list::Link;
     use super::*;
 
-    struct Block(u32, Link<Block>);
+    struct TestBlock(u32, Link<TestBlock>);
 
-    impl Linked<InScope> for Block {
+    impl Linked<InScope> for TestBlock {
         fn link(&self) -> &Link<Self> {
             &self.1
         }
@@ -72,7 +72,7 @@ mod tests {
         for number in 0..2000 {
             match random.u8(..8) {
                 0..5 => {
-                    spares.push(Shared::new(Block(number, Link::default())));
+                    spares.push(Shared::new(TestBlock(number, Link::default())));
                     oracle.push(number);
                 }
                 5 => {

@@ -82,8 +82,8 @@ pub(crate) struct Phase {
     /// The queue is gone, so that last flush never ends, and no pause holds a wait.
     is_released: Cell<bool>,
     /// First those who were woken for an earlier flush but missed it, as in a pause; then the rest.
-    lines: [List<Place, InLine>; 2],
-    spares: List<Place, InLine>,
+    lines: [List<PhasePlace, InLine>; 2],
+    spares: List<PhasePlace, InLine>,
     spare_count: Cell<usize>,
 }
 
@@ -95,7 +95,7 @@ pub(crate) enum Waiter {
 }
 
 #[derive(Default)]
-struct Place {
+struct PhasePlace {
     link: Link<Self>,
     waiter: Cell<Option<Waiter>>,
     /// The line that it is in, if any, and the phase's `begun` when it joined.
@@ -103,7 +103,7 @@ struct Place {
     joined_in: Cell<u64>,
 }
 
-impl Linked<InLine> for Place {
+impl Linked<InLine> for PhasePlace {
     #[inline(always)]
     fn link(&self) -> &Link<Self> {
         &self.link
@@ -153,7 +153,7 @@ pub(crate) struct PhaseWait {
     phase: Shared<Phase>,
     coroutine: Shared<Coroutine>,
     /// From the first poll on: the phase's `begun` at that time, and a place.
-    waiting: Option<(u64, Shared<Place>)>,
+    waiting: Option<(u64, Shared<PhasePlace>)>,
 }
 
 impl PhaseWait {
@@ -192,7 +192,10 @@ impl PhaseWait {
         }
         let (since, place) = self.waiting.get_or_insert_with(|| {
             phase.spare_count.set(phase.spare_count.get().saturating_sub(1));
-            (phase.begun.get(), phase.spares.pop().unwrap_or_else(|| Shared::new(Place::default())))
+            (
+                phase.begun.get(),
+                phase.spares.pop().unwrap_or_else(|| Shared::new(PhasePlace::default())),
+            )
         });
         if place.line.get().is_none() {
             let is_on_time = *since == phase.begun.get();

@@ -27,7 +27,7 @@ impl<C: ?Sized> Engine<C> {
             self.context.borrow(|context| {
                 // Their panics are not this coroutine's, so they must not unwind through it.
                 self.run_waiting_cleanups(context, |failure| self.failures.push(failure));
-                undo.take().map(|undo| undo(context));
+                undo.take().expect("it is taken only here")(context);
             });
         }
         let Some(undo) = undo.filter(|_| !self.root().is_closed()) else { return };

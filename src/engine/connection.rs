@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll};
 
-use super::signal::{Audience, Receiver, Seat};
+use super::signal::{Audience, Membership, Receiver};
 use super::state::{Engine, Kind};
 use super::task::TaskHandle;
 use crate::base::FirstPanic;
@@ -92,7 +92,7 @@ impl<C: ?Sized, T: 'static, F: FnMut(&mut C, T) + 'static> Receiver<T> for Conne
 
 /// The body of a connection's coroutine.
 struct Connected<C: ?Sized + 'static, T, F> {
-    seat: Option<Seat<T>>,
+    seat: Option<Membership<T>>,
     connection: Rc<Connection<C, F>>,
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct Audience<T> {
 }
 
 /// A receiver's place in an audience. It leaves when this is dropped.
-pub(super) struct Seat<T> {
+pub(super) struct Membership<T> {
     audience: Rc<Audience<T>>,
     number: u64,
 }
@@ -40,10 +40,10 @@ impl<T> Audience<T> {
         self.receivers.borrow().len()
     }
 
-    pub(super) fn join(self: &Rc<Self>, receiver: Rc<dyn Receiver<T>>) -> Seat<T> {
+    pub(super) fn join(self: &Rc<Self>, receiver: Rc<dyn Receiver<T>>) -> Membership<T> {
         let number = self.joined.replace(self.joined.get() + 1);
         Rc::make_mut(&mut self.receivers.borrow_mut()).insert(number, receiver);
-        Seat { audience: self.clone(), number }
+        Membership { audience: self.clone(), number }
     }
 
     /// Neither a refusal nor a panic keeps the value from the other receivers.
@@ -75,7 +75,7 @@ impl<T> Audience<T> {
     }
 }
 
-impl<T> Drop for Seat<T> {
+impl<T> Drop for Membership<T> {
     fn drop(&mut self) {
         let receiver = Rc::make_mut(&mut self.audience.receivers.borrow_mut()).remove(&self.number);
         drop(receiver);
@@ -123,7 +123,7 @@ impl<T> Receiver<T> for Heard<T> {
 /// What a `Listener` holds.
 pub(crate) struct Listening<T> {
     /// First, so that it has left when its values' destructors run.
-    _seat: Seat<T>,
+    _seat: Membership<T>,
     heard: Rc<Heard<T>>,
 }
 

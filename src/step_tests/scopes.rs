@@ -5,9 +5,9 @@ use std::rc::Rc;
 use super::*;
 use crate::Scope;
 
-struct Guard(Box<dyn Fn()>);
+struct OnDrop(Box<dyn Fn()>);
 
-impl Drop for Guard {
+impl Drop for OnDrop {
     fn drop(&mut self) {
         self.0();
     }
@@ -42,7 +42,7 @@ fn guarded_level(
         let own = if form % 2 == 0 { room.clone() } else { Rc::new(level.scope(n)) };
         let (to, parent, root) = (own.deferrer(), level.clone(), queue.deferrer());
         let witness = alive.clone();
-        let guard = (Guard(Box::new(move || meddle(&own, &parent, &root))), witness);
+        let guard = (OnDrop(Box::new(move || meddle(&own, &parent, &root))), witness);
         match form / 2 {
             0 => drop(to.spawn("x", async move |_| drop(guard)).unwrap()),
             1 => to.push(move |_| drop(guard)).unwrap(),
@@ -109,7 +109,7 @@ fn guards_in_a_deep_tree_each_close_the_level_above() {
             let levels = Vec::from_iter(chain(queue, depth).into_iter().map(Rc::new));
             for pair in levels.windows(2) {
                 let above = pair[0].clone();
-                let guard = Guard(Box::new(move || drop(above.close())));
+                let guard = OnDrop(Box::new(move || drop(above.close())));
                 pair[1].push(move |_| drop(guard)).unwrap();
             }
             assert_eq!(levels[0].close().calls, depth - 1);
@@ -196,7 +196,7 @@ fn guards_close_a_level_whose_clean_ups_wait() {
             let level = Rc::new(queue.scope("level"));
             let enemies = Vec::from_iter((0..items).map(|n| level.scope(n)));
             for (enemy, level) in enemies.iter().zip(std::iter::repeat(level.clone())) {
-                let guard = Guard(Box::new(move || assert!(level.close().still_running)));
+                let guard = OnDrop(Box::new(move || assert!(level.close().still_running)));
                 let stun = async move |co: Co| {
                     let _guards = (co.cleanup(|_| ()), guard);
                     idle(co).await

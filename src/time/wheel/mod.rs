@@ -303,19 +303,19 @@ mod tests {
     use super::*;
     use crate::collections::Link;
 
-    struct Item((u128, u32), Link<Item>, Cell<WheelPlace>);
+    struct TestWait((u128, u32), Link<TestWait>, Cell<WheelPlace>);
 
-    fn item(key: u128, serial: u32) -> Shared<Item> {
-        Shared::new(Item((key, serial), Link::default(), Cell::new(WheelPlace::NOWHERE)))
+    fn item(key: u128, serial: u32) -> Shared<TestWait> {
+        Shared::new(TestWait((key, serial), Link::default(), Cell::new(WheelPlace::NOWHERE)))
     }
 
-    impl Linked<InLine> for Item {
+    impl Linked<InLine> for TestWait {
         fn link(&self) -> &Link<Self> {
             &self.1
         }
     }
 
-    impl Timed for Item {
+    impl Timed for TestWait {
         fn key(&self) -> u128 {
             self.0.0
         }
