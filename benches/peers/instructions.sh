@@ -69,7 +69,7 @@ while IFS=$'\t' read -r items work; do
     row=$((row + 1))
     awk -v items="$items" -v work="$work" \
         '/^totals:/ { printf "%12.1f %7.2f  %s\n", $2 / items, $3 / items, work }' "$counts/row.$row"
-    # `callgrind_annotate FILE` shows where a row's instructions go.
-    cp "$counts/row.$row" "$package/row.$row"
+    # For callgrind_annotate, which would take the calls that were under way for costs of their own.
+    sed '/^calls=0 /,+1d' "$counts/row.$row" >"$package/row.$row"
 done <"$counts/items"
 echo "The profiles are $package/row.N, in this order." >&2

@@ -53,7 +53,6 @@ pub fn chain(mut queue: CallQueue<World>) -> impl FnMut() {
     let mut world = World(queue.deferrer());
     move || {
         link(&mut world, CHAIN, black_box(7));
-        // Under valgrind the chain takes so long that it looks endless. The next flush goes on.
-        while queue.flush(&mut world).is_err() {}
+        queue.flush(&mut world).unwrap();
     }
 }
