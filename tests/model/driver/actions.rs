@@ -58,6 +58,7 @@ fn cancel_scope(scope: ScopeId) {
         }) =>
         {
             owner.close_soon();
+            with(|driver| driver.model.was_asked_to_close = true);
             with(|driver| {
                 (driver.model.closing_soon, driver.model.is_flush_vague) = (Some(scope), true)
             });

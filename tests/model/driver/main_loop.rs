@@ -105,6 +105,7 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
             driver.model.check_has_work(flushed.remaining);
             if !flushed.remaining {
                 assert_eq!(driver.model.closing_soon, None);
+                driver.model.was_asked_to_close = false;
                 driver.model.settle_connections();
             }
         }

@@ -24,7 +24,7 @@ impl Model {
 
     /// Whether a connection may be waiting for its start or its end, or a scope for its close.
     pub fn is_vague(&self) -> bool {
-        self.closing_soon.is_some() || self.alive.iter().map(|&id| &self.works[id]).any(|work| {
+        self.was_asked_to_close || self.alive.iter().map(|&id| &self.works[id]).any(|work| {
             matches!(work.role, Role::Connection { signal, .. } if signal.is_none() || !work.started)
         })
     }
