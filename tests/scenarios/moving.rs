@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 use std::thread;
+use std::time::Duration;
 
 use callqueue::{CallQueue, Config, MoveError, PushError};
 
@@ -42,7 +43,7 @@ fn descendants_follow_the_new_pause_at_once_and_the_new_scale_from_the_next_fram
     moved.set_parent(&frozen).unwrap();
     assert_eq!(frame(&mut queue, SECOND), [2]);
     moved.set_parent(&fast).unwrap();
-    assert_eq!((flushed(&mut queue), child.now()), (vec![1], SECOND * 0));
+    assert_eq!((flushed(&mut queue), child.now()), (vec![1], Duration::ZERO));
     stunned.set_paused(false);
     assert_eq!(frame(&mut queue, SECOND), [3, 2, 1]);
     assert_eq!([&child, &menu, &stunned].map(|it| it.delta().as_secs()), [4, 1, 4]);
