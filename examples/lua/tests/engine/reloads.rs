@@ -72,7 +72,7 @@ fn a_reload_sees_through_tail_calls_local_functions_and_a_pause() -> Result<()> 
     let source = source.replace("return self:fade()", "return self:fade(1)");
     level.engine.reload(file, &source)?;
     assert_eq!(level.warnings(), [format!("reloading {file} cancelled `{file}:drift` x1")]);
-    level.engine.reload(file, &source.replace("hover() wait(5)", "hover() wait(6)"))?;
+    level.engine.reload(file, source.replace("hover() wait(5)", "hover() wait(6)"))?;
     assert_eq!(level.warnings(), [format!("reloading {file} cancelled `{file}:haunt` x1")]);
     Ok(())
 }
