@@ -138,9 +138,7 @@ impl<C: ?Sized> Inbox<C> {
             return bound.take(0);
         }
         // A flush that is under way returns permits sooner than a sleeper could be woken.
-        // Waiting for several spares it a fight over each one's cache line.
-        let spared = || bound.blocked.claimed() + bound.calls / 4;
-        let has_room = || bound.has_room(bound.state.load(Relaxed), spared());
+        let has_room = || bound.has_room(bound.state.load(Relaxed), bound.blocked.claimed());
         let is_closed = || access.check().is_err();
         self.contents.spin_until(deadline, || has_room() || is_closed());
         // Only the first in line hears of a close. It then leaves, and so does each in its turn.

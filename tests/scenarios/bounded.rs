@@ -137,7 +137,8 @@ fn a_flood_holds_a_timer_up_by_no_more_than_the_bound() {
 
 #[test]
 fn a_close_a_seal_and_the_queues_drop_release_every_blocked_producer() {
-    let endings: [fn(&mut Option<CallQueue<Log>>, &callqueue::Scope<Log>); 3] =
+    type End = fn(&mut Option<CallQueue<Log>>, &callqueue::Scope<Log>);
+    let endings: [End; 3] =
         [|_, scope| _ = scope.close(), |_, scope| scope.seal(), |queue, _| *queue = None];
     for end in endings {
         let (queue, started) = (queue(), Counter::default());

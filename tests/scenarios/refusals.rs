@@ -50,7 +50,7 @@ fn a_sender_that_gives_way_to_a_blocked_one_is_told_so() {
     let (sender, mut batch) = (&queue.sender(), queue.sender().batch());
     batch.push(log(0)).unwrap();
     thread::scope(|threads| {
-        threads.spawn(|| sender.push_timeout(Duration::MAX, bulky::<{ 3 * PAGE }>(1)));
+        threads.spawn(|| sender.push_timeout(Duration::MAX, bulky::<{ 3 * PAGE }>(1)).is_ok());
         let mut queue = queue;
         // These get through only until the other has joined the line.
         let late = || sender.push_timeout(Duration::ZERO, log(2)).map_err(PushError::from);
