@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Inbox, ScopeAccess};
-use crate::raw::{Pool, Shortage};
-use crate::values::PushError;
+use crate::raw::Pool;
+use crate::values::{PushError, Shortage};
 
 /// Travels with the call, and refunds its name however the call ends.
 pub(crate) struct SentName {
@@ -27,9 +27,7 @@ impl<C: ?Sized> Inbox<C> {
         access.check()?;
         match self.pool.charge_name(bytes) {
             Ok(()) => Ok(SentName { pool: self.pool.clone(), bytes }),
-            Err(shortage) => {
-                Err(self.refuse(self.pool.producers_refusal(bytes), shortage != Shortage::Full))
-            }
+            Err(shortage) => Err(self.refuse(self.by_limit(bytes), shortage != Shortage::Full)),
         }
     }
 }

@@ -4,9 +4,9 @@ use std::mem;
 use std::time::Duration;
 
 use super::{Inbox, LockedInbox, NEWS, ScopeAccess};
-use crate::raw::{Call, Origin, Owner, SendBuffer, Shortage, cost_for, entry_size};
+use crate::raw::{Call, Origin, Owner, SendBuffer, cost_for, entry_size};
 use crate::sync::Deadline;
-use crate::values::{OomCause, OutOfMemory, PushError, Refuser};
+use crate::values::{OomCause, OutOfMemory, PushError, Refuser, Shortage};
 
 /// An allocator does not say when it has memory again, so a blocked producer asks it this often.
 /// That is half of the promised 10 ms, as sleeps run late.
@@ -162,7 +162,7 @@ impl<C: ?Sized> Inbox<C> {
         size: usize,
         deadline: Deadline,
     ) -> Result<(), PushError> {
-        let by_limit = || self.pool.producers_refusal(cost_for(size));
+        let by_limit = || self.by_limit(cost_for(size));
         let (refusal, tables_may_help) = match shortage {
             Shortage::NeedsSlab => match self.pool.grow_for_producer(size) {
                 Ok(()) => return Ok(()),
@@ -180,6 +180,15 @@ impl<C: ?Sized> Inbox<C> {
             Shortage::Full => (by_limit(), false),
         };
         Err(self.refuse(refusal, tables_may_help))
+    }
+
+    /// The error for a producer that the limit has no room for.
+    pub(super) fn by_limit(&self, requested: usize) -> OutOfMemory {
+        let (in_use, limit) = (self.pool.usage.in_use(), self.pool.limit());
+        let fits = requested <= limit.saturating_sub(in_use);
+        let is_headroom = fits && self.pool.producer_limit < limit;
+        let refuser = if is_headroom { Refuser::Headroom } else { Refuser::Limit };
+        OutOfMemory::new(refuser, requested, in_use, limit)
     }
 
     pub(super) fn refuse(&self, refusal: OutOfMemory, tables_may_help: bool) -> PushError {

@@ -95,7 +95,7 @@ pub(crate) use lane::Lane;
 pub(crate) use lane::push::Admission;
 pub use lent::{Family, Lent};
 pub(crate) use page::cost_for;
-pub(crate) use pool::{Pool, Shortage};
+pub(crate) use pool::Pool;
 pub(crate) use prefetch::{prefetch, prefetch_boxed};
 pub(crate) use record::{entry_size, record_size};
 pub(crate) use send_buffer::SendBuffer;

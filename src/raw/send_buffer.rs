@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::buffer::Buffer;
 use super::call::{Call, CallInfo, Origin, Owner};
 use super::page::PAGE_CAPACITY;
-use super::pool::{Pool, Shortage};
+use super::pool::Pool;
 use super::record::{self, TAG_SIZE, entry_size, record_size};
+use crate::values::Shortage;
 
 /// `Send` calls on their way to the lane. Dropping it drops them.
 #[repr(C)] // See `Buffer::swap`.

@@ -105,6 +105,19 @@ impl fmt::Display for OutOfMemory {
 
 impl Error for OutOfMemory {}
 
+/// Why a producer got no page.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shortage {
+    /// There is room for a slab, but none is allocated yet.
+    NeedsSlab,
+    /// Another thread is allocating or freeing the memory that it needs.
+    InTransit,
+    /// Idle blocks and tables, or slabs that are partly in use, take the room.
+    Reserved,
+    /// Pending work takes the room.
+    Full,
+}
+
 /// Who refused the memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

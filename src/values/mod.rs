@@ -14,10 +14,10 @@ mod text;
 
 pub use config::Config;
 pub(crate) use config::{PageAllocator, ReadClock, WakeHook};
-pub(crate) use error::Refuser;
 pub use error::{
     InvalidTimeScale, MoveError, OomCause, OutOfMemory, PushError, Refused, WaitError,
 };
+pub(crate) use error::{Refuser, Shortage};
 pub use failure::Failure;
 pub use key::Key;
 pub use label::WorkLabel;
