@@ -336,7 +336,8 @@ fn a_handler_that_panics_is_named_and_stays_connected() {
 }
 
 /// A value whose `clone` runs a hook, once.
-struct Hooked(Rc<RefCell<Option<Box<dyn FnOnce()>>>>);
+struct Hooked(Rc<RefCell<Option<Hook>>>);
+type Hook = Box<dyn FnOnce()>;
 
 impl Hooked {
     fn new(hook: impl FnOnce() + 'static) -> Self {
