@@ -177,3 +177,17 @@ fn chains_side_by_side_count_one_round_for_each_step() {
         assert_eq!((flushed.calls, flushed.rounds), (chains * 1000, 1000));
     }
 }
+
+#[test]
+fn a_round_counts_once_whatever_the_number_and_size_of_its_calls() {
+    fn rounds<const WORDS: usize>(calls: usize) -> usize {
+        let mut queue = CallQueue::<usize>::new();
+        let (defer, words) = (queue.deferrer(), [1; WORDS]);
+        let call = move |sum: &mut usize| *sum += words.iter().sum::<usize>();
+        queue.push(move |_| (0..calls).for_each(|_| defer.push(call).unwrap())).unwrap();
+        queue.flush(&mut 0).unwrap().rounds
+    }
+    for calls in 1..100 {
+        assert_eq!([rounds::<1>(calls), rounds::<3>(calls), rounds::<9>(calls)], [2; 3], "{calls}");
+    }
+}

@@ -81,8 +81,8 @@ impl<C: ?Sized> Lane<C> {
         let base = page.header().base.get();
         let len = until.saturating_sub(base).min(self.buffer.len_of(page) as u64) as usize;
         let affordable = page.offset_of(at).saturating_add(budget.saturating_mul(SMALLEST_RECORD));
-        let may_flip =
-            may_flip && self.buffer.is_open(page) && base + len as u64 == self.flipped_at.get();
+        let ends_round = || len <= affordable && base + len as u64 == self.flipped_at.get();
+        let may_flip = may_flip && self.buffer.is_open(page) && ends_round();
 
         let cursors = &self.buffer.cursors;
         cursors.stop.set(page.start().wrapping_add(len.min(affordable)));
