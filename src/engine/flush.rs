@@ -270,6 +270,8 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         self.count(calls);
         if let (Some(predicate), 1..) = (&mut self.predicate, calls) {
             self.is_stopped = !predicate(self.context);
+            // It is user code too, and may have asked for a scope to be closed.
+            self.settle();
         }
     }
 

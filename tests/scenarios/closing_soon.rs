@@ -81,3 +81,20 @@ fn a_destructors_panic_is_a_failure_and_a_handler_may_close_more() {
     queue.flush(&mut log).unwrap();
     assert_eq!(log, ["`close_soon` in `first` panicked: bad destructor"]);
 }
+
+#[test]
+fn the_predicate_of_a_flush_may_ask_for_it() {
+    for way in WAYS {
+        let (mut queue, mut log) = (CallQueue::new(), Log::new());
+        let enemy = queue.scope("enemy");
+        way(&enemy, 0, Box::new(|log| log.push("first")));
+        way(&enemy, 1, Box::new(|log| log.push("second")));
+        queue.advance(Duration::ZERO);
+        let close = |_: &Log| {
+            enemy.close_soon();
+            true
+        };
+        queue.flush_while(&mut log, close).unwrap();
+        assert_eq!((log, enemy.is_closed()), (vec!["first"], true));
+    }
+}
