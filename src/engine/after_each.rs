@@ -55,7 +55,8 @@ impl<C: ?Sized> AfterEach<C> {
         }));
         // The hook may have replaced itself, or dropped the queue.
         let newer = self.hook.take();
-        self.hook.set(newer.or(self.is_set().then_some(hook)));
+        let is_wanted = self.is_set() && self.function.get().is_none();
+        self.hook.set(newer.or(is_wanted.then_some(hook)));
         outcome
     }
 }

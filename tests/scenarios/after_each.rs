@@ -1,5 +1,7 @@
 //! The hook that follows each piece of work.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Co};
@@ -103,4 +105,16 @@ fn with_a_handler_its_failure_names_each_timer_and_resume_before_the_next_runs()
     }
     queue.advance(MS);
     assert_eq!(flushed(&mut queue), [1, 10, 1, 20, 2, 10, 2, 20]);
+}
+
+#[test]
+fn a_closure_that_replaces_itself_with_a_function_is_dropped() {
+    let shared = Rc::new(RefCell::new(queue()));
+    let (defer, held) = (shared.borrow().deferrer(), shared.clone());
+    defer.spawn("stun", |co| keeping(co.cleanup(log(1)))(co)).unwrap();
+    flushed(&mut shared.borrow_mut());
+    defer.stop("stun");
+    shared.borrow_mut().after_each(move |_| held.borrow_mut().after_each_fn(|_| ()));
+    assert_eq!(defer.run_cleanups(&mut Log::new()), 1);
+    assert_eq!(Rc::strong_count(&shared), 1);
 }
