@@ -29,8 +29,9 @@ pub(crate) struct RunawayGuard {
 
 struct Timing {
     /// A quarter of the limit. No stretch counts for more, and the last quarter is watched.
-    quarter: Duration,
-    counted: Duration,
+    /// Both are in nanoseconds.
+    quarter: u64,
+    counted: u64,
     last_reading: Option<Moment>,
     /// The size of the last batch. Zero before the first.
     batch: usize,
@@ -44,8 +45,8 @@ impl RunawayGuard {
         let watched = (limits.calls / 4).clamp(64, 16_384);
         let is_timed = limits.time < Duration::MAX && !matches!(clock, WallClock::Missing);
         let timing = is_timed.then(|| Timing {
-            quarter: limits.time / 4,
-            counted: Duration::ZERO,
+            quarter: nanos(limits.time) / 4,
+            counted: 0,
             last_reading: None,
             batch: 0,
         });
@@ -78,18 +79,23 @@ impl RunawayGuard {
     }
 }
 
+#[inline]
+fn nanos(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
 impl Timing {
     /// Gives the time since the last reading, or `None` at the first.
     #[inline]
-    fn read(&mut self, clock: &WallClock) -> Option<Duration> {
+    fn read(&mut self, clock: &WallClock) -> Option<u64> {
         let now = clock.now();
-        let stretch = now.since(self.last_reading.replace(now)?);
+        let stretch = nanos(now.since(self.last_reading.replace(now)?));
         self.counted = self.counted.saturating_add(stretch.min(self.quarter));
         Some(stretch)
     }
 
     #[inline]
-    fn has_counted(&self, quarters: u32) -> bool {
+    fn has_counted(&self, quarters: u64) -> bool {
         self.counted >= self.quarter.saturating_mul(quarters)
     }
 
@@ -100,7 +106,7 @@ impl Timing {
             return Some(self.batch);
         }
         // A batch should take well under a quarter, so that all of its time counts.
-        let is_quick = self.read(clock).is_some_and(|it| it.saturating_mul(8) < self.quarter);
+        let is_quick = self.read(clock).is_some_and(|it| it < self.quarter / 8);
         self.batch = if is_quick { LARGEST_BATCH.min(4 * self.batch) } else { 1 };
         (!self.has_counted(3)).then_some(self.batch)
     }
