@@ -49,6 +49,14 @@ pub fn benchmark() -> Benchmark {
             "`flush_for(100 µs)`, of up to 100,000 spawns",
             each_version!(ours::stalls::flush_spawns),
         ),
+        row(
+            "`flush_for(100 µs)`, of 100,000 timers in random order",
+            each_version!(ours::stalls::flush_random_timers),
+        ),
+        row(
+            "`flush_for(100 µs)`, after 100,000 wakes in random order",
+            each_version!(ours::stalls::flush_wakes),
+        ),
     ];
     Benchmark { name: "stalls", columns: &["Work", "Worst, µs"], rows }
 }

@@ -1,5 +1,9 @@
 //! The trials that look for stalls. Each starts with a new queue, so that its tables must grow.
 
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::Poll;
 use std::time::Duration;
 
 use super::roomy_queue;
@@ -63,6 +67,29 @@ pub fn flush_timers(worst: &mut Worst) {
     flush_in_slices(worst, |queue, n| set_timer(queue, n).is_ok());
 }
 
+pub fn flush_random_timers(worst: &mut Worst) {
+    flush_in_slices(worst, |queue, n| {
+        set_timer(queue, fastrand::Rng::with_seed(n).u64(..ITEMS)).is_ok()
+    });
+}
+
+pub fn flush_wakes(worst: &mut Worst) {
+    let (mut queue, wakers) = (roomy_queue(), Rc::new(RefCell::new(Vec::new())));
+    for _ in 0..ITEMS {
+        let mut wakers = Some(wakers.clone());
+        let wait = poll_fn(move |context| {
+            wakers.take().inspect(|wakers| wakers.borrow_mut().push(context.waker().clone()));
+            Poll::<()>::Pending
+        });
+        queue.spawn("waits", |_| wait).unwrap();
+    }
+    queue.flush(&mut ()).unwrap();
+    let mut wakers = wakers.take();
+    fastrand::Rng::with_seed(1).shuffle(&mut wakers);
+    wakers.iter().for_each(|waker| waker.wake_by_ref());
+    drain_in_slices(worst, queue, ITEMS as usize);
+}
+
 pub fn flush_keys(worst: &mut Worst) {
     flush_in_slices(worst, |queue, n| push_keyed(queue, n).is_ok());
 }
@@ -77,6 +104,10 @@ fn flush_in_slices(worst: &mut Worst, add: fn(&CallQueue, u64) -> bool) {
     let mut queue = CallQueue::new();
     let added = (0..ITEMS).take_while(|&n| add(&queue, n)).count();
     queue.advance(delay(ITEMS));
+    drain_in_slices(worst, queue, added);
+}
+
+fn drain_in_slices(worst: &mut Worst, mut queue: CallQueue, added: usize) {
     let mut calls = 0;
     while !queue.is_empty() {
         worst.time(|| calls += queue.flush_for(&mut (), BUDGET).unwrap().calls);
