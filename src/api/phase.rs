@@ -99,7 +99,7 @@ impl<C: ?Sized> CallQueue<C> {
     }
 }
 
-/// The future of [`Co::phase`]. Once the queue has been dropped, it gives zero.
+/// The future of [`Co::phase`]. If the queue is dropped meanwhile, it gives zero.
 #[must_use = "futures do nothing unless awaited"]
 pub struct NextPhase {
     wait: PhaseWait,

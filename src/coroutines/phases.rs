@@ -22,8 +22,6 @@ pub(crate) struct Phases {
     last: RefCell<Option<Shared<Phase>>>,
     /// The number of phases at which those that nobody uses are forgotten.
     sweep_at: Cell<usize>,
-    /// The queue is gone, though a `Co` that has escaped may still ask for a phase.
-    is_released: Cell<bool>,
 }
 
 impl Phases {
@@ -56,9 +54,6 @@ impl Phases {
         let (mut all, digest) = (self.all.borrow_mut(), name.digest(0));
         let free = (0..).map(|number| (digest, number)).find(|it| !all.contains_key(it));
         let phase = Shared::new(Phase::new(name.clone()));
-        if self.is_released.get() {
-            phase.release(drop);
-        }
         all.insert(free.expect("few names share a digest"), phase.clone());
         phase
     }
@@ -73,7 +68,6 @@ impl Phases {
 
     /// Gives up all the phases. No flush will ever find them again.
     pub(crate) fn take_all(&self) -> impl Iterator<Item = Shared<Phase>> + use<> {
-        self.is_released.set(true);
         self.last.take();
         self.all.take().into_values()
     }

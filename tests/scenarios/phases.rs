@@ -120,14 +120,3 @@ fn waiters_and_names_that_have_gone_leave_nothing_behind() {
     restart_many(0..100);
     assert!(measure(|| restart_many(100..10_000)).held < 8 * PAGE as isize);
 }
-
-#[test]
-fn a_wait_that_begins_after_the_queue_is_gone_gives_zero() {
-    let mut queue = queue();
-    let task = queue.spawn("escapes", async |co| Some(co)).unwrap();
-    flushed(&mut queue);
-    let co = output(task).unwrap().unwrap();
-    drop(queue);
-    let waker = Counter::default().waker();
-    assert_eq!(poll(&mut co.phase("physics"), &waker), Poll::Ready(Duration::ZERO));
-}
