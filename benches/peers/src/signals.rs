@@ -37,7 +37,8 @@ fn boxed_handlers(count: u64) -> impl FnMut() {
     let mut calls = Vec::<Box<dyn FnOnce()>>::new();
     move || {
         let value = black_box(7);
-        for handler in handlers.iter().cloned() {
+        for handler in &handlers {
+            let handler = Rc::clone(handler);
             calls.push(Box::new(move || handler.borrow_mut()(value)));
         }
         calls.drain(..).for_each(|call| call());
