@@ -11,7 +11,7 @@ use std::rc::Rc;
 use callqueue::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-use crate::support::{SECOND, fill, flushed, idle, limited, log, queue};
+use crate::support::{SECOND, fill, flushed, idle, limited, log, queue, unplaced};
 
 /// Has no auto trait, so that a handle's own are not the context's.
 type Awkward = (Rc<Cell<()>>, PhantomPinned);
@@ -86,7 +86,7 @@ fn a_report_covers_both_lanes_in_the_middle_of_a_flush() {
     let reports = move |_: &mut Vec<u32>| {
         defer.sender().push(log(0)).unwrap();
         defer.sender().call(log(0)).unwrap();
-        let table = defer.report().to_string();
+        let table = unplaced(defer.report());
         let rows: Vec<Vec<_>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
         assert_eq!(rows[0], ["count", "bytes", "work"]);
         assert_eq!(rows[rows.len() - 1], ["1", "coroutine", "`patrol`"]);

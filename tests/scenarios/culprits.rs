@@ -171,7 +171,7 @@ fn a_coroutine_that_keeps_waking_itself_is_blamed_and_told_so() {
             })
         };
         boss.spawn("spins", spins).unwrap();
-        let message = runaway(&mut queue).to_string();
+        let message = unplaced(runaway(&mut queue));
         assert!(
             message.starts_with("coroutine `spins` in `boss` keeps waking itself"),
             "{message}"

@@ -12,7 +12,7 @@ type Fallible = Result<(), Box<dyn Error>>;
 
 fn logging() -> CallQueue<Lines> {
     let mut queue = CallQueue::new();
-    queue.on_failure(|lines: &mut Lines, failure| lines.push(failure.to_string()));
+    queue.on_failure(|lines: &mut Lines, failure| lines.push(unplaced(failure)));
     queue
 }
 
@@ -29,7 +29,6 @@ fn load(queue: &CallQueue<Lines>) -> Task<Result<(), &'static str>> {
 const FAILED: &str = "coroutine `load` failed: no file";
 
 #[test]
-#[cfg(not(feature = "track-location"))]
 fn an_error_is_reported_once_however_its_task_is_let_go() {
     let mut queue = logging();
     load(&queue);

@@ -14,7 +14,7 @@ type Lines = Vec<String>;
 
 fn logging() -> CallQueue<Lines> {
     let mut queue = CallQueue::<Lines>::with_config(Config::new().runaway_limit(100));
-    queue.on_failure(|lines, failure| lines.push(failure.to_string()));
+    queue.on_failure(|lines, failure| lines.push(unplaced(failure)));
     queue
 }
 
@@ -173,7 +173,10 @@ fn without_a_handler_a_reported_error_panics_with_the_same_line() {
     let mut queue = queue();
     queue.spawn("load", load).unwrap().report_error();
     queue.push(log(1)).unwrap();
-    assert_eq!(panic_of(|| flushed(&mut queue)), "coroutine `load` failed: no such level");
+    assert_eq!(
+        unplaced(panic_of(|| flushed(&mut queue))),
+        "coroutine `load` failed: no such level"
+    );
     assert_eq!(flushed(&mut queue), [1]);
 }
 
@@ -202,7 +205,7 @@ fn the_profiles_first_row_names_the_coroutine_that_piles_up() {
     );
     assert_eq!(rows, [("update", 14, 14 * ms, ms), ("render", 1, 5 * ms, 5 * ms)]);
     assert_eq!(
-        profile.to_string().lines().nth(1),
+        unplaced(&profile).lines().nth(1),
         Some("   14.0ms     1.0ms        14  `update`, longest in `0`")
     );
     assert_eq!(queue.take_profile().rows, []);

@@ -26,11 +26,16 @@ fn the_limit_gives_figures_that_add_up() {
 
 #[test]
 fn figures_that_are_under_the_limit_come_with_what_takes_the_rest() {
-    let queue = limited(MIB);
-    let refusal = (0..).try_for_each(|n| queue.push_after(SECOND, log(n)).map(drop));
-    let figures = out_of_memory(refusal);
-    assert!(figures.in_use + figures.requested < figures.limit);
-    let text = message(refusal);
+    // Under some limits a list is refused, which is large enough to explain the refusal by itself.
+    let mut refusals = (200..256).map(|pages| {
+        let queue = limited(pages * PAGE);
+        (0..).try_for_each(|n| queue.push_after(SECOND, log(n)).map(drop))
+    });
+    let refusal = refusals.find(|&refusal| {
+        let figures = out_of_memory(refusal);
+        figures.in_use + figures.requested < figures.limit
+    });
+    let text = message(refusal.unwrap());
     assert!(text.contains("lists and spare memory") && text.contains("max_bytes"), "{text}");
 }
 

@@ -23,12 +23,13 @@ fn fourteen_restarts_leave_two_updaters_and_a_stale_task_cannot_stop_them() {
 fn spawned_duplicates_show_in_the_report_and_stop_counts_them() {
     let mut queue = queue();
     let level = queue.scope("level");
+    let spawn_terrain = || level.spawn("terrain", ticker(1)).unwrap();
     for _ in 0..14 {
-        level.spawn("terrain", ticker(1)).unwrap();
+        spawn_terrain();
         level.spawn("ocean", ticker(2)).unwrap();
         frame(&mut queue, SECOND);
     }
-    level.spawn("terrain", ticker(1)).unwrap();
+    spawn_terrain();
     let groups = queue.report().coroutines;
     let groups: Vec<_> =
         groups.iter().map(|group| (&*group.scope, &*group.name, group.count)).collect();

@@ -90,6 +90,6 @@ fn coroutines_that_only_yield_are_named() {
         };
         scope.spawn("spin", spin).unwrap();
     }
-    let message = queue.flush(&mut Log::new()).unwrap_err().to_string();
+    let message = unplaced(queue.flush(&mut Log::new()).unwrap_err());
     assert!(message.contains("and coroutine `spin` in `boss` keep queueing"), "{message}");
 }

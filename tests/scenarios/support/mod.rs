@@ -192,6 +192,17 @@ pub fn output<F: Future + Unpin>(mut future: F) -> F::Output {
 }
 
 /// Panics without the hook, whose backtraces are slow and allocate.
+/// The text without the places that `track-location` adds, so that a test holds with it and without.
+pub fn unplaced(text: impl ToString) -> String {
+    let text = text.to_string();
+    let mut parts = text.split(" at tests");
+    let first = parts.next().unwrap_or_default();
+    let after_places = parts.map(|part| {
+        part.split_once(".rs:").unwrap().1.trim_start_matches(|it: char| it.is_ascii_digit())
+    });
+    [first].into_iter().chain(after_places).collect()
+}
+
 pub fn fail(message: &'static str) {
     std::panic::resume_unwind(Box::new(message));
 }
