@@ -80,7 +80,8 @@ impl Cursors {
         }
         unlikely();
         // The front buffer is drained. What was written since is the back buffer.
-        let most = self.write.get().addr().wrapping_sub(at.addr()) / SMALLEST_RECORD;
+        // Subtracting `at` instead would cost each call an instruction, to keep its negative at hand.
+        let most = self.write.get().addr().wrapping_sub(self.read.get().addr()) / SMALLEST_RECORD;
         let flips = at < self.write.get() && calls.wrapping_add(most) < self.flip_limit.get();
         if flips {
             self.stop.set(self.write.get());
