@@ -28,8 +28,6 @@ impl<C: ?Sized> Engine<C> {
                 self.reclaim();
                 self.lane.make_room(size)
             })?;
-            // A flush leaves no room behind, so the first push after it comes this way.
-            self.needs_flush.set(true);
         }
         Ok(())
     }

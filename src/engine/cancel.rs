@@ -99,8 +99,6 @@ impl<C: ?Sized> Engine<C> {
         if is_root {
             // The queue's own next-frame calls can be reached only from the front of the lane.
             _ = self.lane.start_frame();
-            // Their last page may have room, and a push that finds room does not set this.
-            self.needs_flush.set(true);
         }
         let wants_names = how != Cancel::Drop || cfg!(feature = "tracing");
         let mut cancelled =

@@ -65,8 +65,11 @@ impl<C: ?Sized> Flusher<C> {
         context: &'a mut C,
         predicate: Predicate<'a, C>,
     ) -> Result<Flushed, Runaway> {
-        if is_idle(engine) {
+        let has_only_calls = has_only_calls(engine);
+        if has_only_calls && engine.lane.is_drained() {
             Ok(Flushed::default())
+        } else if has_only_calls && predicate.is_none() && !self.is_observed(engine) {
+            self.flush_calls(engine, context)
         } else {
             self.flush_all(engine, context, predicate, false)
         }
@@ -94,8 +97,32 @@ impl<C: ?Sized> Flusher<C> {
     fn flush_round(&mut self, engine: &Engine<C>, context: &mut C) -> Flushed {
         let _span = engine.tracer.flush();
         let mut flush = Flush::begin(engine, self, context, None, false);
+        flush.start_first_round();
         flush.run_first_round();
         flush.end()
+    }
+
+    #[inline(always)]
+    fn is_observed(&self, engine: &Engine<C>) -> bool {
+        self.observer.is_profiling || engine.after_each.is_set()
+    }
+
+    /// Most flushes hold only a few plain calls. Running those before looking at anything else
+    /// halves the cost of such a flush.
+    #[inline(never)]
+    fn flush_calls(&mut self, engine: &Engine<C>, context: &mut C) -> Result<Flushed, Runaway> {
+        let mut flush = Flush::begin(engine, self, context, None, false);
+        engine.lane.flip();
+        // A run stops where its page ended when it began, so this stays within the round.
+        flush.calls = engine.run(Next::Calls { until: u64::MAX }, flush.context, usize::MAX, false);
+        if !is_idle(engine) {
+            return flush.run_rest();
+        }
+        debug_assert!(!engine.has_ready(), "other work sets `needs_flush`");
+        let calls = ManuallyDrop::new(flush).calls;
+        engine.is_flushing.set(false);
+        engine.release_idle(calls);
+        Ok(Flushed { calls, rounds: calls.min(1), remaining: false })
     }
 
     #[inline(never)]
@@ -108,19 +135,19 @@ impl<C: ?Sized> Flusher<C> {
     ) -> Result<Flushed, Runaway> {
         let _span = engine.tracer.flush();
         let mut flush = Flush::begin(engine, self, context, predicate, has_budget);
-        // What waited at the start does not count as a runaway.
-        let wakes_left = flush.run_first_round();
-        if flush.is_drained || !flush.goes_on() {
-            return Ok(flush.end());
-        }
-        let RunawayLimits { calls, time } = flush.flusher.limits;
-        let time = if has_budget { Duration::MAX } else { time };
-        flush.run_guarded(RunawayLimits { calls: calls.saturating_add(wakes_left), time })
+        let wakes_left = flush.start_first_round();
+        flush.run_to_end(wakes_left)
     }
 }
 
 #[inline(always)]
 fn is_idle<C: ?Sized>(engine: &Engine<C>) -> bool {
+    has_only_calls(engine) && engine.lane.is_drained()
+}
+
+/// Whether a flush has nothing to do but run the lane.
+#[inline(always)]
+fn has_only_calls<C: ?Sized>(engine: &Engine<C>) -> bool {
     // A traced flush always takes the long way, which opens its span.
     !(cfg!(feature = "tracing") || engine.needs_flush.get() || engine.inbox.has_news())
 }
@@ -173,9 +200,32 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     /// Gives the number of wakes that it has left for later rounds.
     #[inline(always)]
-    fn run_first_round(&mut self) -> usize {
+    fn start_first_round(&mut self) -> usize {
         let wakes_left = self.engine.collect_some(self.most_wakes());
         self.start_round();
+        wakes_left
+    }
+
+    /// Out of line, so that `flush_calls` stays small.
+    #[inline(never)]
+    fn run_rest(self) -> Result<Flushed, Runaway> {
+        self.run_to_end(0)
+    }
+
+    /// The first round has started. That and `wakes_left` waited at the start, so they are no runaway.
+    #[inline(always)]
+    fn run_to_end(mut self, wakes_left: usize) -> Result<Flushed, Runaway> {
+        self.run_first_round();
+        if self.is_drained || !self.goes_on() {
+            return Ok(self.end());
+        }
+        let RunawayLimits { calls, time } = self.flusher.limits;
+        let time = if self.has_budget { Duration::MAX } else { time };
+        self.run_guarded(RunawayLimits { calls: calls.saturating_add(wakes_left), time })
+    }
+
+    #[inline(always)]
+    fn run_first_round(&mut self) {
         self.settle();
         while self.step(usize::MAX, false) {
             // Most flushes end here, after their first step.
@@ -184,7 +234,6 @@ impl<'a, C: ?Sized> Flush<'a, C> {
                 break;
             }
         }
-        wakes_left
     }
 
     #[inline(always)]
@@ -227,7 +276,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     #[inline(always)]
     fn is_observed(&self) -> bool {
-        self.flusher.observer.is_profiling || self.engine.after_each.is_set()
+        self.flusher.is_observed(self.engine)
     }
 
     /// The way for whatever must look between two calls.

@@ -15,8 +15,8 @@ struct NameCharge<C: ?Sized + 'static> {
 
 impl<C: ?Sized> Drop for NameCharge<C> {
     fn drop(&mut self) {
+        self.engine.stop_using(self.bytes);
         let budget = &self.engine.budget;
-        budget.stop_using(self.bytes);
         budget.refund(self.bytes);
         budget.tell_producers();
     }

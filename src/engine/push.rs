@@ -212,7 +212,7 @@ impl<C: ?Sized> Engine<C> {
         self.ready.remove(slot.ticket.get());
         self.ready.push(Work::Slot(slot), self.next_position());
         if old.heap_bytes() > 0 {
-            self.budget.stop_using(old.heap_bytes());
+            self.stop_using(old.heap_bytes());
             self.budget.refund(old.heap_bytes());
             self.budget.tell_producers();
         }

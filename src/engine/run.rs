@@ -131,6 +131,7 @@ impl<C: ?Sized> Engine<C> {
         let identity = Identity::call(call.name, call.origin, owner);
         self.failures
             .push(Failure::of_panic(identity.label(&self.scopes.get(owner).name), payload));
+        self.needs_flush.set(true);
         self.lane.running.clear();
         call.calls
     }

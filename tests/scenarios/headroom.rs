@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use callqueue::{CallQueue, Config, Sender};
+use callqueue::{CallQueue, Config, Sender, Task};
 
 use crate::support::page_allocator::Pages;
 use crate::support::*;
@@ -150,4 +150,19 @@ fn a_kept_page_counts_only_while_it_holds_calls_and_can_be_shrunk_away() {
     drop(_timer);
     queue.shrink_to(0);
     assert_eq!(queue.memory().reserved, 0);
+}
+
+#[test]
+fn a_kept_page_that_held_a_call_counts_in_the_peak_although_nobody_looked() {
+    let ends: [fn(&mut CallQueue<Log>, Task); 3] =
+        [|it, _| _ = flushed(it), |it, _| _ = it.clear(), |_, timer| _ = timer.cancel()];
+    for end in ends {
+        let mut queue = queue();
+        keep_a_page(&mut queue);
+        let timer = queue.push_after(SECOND, log(0)).unwrap();
+        let timer_bytes = queue.memory().in_use;
+        queue.push(log(1)).unwrap();
+        end(&mut queue, timer);
+        assert_eq!(queue.memory().peak, timer_bytes + PAGE);
+    }
 }

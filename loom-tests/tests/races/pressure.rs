@@ -183,7 +183,7 @@ fn a_producer_takes_its_whole_share_while_a_flush_keeps_a_page() {
 }
 
 #[test]
-fn reopening_the_kept_page_against_a_producer() {
+fn writing_to_the_kept_page_against_a_producer() {
     model(|| {
         let mut queue = CallQueue::with_config(with_headroom(4, 3));
         queue.push(log(0)).unwrap();
