@@ -95,7 +95,7 @@ impl Ready {
         let next = turns.next_in_round()?;
         let source =
             if let Turn::Coroutine(..) = next { Source::CoroutineTurns } else { Source::CallTurns };
-        Some((lane_start.saturating_add_signed(next.distance_from(lane_start)), source))
+        Some((lane_start.wrapping_add_signed(next.distance_from(lane_start)), source))
     }
 
     /// Takes the round's next turn, if it comes before the call at `lane_start`, and is a
