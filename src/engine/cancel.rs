@@ -202,18 +202,7 @@ impl<C: ?Sized> Engine<C> {
         if !scope.is_gone() {
             scope.while_dropping(|| {
                 self.drop_marked_calls(scope.owner, panic);
-                while let Some(slot) =
-                    scope.slots.first().filter(|it| it.state.get() == SlotState::Cancelled)
-                {
-                    let call = self.take_slot(slot, scope);
-                    panic.catch(|| drop(call));
-                }
-                let timers = &scope.time.timers;
-                while let Some(timer) =
-                    timers.first().filter(|it| it.state.get() == WaitState::Cancelled)
-                {
-                    self.drop_timer(timer, panic);
-                }
+                self.drop_marked_slots_and_timers(scope, panic);
                 self.drop_marked_coroutines(scope, panic);
             });
         }
@@ -223,7 +212,23 @@ impl<C: ?Sized> Engine<C> {
         }
     }
 
-    #[inline(always)]
+    /// This and the next are functions of their own, and not `inline(always)`, as a debug build would
+    /// add kilobytes to the stack frame of each nested cancel.
+    #[inline]
+    fn drop_marked_slots_and_timers(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
+        while let Some(slot) =
+            scope.slots.first().filter(|it| it.state.get() == SlotState::Cancelled)
+        {
+            let call = self.take_slot(slot, scope);
+            panic.catch(|| drop(call));
+        }
+        let timers = &scope.time.timers;
+        while let Some(timer) = timers.first().filter(|it| it.state.get() == WaitState::Cancelled) {
+            self.drop_timer(timer, panic);
+        }
+    }
+
+    #[inline]
     fn drop_marked_coroutines(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
         while let Some(coroutine) =
             scope.coroutines.iter().find(|it| !it.is_polled()).filter(|it| it.awaits_drop())
