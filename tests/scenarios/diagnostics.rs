@@ -90,7 +90,9 @@ mod traced {
         }
 
         fn new_span(&self, span: &Attributes<'_>) -> Id {
-            note(span.metadata().name().into());
+            let mut line = String::from(span.metadata().name());
+            span.record(&mut |_: &Field, value: &dyn Debug| write!(line, ";{value:?}").unwrap());
+            note(line);
             Id::from_u64(1)
         }
 
@@ -140,6 +142,28 @@ mod traced {
             ["a", "b", "c", "b"].map(|name| format!("coroutine cancelled;enemy;{name};"));
         assert_eq!((&*seen[0], &seen[1..5], &*seen[5]), ("flush", &cancelled[..], "flush"));
         assert!(seen.len() == 7 && seen[6].starts_with("runaway") && seen[6].contains("endless"));
+    }
+
+    #[test]
+    fn names_stay_on_one_line_in_spans_and_events() {
+        let mut queue = guarded(100);
+        queue.set_profiling(true);
+        let scope = queue.scope("two\nlines");
+        let spin = async |co: callqueue::Co<Log>| loop {
+            co.yield_now().await;
+        };
+        scope.spawn("red\x1b[31m\n", spin).unwrap();
+        let seen = record(
+            || (),
+            || {
+                queue.flush(&mut Log::new()).unwrap_err();
+                drop(scope);
+            },
+        );
+        for kind in ["work", "runaway", "coroutine cancelled"] {
+            assert!(seen.iter().any(|it| it.starts_with(kind) && it.contains("[31m\\n")), "{kind}");
+        }
+        assert!(!seen.concat().contains(char::is_control), "{seen:?}");
     }
 
     #[test]
