@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use callqueue::{CallQueue, Config, Sender, Task};
 
+use crate::allocator::measure;
 use crate::support::page_allocator::Pages;
 use crate::support::*;
 
@@ -150,6 +151,39 @@ fn a_kept_page_counts_only_while_it_holds_calls_and_can_be_shrunk_away() {
     drop(_timer);
     queue.shrink_to(0);
     assert_eq!(queue.memory().reserved, 0);
+}
+
+#[test]
+fn a_kept_page_that_holds_a_call_counts_in_refusals() {
+    let with_a_call = || {
+        let mut queue = limited(MIB);
+        keep_a_page(&mut queue);
+        queue.push(log(1)).unwrap();
+        queue
+    };
+    let mut queue = with_a_call();
+    let usage = measure(|| assert_eq!(queue.reserve(MIB).unwrap_err().in_use, PAGE));
+    assert_eq!(usage.peak, 0);
+
+    let queue = with_a_call();
+    let refusal = (0..).try_for_each(|n| queue.push_after(SECOND, log(n)).map(drop));
+    assert_eq!(out_of_memory(refusal).in_use, queue.memory().in_use);
+}
+
+#[test]
+fn a_kept_page_counts_in_the_peak_beside_a_page_that_comes_and_goes() {
+    let sent = |queue: &mut CallQueue<Log>| {
+        queue.sender().push(log(2)).unwrap();
+        flushed(queue);
+    };
+    let cancelled = |queue: &mut CallQueue<Log>| queue.scope(0).push_next_frame(log(2)).unwrap();
+    for come_and_go in [sent, cancelled] {
+        let mut queue = queue();
+        keep_a_page(&mut queue);
+        queue.push(log(1)).unwrap();
+        come_and_go(&mut queue);
+        assert_eq!(queue.memory().peak, 2 * PAGE);
+    }
 }
 
 #[test]
