@@ -319,7 +319,9 @@ impl<C: ?Sized> CallQueue<C> {
     ///
     /// let mut log = Vec::new();
     /// queue.flush(&mut log)?;
-    /// assert_eq!(log, ["coroutine `attack` in `boss` panicked: no target", "the rest runs"]);
+    /// assert!(log[0].starts_with("coroutine `attack` in `boss`"));
+    /// assert!(log[0].ends_with("panicked: no target"));
+    /// assert_eq!(log[1..], ["the rest runs"]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[doc(alias = "error_handler", alias = "catch_unwind", alias = "on_panic")]

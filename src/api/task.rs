@@ -132,12 +132,12 @@ impl<T, E> Task<Result<T, E>> {
     ///
     /// ```
     /// let mut queue = callqueue::CallQueue::<Vec<String>>::new();
-    /// queue.on_failure(|log, failure| log.push(failure.to_string()));
+    /// queue.on_failure(|log, failure| log.extend([failure.work.name, failure.message]));
     /// let _kept = queue.spawn("load", async |_| Err::<(), _>("no such level"))?.report_error();
     ///
     /// let mut log = Vec::new();
     /// queue.flush(&mut log)?;
-    /// assert_eq!(log, ["coroutine `load` failed: no such level"]);
+    /// assert_eq!(log, ["load", "no such level"]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[doc(alias = "detach_and_log_err")]

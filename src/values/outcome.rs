@@ -29,13 +29,13 @@ pub(crate) type VisitError<'a> = &'a mut dyn FnMut(&dyn Display, &dyn Any);
 ///
 /// ```
 /// let mut queue = callqueue::CallQueue::<Vec<String>>::new();
-/// queue.on_failure(|log, failure| log.push(failure.to_string()));
+/// queue.on_failure(|log, failure| log.extend([failure.work.name, failure.message]));
 /// queue.spawn("load", async |_| Err::<(), _>("no such level"))?;
 /// queue.spawn("prefetch", async |_| Err::<(), _>("offline").ok())?;
 ///
 /// let mut log = Vec::new();
 /// queue.flush(&mut log)?;
-/// assert_eq!(log, ["coroutine `load` failed: no such level"]);
+/// assert_eq!(log, ["load", "no such level"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
