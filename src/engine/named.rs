@@ -15,10 +15,7 @@ struct NameCharge<C: ?Sized + 'static> {
 
 impl<C: ?Sized> Drop for NameCharge<C> {
     fn drop(&mut self) {
-        self.engine.stop_using(self.bytes);
-        let budget = &self.engine.budget;
-        budget.refund(self.bytes);
-        budget.tell_producers();
+        self.engine.release_heap(self.bytes);
     }
 }
 

@@ -212,9 +212,7 @@ impl<C: ?Sized> Engine<C> {
         self.ready.remove(slot.ticket.get());
         self.ready.push(Work::Slot(slot), self.next_position());
         if old.heap_bytes() > 0 {
-            self.stop_using(old.heap_bytes());
-            self.budget.refund(old.heap_bytes());
-            self.budget.tell_producers();
+            self.release_heap(old.heap_bytes());
         }
         let mut panic = FirstPanic::default();
         scope.while_dropping(|| panic.catch(|| drop(old)));
