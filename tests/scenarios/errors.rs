@@ -3,23 +3,14 @@
 use std::error::Error;
 use std::fmt;
 
-use callqueue::{CallQueue, Co, Task, Value, WaitError};
+use callqueue::{CallQueue, Co, Config, Task, Value, WaitError};
 
 use crate::support::*;
 
-type Lines = Vec<String>;
 type Fallible = Result<(), Box<dyn Error>>;
 
 fn logging() -> CallQueue<Lines> {
-    let mut queue = CallQueue::new();
-    queue.on_failure(|lines: &mut Lines, failure| lines.push(unplaced(failure)));
-    queue
-}
-
-fn failures(queue: &mut CallQueue<Lines>) -> Lines {
-    let mut lines = Lines::new();
-    queue.flush(&mut lines).unwrap();
-    lines
+    logging_with(Config::new())
 }
 
 fn load(queue: &CallQueue<Lines>) -> Task<Result<(), &'static str>> {
@@ -32,18 +23,18 @@ const FAILED: &str = "coroutine `load` failed: no file";
 fn an_error_is_reported_once_however_its_task_is_let_go() {
     let mut queue = logging();
     load(&queue);
-    assert_eq!(failures(&mut queue), [FAILED]);
+    assert_eq!(lines_of(&mut queue), [FAILED]);
 
     let kept = load(&queue);
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
     drop(kept);
     assert!(!queue.is_empty());
-    assert_eq!(failures(&mut queue), [FAILED]);
+    assert_eq!(lines_of(&mut queue), [FAILED]);
 
     let reported = load(&queue).report_error().cancel_on_drop();
-    assert_eq!(failures(&mut queue), [FAILED]);
+    assert_eq!(lines_of(&mut queue), [FAILED]);
     drop(reported);
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
 }
 
 #[test]
@@ -51,9 +42,9 @@ fn an_error_that_is_taken_or_discarded_is_no_failure() {
     let mut queue = logging();
     let task = load(&queue);
     queue.spawn("discards", async |_| Err::<(), _>("offline").ok()).unwrap();
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
     assert_eq!(output(task), Ok(Err("no file")));
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
 }
 
 #[test]
@@ -71,7 +62,7 @@ fn each_error_in_a_tuple_is_reported() {
 
     let mut queue = logging();
     queue.spawn("join", async |_| (Err::<(), _>("a"), Loot, (1, Err::<u8, _>("b")))).unwrap();
-    let ends = Vec::from_iter(failures(&mut queue).iter().map(|it| it.chars().last().unwrap()));
+    let ends = Vec::from_iter(lines_of(&mut queue).iter().map(|it| it.chars().last().unwrap()));
     assert_eq!(ends, ['a', 'b']);
 }
 
@@ -86,11 +77,11 @@ fn a_cancel_that_is_passed_on_is_no_failure() {
     let other = CallQueue::<()>::new();
     let reply = other.sender().call(|_| ()).unwrap();
     queue.spawn("asks", async |_| reply.await.map_err(|it| format!("asking: {it}"))).unwrap();
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
 
     drop(other);
     assert_eq!(queue.stop("child"), 2);
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
     assert!(queue.report().coroutines.is_empty());
 }
 
@@ -110,7 +101,7 @@ fn another_error_after_a_cancel_and_a_cancel_returned_later_are_failures() {
     };
     queue.spawn("later", later).unwrap();
     queue.spawn("made up", async |_| Err::<(), _>(WaitError::Cancelled)).unwrap();
-    assert_eq!(failures(&mut queue).len(), 3);
+    assert_eq!(lines_of(&mut queue).len(), 3);
 }
 
 #[test]
@@ -122,9 +113,9 @@ fn the_error_of_a_coroutine_that_had_been_cancelled_is_none() {
     };
     queue.spawn("quits", quits).unwrap();
     let kept = queue.spawn("quits", quits).unwrap();
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
     drop(kept);
-    assert!(failures(&mut queue).is_empty());
+    assert!(lines_of(&mut queue).is_empty());
 }
 
 #[test]
@@ -140,7 +131,7 @@ fn an_error_whose_text_panics_is_still_dropped_once() {
     let (mut queue, drops) = (logging(), Counter::default());
     let error = Unprintable(drops.guard());
     let task = queue.spawn("load", async |_| Err::<(), _>(error)).unwrap();
-    failures(&mut queue);
+    lines_of(&mut queue);
     assert_eq!(panic_of(|| drop(task)), "no text");
     assert_eq!(drops.get(), 1);
 }

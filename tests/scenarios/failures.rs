@@ -10,18 +10,8 @@ use callqueue::{CallQueue, Co, Config, Deferrer, WaitError};
 use crate::fake_clock::FakeClock;
 use crate::support::*;
 
-type Lines = Vec<String>;
-
 fn logging() -> CallQueue<Lines> {
-    let mut queue = CallQueue::<Lines>::with_config(Config::new().runaway_limit(100));
-    queue.on_failure(|lines, failure| lines.push(unplaced(failure)));
-    queue
-}
-
-fn lines_of(queue: &mut CallQueue<Lines>) -> Lines {
-    let mut lines = Lines::new();
-    queue.flush(&mut lines).unwrap();
-    lines
+    logging_with(Config::new().runaway_limit(100))
 }
 
 #[test]

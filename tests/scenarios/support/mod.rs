@@ -19,6 +19,7 @@ pub const MS: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
 
 pub type Log = Vec<u32>;
+pub type Lines = Vec<String>;
 
 /// The defaults, except that a slow machine cannot turn a long chain into a runaway.
 pub fn untimed() -> Config {
@@ -191,7 +192,6 @@ pub fn output<F: Future + Unpin>(mut future: F) -> F::Output {
     output
 }
 
-/// Panics without the hook, whose backtraces are slow and allocate.
 /// The text without the places that `track-location` adds, so that a test holds with it and without.
 pub fn unplaced(text: impl ToString) -> String {
     let text = text.to_string();
@@ -203,6 +203,20 @@ pub fn unplaced(text: impl ToString) -> String {
     [first].into_iter().chain(after_places).collect()
 }
 
+/// A queue that writes each failure to its context.
+pub fn logging_with(config: Config) -> CallQueue<Lines> {
+    let mut queue = CallQueue::<Lines>::with_config(config);
+    queue.on_failure(|lines, failure| lines.push(unplaced(failure)));
+    queue
+}
+
+pub fn lines_of(queue: &mut CallQueue<Lines>) -> Lines {
+    let mut lines = Lines::new();
+    queue.flush(&mut lines).unwrap();
+    lines
+}
+
+/// Panics without the hook, whose backtraces are slow and allocate.
 pub fn fail(message: &'static str) {
     std::panic::resume_unwind(Box::new(message));
 }
