@@ -20,12 +20,12 @@ pub(crate) fn prefetch<T>(address: *const T, lines: usize) {
     }
 }
 
-/// Starts loading what a pinned box points to. It makes no reference to that, which would invalidate
-/// the borrows inside a future.
+/// Starts loading what a pinned box points to. A reference to that, and even a `&raw const` through the
+/// box, counts as a read of a whole future, and so ends its borrows into itself. `&raw mut` reads nothing.
 #[inline(always)]
 pub(crate) fn prefetch_boxed<T: ?Sized>(place: &Cell<Option<Pin<Box<T>>>>, lines: usize) {
-    // SAFETY: nothing else refers into a `Cell`, and `Pin` is transparent.
+    // SAFETY: nothing else refers into a `Cell`, `Pin` is transparent, and the `T` is not moved.
     let boxed =
-        unsafe { (*place.as_ptr()).as_ref().map(|pin| &*ptr::from_ref(pin).cast::<Box<T>>()) };
-    prefetch(boxed.map_or(ptr::null(), |boxed| (&raw const **boxed).cast::<u8>()), lines);
+        unsafe { (*place.as_ptr()).as_mut().map(|pin| &mut *ptr::from_mut(pin).cast::<Box<T>>()) };
+    prefetch(boxed.map_or(ptr::null_mut(), |boxed| (&raw mut **boxed).cast::<u8>()), lines);
 }
