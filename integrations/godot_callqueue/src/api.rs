@@ -145,7 +145,7 @@ pub fn awaitable<T: Awaitable>(task: Task<T>) -> Signal {
 /// Changes the queue's settings. Call it in `on_stage_init` at `InitStage::Scene`, before the queue's
 /// first use. A later call changes nothing, and logs an error.
 ///
-/// The crate sets `on_wake` and `wake_on_local_work` itself.
+/// The crate sets `on_wake` itself.
 ///
 /// ```no_run
 /// godot_callqueue::configure(|config| config.max_bytes(128 << 20));

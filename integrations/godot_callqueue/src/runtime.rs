@@ -66,7 +66,7 @@ impl Runtime {
             return None;
         }
         assert_main_thread();
-        let config = take_config()?.on_wake(on_wake).wake_on_local_work(true);
+        let config = take_config()?.on_wake(on_wake);
         let queue = CallQueue::with_config(config);
         let all = queue.scope("godot");
         let runtime = Rc::new(Self {
