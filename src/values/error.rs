@@ -44,7 +44,7 @@ impl<F> From<Refused<F>> for PushError {
 pub struct OutOfMemory {
     /// The bytes it tried to take. For a plain call, that is a whole page.
     pub requested: usize,
-    /// [`Memory::in_use`](crate::Memory::in_use) at the time. Another thread may see one page less.
+    /// [`Memory::in_use`](crate::Memory::in_use) at the time, and any page that was kept for the next push.
     pub in_use: usize,
     /// [`Config::max_bytes`](crate::Config::max_bytes).
     pub limit: usize,

@@ -11,7 +11,7 @@ pub struct Memory {
     pub in_use: usize,
     /// What the queue holds from the allocator: `in_use`, plus idle memory kept for reuse.
     pub reserved: usize,
-    /// The highest that `in_use` has been. A batch that is never submitted may hide one page from it.
+    /// The highest that `in_use` has been, counting the page that a flush keeps for the next push.
     pub peak: usize,
     /// [`Config::max_bytes`](crate::Config::max_bytes), which `reserved` never exceeds.
     pub limit: usize,

@@ -92,16 +92,17 @@ fn a_headroom_as_large_as_the_limit_still_lets_a_worker_through() {
 }
 
 #[test]
-fn a_kept_page_costs_producers_none_of_their_share() {
+fn a_kept_page_costs_producers_at_most_that_page() {
     for (limit, headroom) in [(1, 0), (8, 0), (8, 1), (64, 1), (64, 8), (300, 77)] {
         let config = Config::new().max_bytes(limit * PAGE).headroom(headroom * PAGE);
         let mut queue = CallQueue::with_config(config);
         let sender = queue.sender();
         for _ in 0..2 {
             keep_a_page(&mut queue);
-            assert_eq!(flood(&sender), limit - headroom);
+            let sent = flood(&sender);
+            assert!(sent > 0 && (limit - headroom - 1..=limit - headroom).contains(&sent));
             let pushed = (0..).take_while(|&n| queue.push(bulky::<3000>(n)).is_ok()).count();
-            assert_eq!((pushed, flushed(&mut queue).len()), (headroom, limit));
+            assert_eq!((pushed, flushed(&mut queue).len()), (limit - sent, limit));
         }
     }
 }
@@ -139,12 +140,12 @@ fn a_producer_gets_the_only_page_of_a_shared_allocator() {
 }
 
 #[test]
-fn a_kept_page_counts_only_while_it_holds_calls_and_can_be_shrunk_away() {
+fn a_kept_page_shows_as_in_use_only_while_it_holds_calls_and_can_be_shrunk_away() {
     let mut queue = queue();
     keep_a_page(&mut queue);
     let _timer = queue.push_after(SECOND, log(1)).unwrap();
     let timer = queue.memory().in_use;
-    assert_eq!(queue.memory().peak, PAGE);
+    assert_eq!(queue.memory().peak, PAGE + timer);
     queue.push(log(2)).unwrap();
     assert_eq!(frame(&mut queue, SECOND), [2, 1]);
     assert_eq!((queue.memory().in_use, queue.memory().peak), (0, PAGE + timer));
@@ -199,4 +200,36 @@ fn a_kept_page_that_held_a_call_counts_in_the_peak_although_nobody_looked() {
         end(&mut queue, timer);
         assert_eq!(queue.memory().peak, timer_bytes + PAGE);
     }
+}
+
+#[test]
+fn a_flood_leaves_the_same_headroom_whether_or_not_memory_was_read() {
+    let accepted = [false, true].map(|reads| {
+        let mut queue = limited(32 << 10);
+        queue.push(log(0)).unwrap();
+        flushed(&mut queue);
+        queue.push(log(0)).unwrap();
+        if reads {
+            assert_eq!(queue.memory().in_use, PAGE);
+        }
+        let sender = queue.sender();
+        let accepted = (0..).find(|&n| sender.push(log(n)).is_err());
+        queue.spawn("fits", idle).unwrap();
+        accepted
+    });
+    assert_eq!(accepted[0], accepted[1]);
+}
+
+#[test]
+fn the_peak_never_falls() {
+    let mut queue = limited(64 << 10);
+    queue.push(log(0)).unwrap();
+    flushed(&mut queue);
+    let sender = queue.sender();
+    while sender.push(log(0)).is_ok() {}
+    let flooded = queue.memory().peak;
+    queue.advance(MS);
+    let advanced = queue.memory().peak;
+    flushed(&mut queue);
+    assert!(48 << 10 < flooded && flooded <= advanced && advanced <= queue.memory().peak);
 }

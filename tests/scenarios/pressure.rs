@@ -55,7 +55,8 @@ fn producers_stop_at_the_headroom_and_the_flushing_thread_at_the_limit() {
         // The second time, the pages of the headroom are there and idle.
         for round in 0..2 {
             let sent = fill_from(&sender);
-            assert_eq!(queue.memory().in_use, share);
+            // The last flush may have kept a page.
+            assert!((share - round * PAGE..=share).contains(&queue.memory().in_use));
             assert!(round > 0 || queue.memory().reserved == share);
             assert_eq!(out_of_memory(sender.batch().push(log(0))).cause, OomCause::Limit);
             assert_eq!(out_of_memory(sender.call(log(0))).cause, OomCause::Limit);

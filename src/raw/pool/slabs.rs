@@ -65,7 +65,7 @@ impl Pool {
     ) -> Result<Shape, OomCause> {
         let room_under = |ceiling: usize| ceiling.saturating_sub(self.reserved()) / cost;
         // No slab straddles the start of the headroom, so producers' many pages pin none of it.
-        let outside = room_under(self.headroom_start());
+        let outside = room_under(self.producer_limit);
         let (is_headroom, room) = (outside == 0, room_under(ceiling));
         let room = if is_headroom { room } else { room.min(outside) };
         match pages.min(most_pages(self.limit, cost)).min(room) {
