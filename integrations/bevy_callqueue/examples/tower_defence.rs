@@ -101,14 +101,17 @@ fn begin_battle(mut commands: Commands, camera: Res<Camera>) {
 }
 
 async fn send_wave(co: Co) {
+    let mut wave = Vec::new();
     for number in 1..=CREEPS {
         let creep = Creep { position: 0.0, health: 3 * number as i32 };
-        co.with(|world| {
-            world.commands().spawn(creep).calls_on(Clock::Fixed).spawn("walk", walk);
-        });
+        wave.push(
+            co.with(|world| world.spawn(creep).calls_on(Clock::Fixed).spawn("walk", walk).id()),
+        );
         co.sleep(2 * SECOND).await;
     }
-    co.until(|world| world.query::<&Creep>().iter(world).next().is_none()).await;
+    for creep in wave {
+        co.with(|world| world.despawned(creep)).await;
+    }
     co.with(|world| world.commands().set_state(Stage::Over));
 }
 
@@ -149,7 +152,7 @@ fn fire(world: &mut World, tower: Tower) {
     // The shot belongs to its target. If that dies first, the shot never lands.
     let land =
         move |mut creep: EntityWorldMut| _ = creep.trigger(|entity| Hit { entity, by: tower });
-    world.commands().entity(target).calls_on(Clock::Fixed).push_after(SECOND / 4, land);
+    world.entity_mut(target).calls_on(Clock::Fixed).push_after(SECOND / 4, land);
 }
 
 fn take_hit(

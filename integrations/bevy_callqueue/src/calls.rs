@@ -1,15 +1,25 @@
 use std::time::Duration;
 
-use bevy_ecs::error::CommandOutput;
 use bevy_ecs::prelude::*;
 use callqueue::Key;
 
+use crate::destination::Destination;
 use crate::owner::Owner;
 use crate::requests::{Namesakes, Requests};
 use crate::work::{Call, WorldCall};
-use crate::{Clock, Co};
+use crate::{Clock, Co, CoroutineOutput};
 
-/// Adds [`calls`](Self::calls) to [`Commands`].
+/// Adds [`calls`](Self::calls) to [`Commands`] and [`World`].
+///
+/// On `Commands`, each method takes effect when Bevy applies it. On a `World` it takes effect at
+/// once, after the commands that the world has queued.
+///
+/// ```
+#[doc = include_str!("doctest_app.md")]
+/// let world = app.world_mut();
+/// world.calls().spawn("nap", |co| co.sleep(SECOND));
+/// assert_eq!(world.non_send::<CallQueues>().world(Clock::Virtual).running("nap"), 1);
+/// ```
 pub trait CallsExt {
     /// Queues work that belongs to no entity, on [`Clock::Virtual`].
     fn calls(&mut self) -> Calls<'_> {
@@ -34,7 +44,13 @@ pub trait CallsExt {
 
 impl CallsExt for Commands<'_, '_> {
     fn calls_on(&mut self, clock: Clock) -> Calls<'_> {
-        Calls(Requests { commands: self.reborrow(), clock })
+        Calls(Requests { destination: Destination::Commands(self.reborrow()), clock })
+    }
+}
+
+impl CallsExt for World {
+    fn calls_on(&mut self, clock: Clock) -> Calls<'_> {
+        Calls(Requests { destination: Destination::World(self), clock })
     }
 }
 
@@ -156,7 +172,7 @@ impl Calls<'_> {
         self
     }
 
-    /// Starts a coroutine in the next flush. Like a command, it returns `()` or a `Result`.
+    /// Starts a coroutine in the next flush. It returns `()`, a `Result` or an `Option`.
     ///
     /// `start` must be `Send`, but its future need not be. That may await anything, such as a
     /// channel or a task from one of Bevy's pools.
@@ -175,7 +191,7 @@ impl Calls<'_> {
     /// assert_eq!(app.world().resource::<Score>().0, 30);
     /// ```
     #[doc(alias("StartCoroutine", "spawn_task"))]
-    pub fn spawn<Fut: Future<Output: CommandOutput> + 'static>(
+    pub fn spawn<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         name: impl Into<Key>,
         start: impl FnOnce(Co) -> Fut + Send + 'static,
@@ -203,7 +219,7 @@ impl Calls<'_> {
     /// run_seconds(&mut app, 1);
     /// assert_eq!(app.world().resource::<Score>().0, 0);
     /// ```
-    pub fn restart<Fut: Future<Output: CommandOutput> + 'static>(
+    pub fn restart<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         name: impl Into<Key>,
         start: impl FnOnce(Co) -> Fut + Send + 'static,

@@ -1,15 +1,27 @@
 use std::time::Duration;
 
-use bevy_ecs::error::CommandOutput;
 use bevy_ecs::prelude::*;
 use callqueue::Key;
 
+use crate::destination::Destination;
 use crate::owner::Owner;
 use crate::requests::{Namesakes, Requests};
 use crate::work::{Call, EntityCall};
-use crate::{Clock, Co};
+use crate::{Clock, Co, CoroutineOutput};
 
-/// Adds [`calls`](Self::calls) to [`EntityCommands`].
+/// Adds [`calls`](Self::calls) to [`EntityCommands`] and [`EntityWorldMut`].
+///
+/// On `EntityCommands`, each method takes effect when Bevy applies it. On an `EntityWorldMut` it
+/// takes effect at once, after the commands that the world has queued.
+///
+/// ```
+#[doc = include_str!("doctest_app.md")]
+/// let despawn = entity_command::despawn();
+/// let spark = app.world_mut().spawn_empty().calls().push_after(SECOND, despawn).id();
+///
+/// run_seconds(&mut app, 1);
+/// assert!(app.world().get_entity(spark).is_err());
+/// ```
 pub trait EntityCallsExt {
     /// Queues work that ends with this entity, on [`Clock::Virtual`].
     fn calls(&mut self) -> EntityCalls<'_> {
@@ -22,7 +34,15 @@ pub trait EntityCallsExt {
 
 impl EntityCallsExt for EntityCommands<'_> {
     fn calls_on(&mut self, clock: Clock) -> EntityCalls<'_> {
-        EntityCalls { entity: self.id(), requests: Requests { commands: self.commands(), clock } }
+        let (entity, destination) = (self.id(), Destination::Commands(self.commands()));
+        EntityCalls { entity, requests: Requests { destination, clock } }
+    }
+}
+
+impl EntityCallsExt for EntityWorldMut<'_> {
+    fn calls_on(&mut self, clock: Clock) -> EntityCalls<'_> {
+        let (entity, destination) = (self.id(), Destination::World(self));
+        EntityCalls { entity, requests: Requests { destination, clock } }
     }
 }
 
@@ -109,7 +129,7 @@ impl EntityCalls<'_> {
     }
 
     /// Starts a coroutine in the next flush. See [`Calls::spawn`](crate::Calls::spawn).
-    pub fn spawn<Fut: Future<Output: CommandOutput> + 'static>(
+    pub fn spawn<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         name: impl Into<Key>,
         start: impl FnOnce(Co, Entity) -> Fut + Send + 'static,
@@ -138,7 +158,7 @@ impl EntityCalls<'_> {
     /// run_seconds(&mut app, 3);
     /// assert_eq!(app.world().get::<Health>(troll).unwrap().0, 3);
     /// ```
-    pub fn restart<Fut: Future<Output: CommandOutput> + 'static>(
+    pub fn restart<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         name: impl Into<Key>,
         start: impl FnOnce(Co, Entity) -> Fut + Send + 'static,
@@ -160,7 +180,7 @@ impl EntityCalls<'_> {
         self
     }
 
-    fn add_coroutine<Fut: Future<Output: CommandOutput> + 'static>(
+    fn add_coroutine<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         name: Key,
         namesakes: Namesakes,

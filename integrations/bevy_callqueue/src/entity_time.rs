@@ -8,10 +8,10 @@ use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 
-use crate::errors;
 use crate::owner::Owner;
 use crate::pace::Pace;
 use crate::queues::CallQueues;
+use crate::{errors, observers};
 
 /// Pauses the work of this entity and of its descendants on every clock, until it is removed.
 ///
@@ -75,11 +75,19 @@ impl Default for CallSpeed {
 /// Starts to follow Bevy's own components, whose hooks are not ours to set, and takes note of the
 /// entities that were spawned before the plugin was added.
 pub(crate) fn follow_scene(world: &mut World) {
-    world.add_observer(|on: On<Insert<ChildOf>>, world: DeferredWorld| note_move(world, on.entity));
-    world.add_observer(|on: On<Remove<ChildOf>>, world: DeferredWorld| note_move(world, on.entity));
-    world.add_observer(|on: On<Add<Disabled>>, world: DeferredWorld| update_soon(world, on.entity));
-    world.add_observer(|on: On<Remove<Disabled>>, world: DeferredWorld| {
-        update_soon(world, on.entity);
+    observers::keep::<Insert<ChildOf>>(world, || {
+        Observer::new(|on: On<Insert<ChildOf>>, world: DeferredWorld| note_move(world, on.entity))
+    });
+    observers::keep::<Remove<ChildOf>>(world, || {
+        Observer::new(|on: On<Remove<ChildOf>>, world: DeferredWorld| note_move(world, on.entity))
+    });
+    observers::keep::<Add<Disabled>>(world, || {
+        Observer::new(|on: On<Add<Disabled>>, world: DeferredWorld| update_soon(world, on.entity))
+    });
+    observers::keep::<Remove<Disabled>>(world, || {
+        Observer::new(|on: On<Remove<Disabled>>, world: DeferredWorld| {
+            update_soon(world, on.entity)
+        })
     });
 
     type HasPace = (Or<(With<CallsPaused>, With<CallSpeed>)>, Allow<Disabled>);

@@ -5,10 +5,11 @@ use std::cell::RefCell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use bevy_ecs::error::{CommandOutput, ErrorContext};
+use bevy_ecs::error::ErrorContext;
 use bevy_ecs::prelude::*;
 use callqueue::{Failure, Key, Runaway};
 
+use crate::output::CoroutineOutput;
 use crate::owner::Owner;
 
 /// Calls the error handler. `?` gives every error [`Severity::Panic`], on which the default handler
@@ -23,7 +24,7 @@ pub(crate) fn report(world: &World, name: String, error: BevyError) {
 }
 
 /// Bevy adds context to a `Result`, and has no method for it on the error itself.
-fn with_context(error: BevyError, context: String) -> BevyError {
+pub(crate) fn with_context(error: BevyError, context: String) -> BevyError {
     Err::<(), _>(error).context(context).expect_err("it was made as an error")
 }
 
@@ -74,8 +75,8 @@ pub(crate) fn report_own_error(world: &World, owner: Owner, name: &'static str, 
 pub(crate) struct Returned(RefCell<Option<BevyError>>);
 
 impl Returned {
-    pub(crate) fn from_output(output: impl CommandOutput) -> Result<(), Self> {
-        output.to_err().map_or(Ok(()), |error| Err(Self(RefCell::new(Some(error)))))
+    pub(crate) fn from_output<M>(output: impl CoroutineOutput<M>) -> Result<(), Self> {
+        output.into_error().map_or(Ok(()), |error| Err(Self(RefCell::new(Some(error)))))
     }
 }
 

@@ -9,8 +9,8 @@ use bevy_time::{Fixed, Real, Time, TimeSystems, Virtual, time_system};
 use callqueue::Config;
 
 use crate::clock::Clock;
-use crate::entity_time;
 use crate::queues::CallQueues;
+use crate::{entity_time, observers};
 
 /// Runs the work that is queued through [`calls`](crate::CallsExt::calls).
 ///
@@ -82,6 +82,7 @@ impl Plugin for CallQueuePlugin {
         let mut step = world.get_resource_mut::<FixedMainScheduleOrder>().expect(NO_MAIN_SCHEDULE);
         step.insert_after(FixedUpdate, FixedFlushCalls);
         world.insert_non_send(CallQueues::new(&self.config));
+        observers::hide_from_queries(world);
         entity_time::follow_scene(world);
 
         let advance = advance.in_set(TimeSystems).after(time_system);
@@ -119,7 +120,7 @@ fn advance_fixed(queues: NonSendMut<CallQueues>, time: Res<Time<Fixed>>) {
 
 fn flush(world: &mut World) {
     let shared = CallQueues::of(world).shared.clone();
-    shared.feeds.prune(world);
+    shared.feeds.events.prune(world);
     shared.flush(world, Clock::Virtual, None);
     shared.flush(world, Clock::Real, None);
 }

@@ -1,3 +1,4 @@
+use std::any::TypeId;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -40,6 +41,8 @@ pub struct CallQueues {
     pub(crate) entities: HashMap<Entity, Scopes>,
     /// The entities that are paused or have a speed, by their own components or an ancestor's.
     pub(crate) paces: HashMap<Entity, Pace>,
+    /// The plugin's own observers, each under the key that it is kept by.
+    pub(crate) observers: HashMap<TypeId, Entity>,
 }
 
 pub(crate) struct Shared {
@@ -148,6 +151,7 @@ impl CallQueues {
             shared: Rc::new(Shared { queues, feeds: Feeds::default() }),
             entities: HashMap::default(),
             paces: HashMap::default(),
+            observers: HashMap::default(),
         }
     }
 
@@ -175,7 +179,7 @@ impl Shared {
     pub(crate) fn flush(&self, world: &mut World, clock: Clock, phase: Option<Key>) {
         // Commands that were queued before now are no failure of the first piece of work.
         world.flush();
-        self.feeds.feed_messages(world);
+        self.feeds.messages.pass_on(world);
         self.queues[clock].flush(world, phase);
     }
 }

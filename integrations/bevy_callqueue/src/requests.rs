@@ -6,14 +6,15 @@ use std::any::TypeId;
 use std::fmt;
 
 use bevy_ecs::entity::EntityNotSpawnedError;
-use bevy_ecs::error::CommandOutput;
 use bevy_ecs::prelude::*;
 use callqueue::{Deferrer, Key, Outcome, PushError, Scope};
 
 use crate::Co;
 use crate::clock::Clock;
+use crate::destination::Destination;
 use crate::entity_life::open_scope;
 use crate::errors::{Returned, Work, catch_drop_panic};
+use crate::output::CoroutineOutput;
 use crate::owner::Owner;
 use crate::queues::CallQueues;
 use crate::work::Call;
@@ -41,7 +42,7 @@ impl Namesakes {
 }
 
 pub(crate) struct Requests<'a> {
-    pub(crate) commands: Commands<'a, 'a>,
+    pub(crate) destination: Destination<'a>,
     pub(crate) clock: Clock,
 }
 
@@ -52,12 +53,12 @@ impl Requests<'_> {
         push: impl FnOnce(&Deferrer<World>, C) -> Result<(), PushError> + Send + 'static,
     ) {
         let clock = self.clock;
-        self.commands.queue(move |world: &mut World| {
+        self.destination.send(move |world: &mut World| {
             add(world, call.owner(), clock, Work::Call(C::name()), |scope| push(scope, call));
         });
     }
 
-    pub(crate) fn add_coroutine<Fut: Future<Output: CommandOutput> + 'static>(
+    pub(crate) fn add_coroutine<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         owner: Owner,
         name: Key,
@@ -65,7 +66,7 @@ impl Requests<'_> {
         start: impl FnOnce(Co) -> Fut + Send + 'static,
     ) {
         let clock = self.clock;
-        self.commands.queue(move |world: &mut World| {
+        self.destination.send(move |world: &mut World| {
             let accepted = add(world, owner, clock, Work::Coroutine(&name), |scope| {
                 // Room for an error takes an allocation, which most coroutines can do without.
                 if TypeId::of::<Fut::Output>() == TypeId::of::<()>() {
@@ -82,13 +83,13 @@ impl Requests<'_> {
     }
 
     pub(crate) fn stop(&mut self, owner: Owner, name: Key) {
-        self.commands.queue(move |world: &mut World| {
+        self.destination.send(move |world: &mut World| {
             cancel(world, owner, None, |scope| _ = scope.stop(&name));
         });
     }
 
     pub(crate) fn clear(&mut self, owner: Owner) {
-        self.commands.queue(move |world: &mut World| {
+        self.destination.send(move |world: &mut World| {
             cancel(world, owner, None, |scope| _ = scope.clear());
         });
     }

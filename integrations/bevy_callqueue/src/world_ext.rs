@@ -1,20 +1,30 @@
+use std::panic::Location;
+
 use bevy_ecs::message::MessageRegistry;
 use bevy_ecs::prelude::*;
 use callqueue::{Deferrer, Key, Listener};
 
 use crate::clock::Clock;
 use crate::entity_life::{open_scope, watch_for_despawn};
+use crate::feeds;
 use crate::queues::CallQueues;
 
 /// What a call, `co.with` or an exclusive system can ask of the plugin.
 ///
+/// A listener keeps what it hears until that is read, also while its coroutine is paused. It has
+/// room for 4 MiB of values, or 1,024 if that is more, which `Listener::set_backlog` changes. A
+/// full listener misses new values. The error handler is told once, with the line that made the
+/// listener, and not again until the listener has been read.
+///
 /// # Panics
 /// These methods panic in an app without [`CallQueuePlugin`](crate::CallQueuePlugin).
 pub trait WorldExt {
-    /// Hears every message of this type that is written from now on, also while its coroutine is
-    /// paused. It takes none away from other listeners or readers.
+    /// Hears the messages of this type that are written from now on. It takes none away from other
+    /// listeners or readers.
     ///
-    /// Messages are passed on before each flush, so one that work writes is heard in the next.
+    /// It reads them before each flush, as a `MessageReader` there would. So a message that work
+    /// writes is heard in the next flush, and one that a system drains or clears before then is not
+    /// heard at all. Drain in `PostUpdate` what `Update` has written.
     ///
     /// ```
     #[doc = include_str!("doctest_app.md")]
@@ -35,11 +45,34 @@ pub trait WorldExt {
     /// assert_eq!(app.world().resource::<Score>().0, 6);
     /// ```
     #[doc(alias("MessageReader", "next_event"))]
+    #[track_caller]
     fn listen<M: Message + Clone>(&mut self) -> Listener<M>;
 
+    /// Hears every event of this type that is triggered from now on, as a global observer does. So
+    /// an entity event is heard whatever its target, and once for each entity that it propagates to.
+    ///
+    /// ```
+    #[doc = include_str!("doctest_app.md")]
+    /// #[derive(Event, Clone)]
+    /// struct BossDied { bounty: u32 }
+    ///
+    /// app.world_mut().calls().spawn("quest", async |co| {
+    ///     let death = co.with(|world| world.listen_for::<BossDied>()).next().await?;
+    ///     co.with(|world| world.resource_mut::<Score>().0 += death.bounty);
+    ///     Some(())
+    /// });
+    /// run_seconds(&mut app, 0);
+    ///
+    /// app.world_mut().trigger(BossDied { bounty: 50 });
+    /// app.update();
+    /// assert_eq!(app.world().resource::<Score>().0, 50);
+    /// ```
+    #[doc(alias = "add_observer")]
+    #[track_caller]
+    fn listen_for<E: Event + Clone>(&mut self) -> Listener<E>;
+
     /// Hears every event of this type that is triggered on `entity` or propagates to it, from now
-    /// on, also while its coroutine is paused. Once the entity has been despawned and those events
-    /// have been read, it gives `None`.
+    /// on. Once the entity has been despawned and those events have been read, it gives `None`.
     ///
     /// ```
     #[doc = include_str!("doctest_app.md")]
@@ -62,7 +95,26 @@ pub trait WorldExt {
     /// assert_eq!(app.world().resource::<Score>().0, 2);
     /// ```
     #[doc(alias = "observe")]
+    #[track_caller]
     fn listen_to<E: EntityEvent + Clone>(&mut self, entity: Entity) -> Listener<E>;
+
+    /// Waits until `entity` has been despawned. If there is no such entity, the wait is over at once.
+    ///
+    /// ```
+    #[doc = include_str!("doctest_app.md")]
+    /// let boss = app.world_mut().spawn(Health(100)).id();
+    /// app.world_mut().calls().spawn("reward", async move |co| {
+    ///     co.with(|world| world.despawned(boss)).await;
+    ///     co.with(|world| world.resource_mut::<Score>().0 += 50);
+    /// });
+    /// run_seconds(&mut app, 1);
+    /// assert_eq!(app.world().resource::<Score>().0, 0);
+    ///
+    /// app.world_mut().despawn(boss);
+    /// app.update();
+    /// assert_eq!(app.world().resource::<Score>().0, 50);
+    /// ```
+    fn despawned(&mut self, entity: Entity) -> impl Future<Output = ()> + Unpin + use<Self>;
 
     /// The deferrer behind `commands.entity(entity).calls_on(clock)`, or `None` after its despawn.
     /// Unlike a command, it gives back a `Task`, a `Sender` or a connection.
@@ -112,22 +164,25 @@ impl WorldExt for World {
         if !self.contains_resource::<Messages<M>>() {
             MessageRegistry::register_message::<M>(self);
         }
-        CallQueues::of(self).shared.feeds.listen(self)
+        CallQueues::of(self).shared.feeds.messages.listen(self, Location::caller())
+    }
+
+    fn listen_for<E: Event + Clone>(&mut self) -> Listener<E> {
+        feeds::listen_for(self, Location::caller())
     }
 
     fn listen_to<E: EntityEvent + Clone>(&mut self, entity: Entity) -> Listener<E> {
-        let shared = CallQueues::of(self).shared.clone();
         spawn_if_queued(self, entity);
-        let listener = shared.feeds.listen_to(entity).unwrap_or_else(|| {
-            // One on the entity itself would be lost to Bevy's `clear` and `retain`.
-            let observer = self.add_observer(|event: On<E>, queues: NonSend<CallQueues>| {
-                queues.shared.feeds.pass_on(event.event());
-            });
-            shared.feeds.add_observer::<E>(observer.id());
-            shared.feeds.listen_to(entity).expect("these events have an observer now")
-        });
+        let listener = feeds::listen_to(self, entity, Location::caller());
         watch_for_despawn(self, entity);
         listener
+    }
+
+    fn despawned(&mut self, entity: Entity) -> impl Future<Output = ()> + Unpin + use<> {
+        spawn_if_queued(self, entity);
+        let despawn = CallQueues::of(self).shared.feeds.despawns.wait_for(entity);
+        watch_for_despawn(self, entity);
+        despawn
     }
 
     fn calls_of(&mut self, entity: Entity, clock: Clock) -> Option<Deferrer<World>> {

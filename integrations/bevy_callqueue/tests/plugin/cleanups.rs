@@ -18,10 +18,6 @@ fn playing(clock: Clock, bundle: impl Bundle) -> (Game, Entity) {
     (game, director)
 }
 
-fn texts(game: &Game) -> Vec<&'static str> {
-    game.log().iter().map(|entry| entry.1).collect()
-}
-
 #[test]
 fn every_way_to_cancel_cleans_up_once_before_the_next_command() {
     let cancels: [fn(&mut EntityCommands); 6] = [
@@ -33,7 +29,7 @@ fn every_way_to_cancel_cleans_up_once_before_the_next_command() {
         |director| director.clear().despawn(),
     ];
     for cancel in cancels {
-        for clock in [Clock::Virtual, Clock::Real, Clock::Fixed] {
+        for clock in CLOCKS {
             for is_paused in [false, true] {
                 let (mut game, director) = playing(clock, ());
                 game.start(|commands| {
@@ -41,7 +37,7 @@ fn every_way_to_cancel_cleans_up_once_before_the_next_command() {
                     commands.queue(note("next command"));
                 });
                 game.run(2);
-                assert_eq!(texts(&game), ["take camera", "restore camera", "next command"]);
+                assert_eq!(game.texts(), ["take camera", "restore camera", "next command"]);
             }
         }
     }
@@ -51,7 +47,7 @@ fn every_way_to_cancel_cleans_up_once_before_the_next_command() {
 fn the_old_cutscene_is_cleaned_up_before_the_new_one_starts() {
     let (mut game, director) = playing(Clock::Fixed, ());
     game.start(|commands| _ = commands.entity(director).calls().restart("scene", cutscene));
-    assert_eq!(texts(&game), ["take camera", "restore camera", "take camera"]);
+    assert_eq!(game.texts(), ["take camera", "restore camera", "take camera"]);
 }
 
 #[test]
@@ -65,7 +61,7 @@ fn a_despawn_by_other_work_cleans_up_before_it_returns() {
             });
         });
     });
-    assert_eq!(texts(&game), ["take camera", "restore camera", "despawned"]);
+    assert_eq!(game.texts(), ["take camera", "restore camera", "despawned"]);
 }
 
 #[test]
@@ -88,7 +84,7 @@ fn leaving_a_state_cleans_up_before_the_next_one_is_entered() {
     game.run(1);
     game.start(|commands| commands.set_state(Screen::Level));
     game.run(2);
-    assert_eq!(texts(&game), ["take camera", "restore camera", "enter", "seen"]);
+    assert_eq!(game.texts(), ["take camera", "restore camera", "enter", "seen"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ struct Enemy;
 fn despawning_drops_every_kind_of_work_on_every_clock() {
     let mut game = Game::new();
     let enemy = game.world().spawn(Enemy).id();
-    for clock in [Clock::Virtual, Clock::Real, Clock::Fixed] {
+    for clock in CLOCKS {
         game.world()
             .commands()
             .entity(enemy)
@@ -25,13 +25,13 @@ fn despawning_drops_every_kind_of_work_on_every_clock() {
             .spawn("walk", |co, _| note_each_frame(co, "step"));
     }
     game.world().flush();
-    for clock in [Clock::Virtual, Clock::Real, Clock::Fixed] {
+    for clock in CLOCKS {
         let report = game.queues().world(clock).report();
         assert_eq!((report.sites[0].calls, report.coroutines[0].count), (5, 1));
     }
     game.world().despawn(enemy);
 
-    for clock in [Clock::Virtual, Clock::Real, Clock::Fixed] {
+    for clock in CLOCKS {
         assert!(game.queues().entity(enemy, clock).is_none());
         assert_eq!(game.queues().world(clock).report(), Default::default());
     }

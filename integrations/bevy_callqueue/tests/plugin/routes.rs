@@ -103,7 +103,7 @@ fn look(calls: &Deferrer<World>) {
 /// Runs `job` by each route, and checks that the next work saw its bullet and came to no harm.
 fn try_routes(routes: &[Route], job: Job, check: impl Fn(Route, &[Reported])) {
     for &route in routes {
-        for clock in [Clock::Virtual, Clock::Real, Clock::Fixed] {
+        for clock in CLOCKS {
             println!("{route:?} on {clock:?}");
             let mut game = Game::new();
             let orc = game.world().spawn(Name::new("orc")).id();

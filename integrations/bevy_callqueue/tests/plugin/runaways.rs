@@ -63,7 +63,7 @@ fn a_loader_that_starts_slow_work_or_fans_out_is_no_runaway() {
 
 #[test]
 fn a_runaway_is_reported_once_and_then_gets_20_ms_a_frame() {
-    for clock in [Clock::Virtual, Clock::Real, Clock::Fixed] {
+    for clock in CLOCKS {
         let (mut game, watch) = Game::with_stopwatch();
         game.start(|commands| {
             commands.calls_on(clock).spawn("walk", |co| note_each_frame(co, "step"));

@@ -177,7 +177,7 @@ fn random_changes_to_a_scene_give_what_a_walk_up_from_each_entity_gives() {
                 if world.get_entity(*entity).is_err() {
                     *entity = world.spawn_empty().id();
                 }
-                let clock = [Clock::Virtual, Clock::Real, Clock::Fixed][random.usize(..3)];
+                let clock = CLOCKS[random.usize(..3)];
                 assert_eq!(pace(world, *entity, clock), expected(world, *entity), "seed {seed}");
             }
         }

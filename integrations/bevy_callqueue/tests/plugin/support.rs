@@ -14,6 +14,7 @@ pub use bevy_ecs::prelude::*;
 pub use bevy_ecs::system::entity_command;
 pub use bevy_time::prelude::*;
 
+pub const CLOCKS: [Clock; 3] = [Clock::Virtual, Clock::Real, Clock::Fixed];
 pub const FRAME: Duration = Duration::from_millis(100);
 
 /// An app whose frames each take `FRAME`, with four fixed steps.
@@ -111,6 +112,10 @@ impl Game {
         &self.app.world().resource::<Log>().entries
     }
 
+    pub fn texts(&self) -> Vec<&'static str> {
+        self.log().iter().map(|entry| entry.1).collect()
+    }
+
     pub fn frames_of(&self, text: &str) -> Vec<u32> {
         self.log().iter().filter(|entry| entry.1 == text).map(|entry| entry.0).collect()
     }
@@ -162,6 +167,11 @@ pub async fn note_each_frame(co: Co, text: &'static str) {
 pub async fn note_after(co: Co, delay: Duration, text: &'static str) {
     co.sleep(delay).await;
     co.with(|world| write(world, text));
+}
+
+/// Reads all that the listener holds.
+pub fn heard<T>(listener: &mut Listener<T>) -> Vec<T> {
+    std::iter::from_fn(|| listener.try_next()).collect()
 }
 
 #[derive(Clone, Default)]
