@@ -247,7 +247,6 @@ impl Names {
 mod tests {
     use std::collections::BTreeMap;
     use std::rc::Rc;
-    use std::time::Duration;
 
     use super::*;
     use crate::collections::Shrink;
@@ -291,7 +290,7 @@ mod tests {
     #[test]
     fn it_agrees_with_a_list_even_if_names_collide() {
         let wakers = Wakers::new(&Inbox::<()>::new(&Config::new()));
-        let (clock, keys) = (Rc::new(QueueClock::new(Duration::ZERO)), some_names());
+        let (clock, keys) = (Rc::new(QueueClock::new()), some_names());
         let (mut random, names) = (fastrand::Rng::with_seed(1), Names::default());
         // The oracle: all coroutines, oldest first, and how many of them are filed.
         let (mut all, mut filed) = (Vec::<Shared<Coroutine>>::new(), 0);

@@ -67,7 +67,7 @@ impl TimeWait {
     #[inline(always)]
     fn finish(&mut self) -> Poll<()> {
         self.end();
-        // It stays over, even if a later step or scale shortens the slack.
+        // It stays over, even if a later step or scale shortens the leeway.
         (self.deadline, self.made_in) = (NEXT_FRAME, u64::MAX);
         Poll::Ready(())
     }

@@ -48,7 +48,7 @@ impl<C: ?Sized> Engine<C> {
             admit: move |size| {
                 self.admit_to_lane(scope.unwrap_or(self.root()), size).map(|()| self)
             },
-            // A queue that wakes on local work is never quiet, so each push comes this way.
+            // An armed wake hook keeps the inbox from being quiet, so that push comes this way.
             notify: Self::note_local_work,
         }
     }

@@ -55,8 +55,6 @@ pub(crate) struct Inbox<C: ?Sized + 'static> {
     /// Both lead to the host's parking_lot.
     new_completion: fn() -> Completion,
     new_waitlist: fn() -> Waitlist,
-    /// What arming adds to `flags`.
-    armed_flags: u8,
     has_hook: bool,
     /// Whether another thread announced news while threads were watched. It only shapes advice,
     /// so `Relaxed` is enough.
@@ -90,8 +88,7 @@ impl<C: ?Sized> Inbox<C> {
     /// The calling thread becomes the flushing thread, and the calling code the host.
     pub(crate) fn new(config: &Config) -> Arc<Self> {
         let pool = Arc::new(Pool::new(config));
-        let wakes_on_local_work = config.wake_on_local_work && config.on_wake.is_some();
-        let armed_flags = if wakes_on_local_work { AWAITS_LOCAL_WORK } else { 0 };
+        let flags = if config.on_wake.is_some() { AWAITS_LOCAL_WORK } else { 0 };
         let contents = Contents {
             calls: SendBuffer::new(pool.clone()),
             woken: Vec::new(),
@@ -103,13 +100,12 @@ impl<C: ?Sized> Inbox<C> {
             watches_threads: false,
         };
         Arc::new(Self {
-            flags: CachePadded::new(AtomicU8::new(armed_flags)),
+            flags: CachePadded::new(AtomicU8::new(flags)),
             contents: CachePadded::new(Monitor::new(contents)),
             pool,
             thread: HostThread::current(),
             new_completion: Completion::new,
             new_waitlist: Waitlist::new,
-            armed_flags,
             has_hook: config.on_wake.is_some(),
             foreign_news: AtomicBool::new(false),
         })
@@ -246,7 +242,7 @@ impl<C: ?Sized> Inbox<C> {
             let mut contents = self.contents.lock();
             contents.armed = true;
             contents.announced = false;
-            self.change_flags(self.armed_flags, 0);
+            self.change_flags(AWAITS_LOCAL_WORK, 0);
         }
     }
 

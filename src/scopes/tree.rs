@@ -254,7 +254,6 @@ impl ScopeTree for Scopes {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
 
     use super::*;
     use crate::scopes::no_host;
@@ -262,7 +261,7 @@ mod tests {
     #[test]
     fn the_tree_agrees_with_a_list_of_parents() {
         let mut random = fastrand::Rng::with_seed(1);
-        let scopes = Scopes::new(Rc::new(QueueClock::new(Duration::ZERO)), no_host());
+        let scopes = Scopes::new(Rc::new(QueueClock::new()), no_host());
         let (mut all, mut parents) = (vec![scopes.root().clone()], vec![0]);
         for new in 1..200_usize {
             let parent = if random.u8(..8) == 0 { random.usize(..new) } else { new - 1 };

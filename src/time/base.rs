@@ -20,9 +20,7 @@ pub(crate) struct Clock<S> {
     last_delta: Cell<(Nanos, Nanos)>,
     /// Where the next frame's delta begins.
     next_delta_from: Cell<Nanos>,
-    /// `Config::timer_slack`.
-    slack: Nanos,
-    /// The slack that the last step allows for rounding.
+    /// How early the last step lets a wait end, to allow for rounding.
     leeway: Cell<u16>,
     /// A wait that is due by this base time is over, unless its scope is fast.
     horizon: Cell<Nanos>,
@@ -41,14 +39,13 @@ pub(crate) struct Clock<S> {
 }
 
 impl<S> Clock<S> {
-    pub(crate) fn new(slack: Duration) -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             now: Cell::new(0),
             last_delta: Cell::new((0, 0)),
             next_delta_from: Cell::new(0),
-            slack: slack.as_nanos(),
             leeway: Cell::new(0),
-            horizon: Cell::new(slack.as_nanos()),
+            horizon: Cell::new(0),
             rounding: StepRounding::default(),
             frames: Cell::new(0),
             steps: Cell::new(0),
@@ -80,7 +77,7 @@ impl<S> Clock<S> {
         if leeway == MOST_LEEWAY {
             return self.horizon.get();
         }
-        self.now() + self.slack.max(self.leeway.get().min(leeway).into())
+        self.now() + Nanos::from(self.leeway.get().min(leeway))
     }
 
     pub(super) fn is_step_rounded_up(&self) -> bool {
@@ -149,7 +146,7 @@ impl<S> Clock<S> {
     fn begin_step(&self, leeway: u16) {
         self.steps.set(self.steps() + 1);
         self.leeway.set(leeway);
-        self.horizon.set(self.now() + self.slack.max(leeway.into()));
+        self.horizon.set(self.now() + Nanos::from(leeway));
     }
 
     #[inline(always)]

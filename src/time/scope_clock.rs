@@ -116,7 +116,7 @@ impl<S> ScopeClock<S> {
         self.time_at(self.clock.now())
     }
 
-    /// The latest deadline that counts as reached: `now`, plus the slack.
+    /// The latest deadline that counts as reached: `now`, plus the leeway.
     #[inline]
     pub(crate) fn reached(&self) -> Nanos {
         self.time_at(self.clock.horizon(self.leeway.get()))

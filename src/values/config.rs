@@ -23,8 +23,6 @@ pub struct Config {
     pub(crate) page_allocator: Option<PageAllocator>,
     pub(crate) runaway_limit: usize,
     pub(crate) on_wake: Option<WakeHook>,
-    pub(crate) wake_on_local_work: bool,
-    pub(crate) timer_slack: Duration,
     pub(crate) runaway_time: Duration,
     pub(crate) wall_clock: Option<ReadClock>,
 }
@@ -38,8 +36,6 @@ impl Config {
             page_allocator: None,
             runaway_limit: 1 << 21,
             on_wake: None,
-            wake_on_local_work: true,
-            timer_slack: Duration::ZERO,
             runaway_time: Duration::from_secs(2),
             wall_clock: None,
         }
@@ -158,28 +154,6 @@ impl Config {
         self
     }
 
-    /// Whether the flushing thread's own work fires [`on_wake`](Self::on_wake). The default is `true`.
-    ///
-    /// That covers a toolkit's callback that pushes, sets a timer, ends a pause or changes a time
-    /// scale, and a flush that leaves work. Turn it off if the hook must only be called for other
-    /// threads and wakers.
-    pub fn wake_on_local_work(mut self, on: bool) -> Self {
-        self.wake_on_local_work = on;
-        self
-    }
-
-    /// Ends a timer or sleep once it is within `slack` of its deadline, so that a loop can serve
-    /// several with one wake, or a wait ends in the nearest frame rather than the next.
-    ///
-    /// The default is zero. Fixed steps such as `1 s / 60` need none. Slack is measured in
-    /// `advance`'s time, and never adds up along an interval. `now()` may be that much short of the
-    /// deadline when the wait ends.
-    #[doc(alias = "tolerance", alias = "epsilon")]
-    pub fn timer_slack(mut self, slack: Duration) -> Self {
-        self.timer_slack = slack;
-        self
-    }
-
     /// How long the work beyond what waited at a flush's start may take, before the flush gives up
     /// with a [`Runaway`](crate::Runaway). The default is 2 s, which is before a system calls the
     /// window hung.
@@ -222,8 +196,6 @@ impl fmt::Debug for Config {
             .field("page_allocator", &self.page_allocator.is_some())
             .field("runaway_limit", &self.runaway_limit)
             .field("on_wake", &self.on_wake.is_some())
-            .field("wake_on_local_work", &self.wake_on_local_work)
-            .field("timer_slack", &self.timer_slack)
             .field("runaway_time", &self.runaway_time)
             .field("wall_clock", &self.wall_clock.is_some())
             .finish()

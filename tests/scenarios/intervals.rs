@@ -1,8 +1,8 @@
-//! Repeats, slack, and the order of timers and sleeps.
+//! Repeats, and the order of timers and sleeps.
 
 use std::time::Duration;
 
-use callqueue::{CallQueue, Co, Config, Deferrer};
+use callqueue::{Co, Deferrer};
 
 use crate::support::*;
 
@@ -60,14 +60,6 @@ fn a_dropped_tick_loses_nothing() {
     queue.spawn("impatient", impatient).unwrap();
     flushed(&mut queue);
     assert_eq!([500 * MS, 2 * SECOND].map(|dt| frame(&mut queue, dt)), [vec![], vec![2]]);
-}
-
-#[test]
-fn slack_does_not_add_up_along_an_interval() {
-    let mut queue = CallQueue::with_config(Config::new().timer_slack(5 * MS));
-    repeat(&queue, 10 * MS);
-    flushed(&mut queue);
-    assert_eq!((0..1000).flat_map(|_| frame(&mut queue, MS)).sum::<u32>(), 100);
 }
 
 #[test]

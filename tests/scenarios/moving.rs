@@ -166,7 +166,7 @@ fn a_destructor_cannot_rescue_cancelled_work_and_what_it_moves_into_a_clear_stay
 fn a_move_out_of_a_pause_needs_no_memory_and_wakes_the_loop() {
     let wakes = Counter::default();
     let hook = wakes.clone();
-    let config = Config::new().wake_on_local_work(true).on_wake(move || hook.add());
+    let config = Config::new().on_wake(move || hook.add());
     let mut queue = CallQueue::<Log>::with_config(config);
     let frozen = queue.scope("frozen");
     let moved = frozen.scope("moved");

@@ -221,15 +221,12 @@ fn local_work_outside_a_flush_wakes_the_loop_once_if_it_is_asked_to() {
         |queue| [true, false].into_iter().for_each(|paused| queue.set_paused(paused)),
         |queue| queue.set_time_scale(queue.time_scale() + 1.0).unwrap(),
     ];
-    for (add, is_on) in adds.into_iter().flat_map(|add| [(add, true), (add, false)]) {
-        let wakes = Counter::default();
-        let hook = wakes.clone();
-        let config = Config::new().on_wake(move || hook.add()).wake_on_local_work(is_on);
-        let mut queue = CallQueue::with_config(config);
+    for add in adds {
+        let (mut queue, wakes) = watched(Config::new());
         for round in 1..=3 {
             add(&queue);
             add(&queue);
-            assert_eq!(wakes.get(), if is_on { round } else { 0 });
+            assert_eq!(wakes.get(), round);
             flushed(&mut queue);
             frame(&mut queue, MS);
         }

@@ -41,10 +41,11 @@ fn every_way_a_flush_can_end_arms_the_hook_again() {
         },
     ];
     for end in ends {
-        let (mut queue, wakes) = watched(Config::new().runaway_limit(0).wake_on_local_work(false));
+        let (mut queue, wakes) = watched(Config::new().runaway_limit(0));
         (0..2).for_each(|n| queue.sender().push(log(n)).unwrap());
         end(&mut queue);
-        assert_eq!(wakes.get(), 1);
+        // Work that is left fires it at once, and otherwise the next work does.
+        assert_eq!(wakes.get(), if queue.is_empty() { 1 } else { 2 });
         queue.sender().batch().submit().unwrap();
         assert_eq!(wakes.get(), 2);
     }

@@ -1,4 +1,4 @@
-//! With `wake_on_local_work`, both threads fire the hook. These loops flush only when it has fired.
+//! Both threads fire the hook. These loops flush only when it has fired.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::cancels::parked_in;
 use crate::*;
 
 fn waking_queue(event: &Event) -> CallQueue<Log> {
-    CallQueue::with_config(event.config().wake_on_local_work(true))
+    CallQueue::with_config(event.config())
 }
 
 fn run_until(entry: u8, queue: &mut CallQueue<Log>, event: &Event, ran: &mut Log) {
@@ -55,7 +55,7 @@ fn a_local_push_and_a_senders_push_fire_the_hook_once() {
         let fired = Arc::new(AtomicUsize::new(0));
         let count = fired.clone();
         let config = Config::new().on_wake(move || _ = count.fetch_add(1, Relaxed));
-        let queue = CallQueue::with_config(config.wake_on_local_work(true));
+        let queue = CallQueue::with_config(config);
         let sender = queue.sender();
         let worker = thread::spawn(move || sender.push(log(2)).unwrap());
         queue.push(log(1)).unwrap();

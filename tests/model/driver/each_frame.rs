@@ -73,11 +73,8 @@ impl EachFrame {
                     model.saw("an until's test");
                 }
                 &mut Goal::Tween { start, length, made_in } => {
-                    let ends_by =
-                        |&time| length == 0 || (frame > made_in && start + length <= time);
-                    let horizon = model.horizon(scope);
-                    let allowed = [horizon.start(), horizon.end()].map(ends_by);
-                    assert!(allowed.contains(&poll.is_ready()), "{poll:?} at {horizon:?}");
+                    let ends = length == 0 || (frame > made_in && start + length <= now);
+                    assert_eq!(poll.is_ready(), ends, "at {now:?}");
                     let passed = (now - start) as f32 / length as f32;
                     let is_right = match poll {
                         Poll::Ready(()) => share == 1.0,

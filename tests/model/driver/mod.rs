@@ -171,12 +171,8 @@ pub fn run(program: &[u8]) -> Seen {
     let runaway_limit = one_of([1 << 21, 0, 1, 5, 600]);
     // From a millisecond to a minute, so that deadlines fall on several levels of a timer wheel.
     let time_unit = one_of([1 << 20, 1 << 24, 1 << 30, 1 << 36]);
-    let slack = one_of([0, 0, 0, 1024, time_unit / 2, time_unit]);
-    let config = Config::new()
-        .max_bytes(max_bytes)
-        .runaway_limit(runaway_limit)
-        .runaway_time(Duration::MAX)
-        .timer_slack(Duration::from_nanos(slack));
+    let config =
+        Config::new().max_bytes(max_bytes).runaway_limit(runaway_limit).runaway_time(Duration::MAX);
     // A profile by the system's clock takes a way of its own.
     let has_fake_clock = one_of([true, true, false]);
     let config = if has_fake_clock { config.wall_clock(failures::wall_clock) } else { config };
@@ -185,7 +181,7 @@ pub fn run(program: &[u8]) -> Seen {
         driver.handles.push((queue.deferrer(), queue.sender()));
         driver.owners.push(None);
         driver.has_fake_clock = has_fake_clock;
-        (driver.time_unit, driver.model.slack) = (time_unit, slack);
+        driver.time_unit = time_unit;
     });
     if one_of([false, true]) {
         failures::set_handler(&mut queue);

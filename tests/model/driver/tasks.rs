@@ -85,9 +85,7 @@ fn check<T>(id: WorkId, task: &Task<T>) {
         (When::At(_), State::Waiting) if work.doomed => {}
         (When::At(deadline), State::Waiting) => {
             let left = deadline.saturating_sub(driver.model.scopes[work.scope].now);
-            // With slack, a timer can be due while its deadline is still ahead.
-            let is_due = driver.model.line.contains(id) && given == Some(Duration::ZERO);
-            assert!(is_due || given == Some(Duration::from_nanos(left)), "{given:?}, not {left}");
+            assert_eq!(given, Some(Duration::from_nanos(left)));
         }
         _ => assert_eq!(given, None),
     });

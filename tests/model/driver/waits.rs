@@ -97,9 +97,8 @@ impl Grid {
     fn check_tick(&mut self, count: u32, model: &Model) {
         let End { scope, deadline: Some(point), .. } = self.next else { unreachable!() };
         let passed = |time: Nanos| time.saturating_sub(point).checked_div(self.period).unwrap_or(0);
-        let (count, horizon) = (Nanos::from(count), model.horizon(scope));
-        let allowed = 1 + passed(*horizon.start())..=1 + passed(*horizon.end());
-        assert!(allowed.contains(&count), "counted {count} periods, not {allowed:?}");
+        let count = Nanos::from(count);
+        assert_eq!(count, 1 + passed(model.scopes[scope].now));
         self.next.frame = model.scopes[scope].frame;
         self.next.deadline = Some(point + count * self.period);
     }
@@ -219,16 +218,10 @@ impl Waiter {
             }
             let is_woken = was_polled && !model.is_waiting(id);
             let is_later_frame = model.scopes[end.scope].frame > end.frame;
-            let is_over_at = |&time| is_woken || (is_later_frame && end.deadline <= Some(time));
-            let horizon = model.horizon(end.scope);
-            let allowed = [horizon.start(), horizon.end()].map(is_over_at);
-            // New settings can bring a wait that has begun within the slack. It may then go on until
-            // the next frame.
+            let now = model.scopes[end.scope].now;
+            let is_over = is_woken || (is_later_frame && end.deadline <= Some(now));
             let goes_on = poll.is_pending() && was_polled && !is_woken;
-            assert!(
-                goes_on || allowed.contains(&poll.is_ready()),
-                "{poll:?} for {end:?} at {horizon:?}"
-            );
+            assert!(goes_on || is_over == poll.is_ready(), "{poll:?} for {end:?} at {now:?}");
             match poll {
                 Poll::Pending if was_polled => {}
                 Poll::Pending => model.begin_wait(id, end.scope, end.deadline),

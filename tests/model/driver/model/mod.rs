@@ -46,7 +46,6 @@ pub struct Model {
     pub closing_soon: Option<ScopeId>,
     /// A `close_soon` counts as work until a flush, even if its scope is closed in another way.
     pub was_asked_to_close: bool,
-    pub slack: Nanos,
     advances: usize,
     pub failures: Failures,
     pub is_profiling: bool,

@@ -22,8 +22,6 @@ pub struct Scope {
     pub delta: Nanos,
     /// Counts the advances in which it was not paused.
     pub frame: usize,
-    /// Its rate in the last of those.
-    pub last_rate: f64,
 }
 
 impl Scope {
@@ -46,7 +44,6 @@ impl Default for Scopes {
             now: 0,
             delta: 0,
             frame: 0,
-            last_rate: 1.0,
         }])
     }
 }
@@ -122,7 +119,6 @@ impl Scopes {
             scope.now += scope.delta;
             if !is_paused {
                 scope.frame += 1;
-                scope.last_rate = rate;
             }
         }
     }

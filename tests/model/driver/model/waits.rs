@@ -75,7 +75,7 @@ impl Model {
         waits.iter_mut().for_each(|wait| wait.is_held &= scopes.is_paused(wait.scope));
     }
 
-    /// How much of `advance`'s time is left until its deadline, without slack. `None` if it would
+    /// How much of `advance`'s time is left until its deadline. `None` if it would
     /// never end at the present settings.
     fn distance(&self, wait: &Wait) -> Option<Nanos> {
         if wait.deadline.is_none() && !self.works[wait.id].is_coroutine {
@@ -94,7 +94,7 @@ impl Model {
         self.advances += 1;
         let (advance, mut due) = (self.advances, Vec::new());
         for wait in std::mem::take(&mut self.waits) {
-            let Some(distance) = self.distance(&wait).filter(|&it| it <= dt + self.slack) else {
+            let Some(distance) = self.distance(&wait).filter(|&it| it <= dt) else {
                 self.waits.push(wait);
                 continue;
             };
@@ -119,21 +119,12 @@ impl Model {
         self.scopes.advance(dt);
     }
 
-    /// What `next_deadline` may give. It may take the slack off or not.
+    /// What `next_deadline` may give.
     pub fn next_deadline(&self) -> Option<RangeInclusive<Nanos>> {
         if self.has_work() {
             return Some(0..=0);
         }
         let nearest = self.waits.iter().filter_map(|wait| self.distance(wait)).min()?;
-        Some(nearest.saturating_sub(self.slack)..=nearest)
-    }
-
-    /// The latest deadline in this scope that is within the slack. If the settings have changed since
-    /// its last frame, either the old or the new may apply, so this is a range.
-    pub fn horizon(&self, scope: ScopeId) -> RangeInclusive<Nanos> {
-        let rate = if self.scopes.is_paused(scope) { 0.0 } else { self.scopes.rate(scope) };
-        let scope = &self.scopes[scope];
-        let [old, new] = [scope.last_rate, rate].map(|rate| scope.now + scaled(self.slack, rate));
-        old.min(new)..=old.max(new)
+        Some(nearest..=nearest)
     }
 }
