@@ -14,6 +14,7 @@ mod engine;
 
 mod diagnostics;
 mod scopes;
+mod signals;
 
 mod ready;
 

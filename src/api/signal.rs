@@ -6,8 +6,8 @@ use std::task::{Context, Poll};
 
 use super::deferrer::Deferrer;
 use super::task::Task;
-use crate::engine::{Audience, Listening};
 use crate::raw::Origin;
+use crate::signals::{Audience, Listening};
 use crate::values::{Key, PushError};
 
 /// An event that any number of handlers and coroutines can hear.

@@ -8,13 +8,13 @@ use std::pin::Pin;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll};
 
-use super::signal::{Audience, Membership, Receiver};
 use super::state::{Engine, Kind};
 use super::task::TaskHandle;
 use crate::base::FirstPanic;
 use crate::coroutines::{Body, BoxedBody, Coroutine, Notes, Output};
 use crate::raw::{EmptyBox, Named, Origin, Owner, Shared};
 use crate::scopes::{ScopeState, TaskWork};
+use crate::signals::{Audience, Membership, Receiver};
 use crate::values::{Key, PushError};
 
 /// Shared by the signal, the coroutine and the queued calls.

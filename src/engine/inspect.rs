@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::run::Next;
+use super::flush::Next;
 use super::state::{Engine, Kind};
 use crate::diagnostics::Tally;
 use crate::raw::{CallInfo, Owner, SendBuffer};

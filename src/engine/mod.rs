@@ -1,5 +1,5 @@
-//! Admits work, runs it and cancels it. This is the only place that runs or drops user code, and
-//! all of it is safe code.
+//! Admits work, runs it and cancels it. This is the only place where a queue runs or drops user
+//! code, and all of it is safe code.
 //!
 //! Plain calls wait in the lane's pages. Other work waits in a block of its own, which a store
 //! keeps. A block that is ready takes a *turn*, which notes where the lane ended at that moment, and
@@ -7,65 +7,41 @@
 //!
 //! No lock is held and nothing is borrowed while user code runs.
 //!
-//! Each file uses only those above it:
-//!
 //! | File | Job |
 //! |---|---|
-//! | `state` | The parts of a queue, and what is ready in it |
-//! | `reclaim` | Gives idle memory back |
-//! | `collect` | Takes in other threads' work, and tells a sleeping loop of our own |
-//! | `admit` | Finds room for work, or refuses it |
-//! | `end` | Takes work and closed scopes out of the stores |
-//! | `cancel` | Cancels scopes and tasks |
-//! | `stop` | Cancels coroutines by name |
-//! | `task` | What a `Task` holds |
-//! | `push` | Adds each kind of work |
-//! | `named` | Counts a call's long name toward the limit |
-//! | `signal` | Gives an emitted value to each receiver |
-//! | `connection` | Connects a handler to a signal |
-//! | `time` | Starts frames |
-//! | `catch_up` | Makes game time follow the wall clock |
+//! | `state` | The parts of a queue |
+//! | `intake` | Takes in other threads' work |
+//! | `wake_hook` | Tells a sleeping loop of this thread's own work |
+//! | `sleep` | Tells a loop how long it may sleep |
 //! | `seal` | Closes scopes to other threads |
-//! | `pace` | Pauses, scales and moves scopes |
-//! | `phase` | Begins and ends the flush of a phase |
-//! | `cleanup` | Runs clean-ups, at once or later |
-//! | `run` | Runs the next calls or turns |
-//! | `close_soon` | Closes scopes between two pieces of work |
-//! | `after_each` | Runs the hook that follows each piece of work |
+//! | `memory` | A folder: finds room for work, and gives idle memory back |
+//! | `push` | Adds each kind of call |
+//! | `spawn` | Adds a coroutine |
+//! | `connection` | Connects a handler to a signal |
+//! | `task` | What a `Task` holds |
+//! | `host` | What a `Task` can ask of its queue |
+//! | `time` | A folder: moves time, and lines up what is due |
+//! | `cancel` | A folder: ends work and scopes |
 //! | `inspect` | Looks at waiting work, for reports and runaways |
-//! | `observe` | Runs one piece of work for a profile or that hook |
-//! | `flush` | Runs round after round, in bulk or step by step |
-//! | `runaway` | Ends a flush that does not end by itself |
+//! | `flush` | A folder: runs work |
 
-mod admit;
-mod after_each;
-mod budget;
 mod cancel;
-mod catch_up;
-mod cleanup;
-mod close_soon;
-mod collect;
 mod connection;
-mod end;
 mod flush;
+mod host;
 mod inspect;
-mod named;
-mod observe;
-mod pace;
-mod phase;
+mod intake;
+mod memory;
 mod push;
-mod reclaim;
-mod run;
-mod runaway;
 mod seal;
-mod signal;
+mod sleep;
+mod spawn;
 mod state;
-mod stop;
 mod task;
 mod time;
+mod wake_hook;
 
 pub(crate) use cancel::Cancel;
 pub(crate) use flush::Flusher;
-pub(crate) use signal::{Audience, Listening};
 pub(crate) use state::{Engine, EngineLink};
 pub(crate) use task::TaskHandle;

@@ -3,66 +3,17 @@
 use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 use std::thread;
 use std::time::Duration;
 
-use super::state::Engine;
 use crate::base::FirstPanic;
-use crate::coroutines::{BoxedBody, Coroutine, Note, Output, Timer};
+use crate::coroutines::{BoxedBody, Coroutine, Note, Output};
 use crate::raw::Shared;
 use crate::ready::Identity;
-use crate::scopes::{ScopeState, TaskHost, TaskWork};
+use crate::scopes::{ScopeState, TaskWork};
 use crate::time::WaitState;
-use crate::values::{Config, Failure, WaitError};
-
-impl<C: ?Sized> Engine<C> {
-    pub(crate) fn new(config: &Config) -> Rc<Self> {
-        Rc::new_cyclic(|host: &Weak<Self>| Self::with_host(config, host.clone()))
-    }
-
-    pub(crate) fn set_inspect(&self, inspect: fn(&dyn Any) -> Option<Box<dyn Any + Send + Sync>>) {
-        self.failures.inspect.set(Some(inspect));
-    }
-
-    /// Keeps a failure that may come from outside a flush.
-    pub(super) fn report_failure(&self, failure: Failure) {
-        if !self.root().is_closed() {
-            self.failures.push(failure);
-            self.needs_flush.set(true);
-            self.note_local_work();
-        }
-    }
-}
-
-impl<C: ?Sized> TaskHost for Engine<C> {
-    fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool {
-        self.cancel_task(work, may_wait)
-    }
-
-    fn time_left(&self, timer: &Shared<Timer>, new_delay: Option<Duration>) -> Option<Duration> {
-        self.update_time();
-        let scope = timer.is_waiting().then(|| self.scopes.get(timer.owner))?;
-        let left = scope.time.time_left(timer);
-        if let Some(delay) = new_delay {
-            self.move_timer(timer, &scope, delay);
-        }
-        Some(left)
-    }
-
-    fn take_back(&self, work: &mut TaskWork) {
-        self.recycle(work);
-    }
-
-    fn report(&self, failure: Failure) {
-        self.report_failure(failure);
-    }
-
-    fn inspect(&self, error: &dyn Any) -> Option<Box<dyn Any + Send + Sync>> {
-        self.failures.inspect.get()?(error)
-    }
-}
+use crate::values::{Failure, WaitError};
 
 /// Passes on the errors in a coroutine's `output` that are failures, unless that has been done.
 #[inline(always)]

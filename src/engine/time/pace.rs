@@ -1,6 +1,6 @@
 //! Pauses, scales and moves scopes. None of that needs memory, or runs user code before its end.
 
-use super::state::Engine;
+use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::scopes::{Pace, ScopeState};
 use crate::values::{InvalidTimeScale, MoveError};

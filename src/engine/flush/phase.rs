@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::coroutines::{Phase, Waiter};
+use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::values::Key;
 
@@ -42,7 +42,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Ends the waits that have outlived the queue's coroutines.
-    pub(super) fn release_phases(&self, panic: &mut FirstPanic) {
+    pub(in crate::engine) fn release_phases(&self, panic: &mut FirstPanic) {
         for phase in self.phases.take_all() {
             phase.release(|waiter| {
                 if let Waiter::Waker(waker) = waiter {

@@ -1,7 +1,7 @@
 //! Finds room for work, or refuses it. A refusal by the limit allocates nothing.
 
-use super::state::{Engine, Kind};
 use crate::collections::Table;
+use crate::engine::state::{Engine, Kind};
 use crate::scopes::ScopeState;
 use crate::values::{OomCause, OutOfMemory, PushError};
 
@@ -21,7 +21,11 @@ impl<C: ?Sized> Engine<C> {
 
     /// Makes room in the lane for an entry of `size` bytes.
     #[inline]
-    pub(super) fn admit_to_lane(&self, scope: &ScopeState, size: usize) -> Result<(), PushError> {
+    pub(in crate::engine) fn admit_to_lane(
+        &self,
+        scope: &ScopeState,
+        size: usize,
+    ) -> Result<(), PushError> {
         self.check_open(scope)?;
         if !self.lane.has_room(size) {
             self.lane.make_room(size).or_else(|_| {
@@ -33,7 +37,11 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Makes room in the pages for the next frame. `None` means that the call needs a block.
-    pub(super) fn admit_to_next_frame(&self, scope: &ScopeState, size: usize) -> Option<()> {
+    pub(in crate::engine) fn admit_to_next_frame(
+        &self,
+        scope: &ScopeState,
+        size: usize,
+    ) -> Option<()> {
         self.update_time();
         self.check_open(scope).ok()?;
         let pool = self.inbox.pool();
@@ -47,7 +55,7 @@ impl<C: ?Sized> Engine<C> {
     /// Accepts work that needs a block, and `heap_bytes` beside it, which `allocate` takes. With
     /// no `kind`, the work already has its block.
     #[inline(always)]
-    pub(super) fn admit<M>(
+    pub(in crate::engine) fn admit<M>(
         &self,
         scope: &ScopeState,
         kind: Option<Kind>,

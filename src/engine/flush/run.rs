@@ -1,22 +1,19 @@
-//! Runs the next calls or turns of a round, and deals with their panics.
+//! Runs the next calls or turns of a round.
 
-use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::task::Poll;
-use std::thread;
 
-use super::state::Engine;
-use super::task::report_errors;
 use crate::base::FirstPanic;
-use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, DueSleeps, Note, Timer};
-use crate::raw::{Name, Origin, Owner, Shared, StoredCall};
+use crate::coroutines::{Coroutine, CoroutineState, DueSleeps, Timer};
+use crate::engine::state::Engine;
+use crate::raw::{Name, Owner, Shared, StoredCall};
 use crate::ready::{Identity, Source, Work};
 use crate::slots::Slot;
-use crate::values::{Failure, WaitError, WorkLabel};
+use crate::values::Failure;
 
 /// What comes next in the round.
 #[derive(Clone, Copy)]
-pub(super) enum Next {
+pub(in crate::engine) enum Next {
     /// The lane's calls before this position.
     Calls { until: u64 },
     /// The work from one source that comes before the lane's call at this position.
@@ -28,7 +25,7 @@ pub(super) enum Next {
 impl<C: ?Sized> Engine<C> {
     /// Makes all that is ready a round. What that adds waits for the next.
     #[inline]
-    pub(super) fn start_round(&self) {
+    pub(in crate::engine) fn start_round(&self) {
         self.lane.flip();
         self.ready.start_round();
         if !self.cleanups.is_empty() {
@@ -37,7 +34,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(always)]
-    pub(super) fn next_in_round(&self) -> Option<Next> {
+    pub(in crate::engine) fn next_in_round(&self) -> Option<Next> {
         let lane_start = self.lane.start();
         let next_turn = self.ready.next_in_round(lane_start);
         let next = match next_turn.map_or(self.lane.flipped_at(), |(position, _)| position) {
@@ -62,7 +59,13 @@ impl<C: ?Sized> Engine<C> {
     ///
     /// With `may_flip`, the lane may run further rounds by itself while there are no turns.
     #[inline(always)]
-    pub(super) fn run(&self, next: Next, context: &mut C, budget: usize, may_flip: bool) -> usize {
+    pub(in crate::engine) fn run(
+        &self,
+        next: Next,
+        context: &mut C,
+        budget: usize,
+        may_flip: bool,
+    ) -> usize {
         match next {
             Next::Turns { source: Source::CoroutineTurns, lane_start } => {
                 self.resume_all::<false>(context, lane_start, budget)
@@ -87,7 +90,7 @@ impl<C: ?Sized> Engine<C> {
     /// Like `run`, with the `after_each` hook after each turn. A turn's name is at hand in its loop,
     /// so this takes half the instructions of going step by step. Panics must go to the handler.
     #[inline(never)]
-    pub(super) fn run_hooked_turns(
+    pub(in crate::engine) fn run_hooked_turns(
         &self,
         (lane_start, source): (u64, Source),
         context: &mut C,
@@ -120,35 +123,6 @@ impl<C: ?Sized> Engine<C> {
     ) -> usize {
         let run = AssertUnwindSafe(|| self.lane.run(context, until, budget, may_flip));
         panic::catch_unwind(run).unwrap_or_else(|payload| self.fail_in_lane(payload))
-    }
-
-    /// Gives the number of calls that the run began.
-    #[cold]
-    fn fail_in_lane(&self, payload: Box<dyn Any + Send>) -> usize {
-        // Without a note it was no call that panicked, but a waker or a cancelled call's destructor.
-        let Some(call) = self.lane.take_panicked() else { panic::resume_unwind(payload) };
-        let owner = self.lane.running.get().unwrap_or(Owner::ROOT);
-        let identity = Identity::call(call.name, call.origin, owner);
-        self.failures
-            .push(Failure::of_panic(identity.label(&self.scopes.get(owner).name), payload));
-        self.needs_flush.set(true);
-        self.lane.running.clear();
-        call.calls
-    }
-
-    /// Keeps the panic of a piece of work for the handler, or else in `panic`.
-    #[cold]
-    pub(super) fn fail(
-        &self,
-        payload: Box<dyn Any + Send>,
-        work: impl FnOnce() -> WorkLabel,
-        panic: &mut FirstPanic,
-    ) {
-        if self.failures.catches_panics() {
-            self.failures.push(Failure::of_panic(work(), payload));
-        } else {
-            panic.keep(payload);
-        }
     }
 
     #[inline(never)]
@@ -218,28 +192,6 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn after_call(
-        &self,
-        outcome: thread::Result<()>,
-        (name, origin): (fn() -> &'static str, Origin),
-        owner: Owner,
-        timer: Option<Shared<Timer>>,
-    ) -> bool {
-        // It is still marked as running, which has kept its scope in the tree.
-        let (scope, mut panic) = (self.scopes.get(owner), FirstPanic::default());
-        let result = outcome.map_err(|payload| {
-            let identity = Identity::call(Name::Type(name), origin, owner);
-            self.fail(payload, || identity.label(&scope.name), &mut panic);
-            WaitError::Panicked
-        });
-        if let Some(timer) = timer {
-            self.end_timer(timer, result, &scope, &mut panic);
-        }
-        panic.resume_always();
-        result.is_ok()
-    }
-
-    #[inline(never)]
     fn resume_all<const HOOKED: bool>(
         &self,
         context: &mut C,
@@ -304,57 +256,5 @@ impl<C: ?Sized> Engine<C> {
             return self.finish(coroutine, Ok(None));
         }
         true
-    }
-
-    /// Drops a coroutine that has returned or panicked, or that was cancelled while it ran.
-    #[inline(never)]
-    fn finish(
-        &self,
-        coroutine: Shared<Coroutine>,
-        output: thread::Result<Option<BoxedBody>>,
-    ) -> bool {
-        let (scope, mut panic) = (self.scopes.get(coroutine.owner()), FirstPanic::default());
-        if !coroutine.is_live() {
-            coroutine.notes.add(Note::IsExcused);
-        }
-        let body = self.take_body(&coroutine, &scope);
-        let label = || Identity::of_coroutine(&coroutine).label(&scope.name);
-        let has_panicked = output.is_err();
-        let mut note = |outcome: thread::Result<()>| {
-            outcome.map_err(|it| self.fail(it, label, &mut panic)).is_err()
-        };
-        let result = scope.while_dropping(|| {
-            let (mut result, unwanted) = match output {
-                Ok(None) => (Err(WaitError::Cancelled), None),
-                Ok(Some(output)) => {
-                    let notes = &coroutine.notes;
-                    notes.add(Note::HasReturned);
-                    if notes.has(Note::Reports) || !notes.has(Note::HasTask) {
-                        note(panic::catch_unwind(AssertUnwindSafe(|| {
-                            report_errors(&coroutine, &output, &scope, |it| self.failures.push(it));
-                        })));
-                    }
-                    (Ok(()), coroutine.keep_output(output))
-                }
-                Err(payload) => {
-                    note(Err(payload));
-                    (Err(WaitError::Panicked), None)
-                }
-            };
-            if note(panic::catch_unwind(AssertUnwindSafe(|| drop(body))))
-                && self.failures.catches_panics()
-            {
-                result = result.or(Err(WaitError::Panicked));
-            }
-            note(panic::catch_unwind(AssertUnwindSafe(|| drop(unwanted))));
-            result
-        });
-        self.end_coroutine(coroutine, result, &scope, &mut panic);
-        if has_panicked {
-            panic.resume_always()
-        } else {
-            panic.resume()
-        }
-        !self.failures.is_pending()
     }
 }

@@ -5,9 +5,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use super::run::Next;
-use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::diagnostics::{Profiler, WallClock};
+use crate::engine::state::Engine;
 use crate::ready::Identity;
 use crate::values::Key;
 

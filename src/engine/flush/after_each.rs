@@ -4,11 +4,11 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
-use super::state::Engine;
+use crate::engine::state::Engine;
 
 type Hook<C> = Box<dyn FnMut(&mut C)>;
 
-pub(super) struct AfterEach<C: ?Sized> {
+pub(in crate::engine) struct AfterEach<C: ?Sized> {
     /// Empty while it runs.
     hook: Cell<Option<Hook<C>>>,
     /// In place of `hook`. It has no state, so it can run inside itself.
@@ -27,18 +27,18 @@ impl<C: ?Sized> Default for AfterEach<C> {
 
 impl<C: ?Sized> AfterEach<C> {
     #[inline(always)]
-    pub(super) fn is_set(&self) -> bool {
+    pub(in crate::engine) fn is_set(&self) -> bool {
         self.is_set.get()
     }
 
-    pub(super) fn set(&self, hook: Option<Hook<C>>) {
+    pub(in crate::engine) fn set(&self, hook: Option<Hook<C>>) {
         self.is_set.set(hook.is_some());
         self.function.set(None);
         self.hook.set(hook);
     }
 
     #[inline]
-    pub(super) fn run(&self, context: &mut C) -> thread::Result<()> {
+    pub(in crate::engine) fn run(&self, context: &mut C) -> thread::Result<()> {
         match self.function.get() {
             Some(function) => panic::catch_unwind(AssertUnwindSafe(|| function(context))),
             None => self.run_closure(context),

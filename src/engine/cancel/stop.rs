@@ -3,9 +3,9 @@
 use std::collections::LinkedList;
 use std::iter;
 
-use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::coroutines::{Coroutine, CoroutineState};
+use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::scopes::{ScopeState, TaskWork, Victims};
 use crate::values::Key;
@@ -58,7 +58,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Stops the other coroutines that share `survivor`'s scope and name.
-    pub(super) fn stop_namesakes(
+    pub(in crate::engine) fn stop_namesakes(
         &self,
         survivor: &Shared<Coroutine>,
         scope: &ScopeState,

@@ -4,15 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::collections::LinkedList;
 use std::panic::{self, AssertUnwindSafe};
 
-use super::cancel::Cancel;
-use super::state::Engine;
+use super::Cancel;
 use crate::base::FirstPanic;
+use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::scopes::ScopeState;
 use crate::values::WorkLabel;
 
 #[derive(Default)]
-pub(super) struct ToClose {
+pub(in crate::engine) struct ToClose {
     /// Linked, so that adding one needs no large allocation.
     scopes: RefCell<LinkedList<Shared<ScopeState>>>,
     /// Spares the flush a borrow after each call.
@@ -21,11 +21,11 @@ pub(super) struct ToClose {
 
 impl ToClose {
     #[inline(always)]
-    pub(super) fn has_any(&self) -> bool {
+    pub(in crate::engine) fn has_any(&self) -> bool {
         self.has_any.get()
     }
 
-    pub(super) fn pop(&self) -> Option<Shared<ScopeState>> {
+    pub(in crate::engine) fn pop(&self) -> Option<Shared<ScopeState>> {
         let mut scopes = self.scopes.borrow_mut();
         self.has_any.set(scopes.len() > 1);
         scopes.pop_front()
@@ -44,7 +44,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// A flush calls this before it runs more work.
-    pub(super) fn close_waiting_scopes(&self) {
+    pub(in crate::engine) fn close_waiting_scopes(&self) {
         let mut panic = FirstPanic::default();
         while let Some(scope) = self.to_close.pop() {
             let close = AssertUnwindSafe(|| self.cancel_scope(&scope, Cancel::Drop));

@@ -3,11 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use super::state::Engine;
 use crate::diagnostics::{Moment, WallClock};
+use crate::engine::state::Engine;
 use crate::values::Config;
 
-pub(super) struct WallTime {
+pub(in crate::engine) struct WallTime {
     clock: RefCell<WallClock>,
     /// The reading that game time has followed to. `None` until the first `catch_up`.
     followed_to: Cell<Option<Moment>>,
@@ -16,7 +16,7 @@ pub(super) struct WallTime {
 }
 
 impl WallTime {
-    pub(super) fn new(config: &Config) -> Self {
+    pub(in crate::engine) fn new(config: &Config) -> Self {
         Self {
             clock: RefCell::new(WallClock::new(config.wall_clock.clone())),
             followed_to: Cell::new(None),
@@ -26,7 +26,7 @@ impl WallTime {
 
     /// Lets go of the clock, which stale handles must not keep. The flusher still has a clone, so
     /// no user code runs.
-    pub(super) fn stop(&self) {
+    pub(in crate::engine) fn stop(&self) {
         self.followed_to.set(None);
         self.clock.replace(WallClock::Missing);
     }
@@ -75,7 +75,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// The time until the next frame may begin. `None` if none is wanted, or allowed.
-    pub(super) fn time_to_frame(&self) -> Option<Duration> {
+    pub(in crate::engine) fn time_to_frame(&self) -> Option<Duration> {
         let frame = self.wall_time.frame.get();
         (self.waits_for_frame() && frame != Duration::MAX)
             .then(|| frame.saturating_sub(self.clock.time_since_frame()))

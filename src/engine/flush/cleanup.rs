@@ -5,9 +5,9 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
-use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::coroutines::Coroutine;
+use crate::engine::state::Engine;
 use crate::raw::{Origin, Shared};
 use crate::ready::{Identity, Undo, WaitingCleanup};
 use crate::scopes::ScopeState;
@@ -79,7 +79,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// A step of a flush.
     #[inline(never)]
-    pub(super) fn run_cleanup(&self, context: &mut C) {
+    pub(in crate::engine) fn run_cleanup(&self, context: &mut C) {
         let mut panic = FirstPanic::default();
         self.run_first_cleanup(context, false, |failure| match self.failures.catches_panics() {
             true => self.failures.push(failure),
@@ -105,7 +105,11 @@ impl<C: ?Sized> Engine<C> {
 
     /// Completes the result of a cancel of `top`.
     #[inline]
-    pub(super) fn count_cleanups(&self, top: &Shared<ScopeState>, cancelled: &mut Cancelled) {
+    pub(in crate::engine) fn count_cleanups(
+        &self,
+        top: &Shared<ScopeState>,
+        cancelled: &mut Cancelled,
+    ) {
         if !self.cleanups.is_empty() {
             // A guard that escaped may have been dropped after its scope left the tree.
             cancelled.cleanups = match top.is_gone() {
@@ -117,7 +121,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// The queue has been closed.
-    pub(super) fn drop_cleanups(&self, panic: &mut FirstPanic) {
+    pub(in crate::engine) fn drop_cleanups(&self, panic: &mut FirstPanic) {
         while let Some(WaitingCleanup { undo, scope, .. }) = self.cleanups.pop() {
             scope.cleanups.set(scope.cleanups.get() - 1);
             panic.catch(|| drop(undo));

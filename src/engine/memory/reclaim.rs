@@ -1,7 +1,7 @@
 //! Gives idle memory back.
 
-use super::state::{Engine, Kind};
 use crate::collections::Shrink;
+use crate::engine::state::{Engine, Kind};
 use crate::values::OutOfMemory;
 
 impl<C: ?Sized> Engine<C> {
@@ -24,7 +24,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Frees all that is idle, as far as that needs no allocation. It comes before any refusal.
     #[cold]
-    pub(super) fn reclaim(&self) {
+    pub(in crate::engine) fn reclaim(&self) {
         self.lane.release_drained();
         self.shrink_tables(Shrink::Idle { most: usize::MAX });
         self.budget.settle();
@@ -33,14 +33,14 @@ impl<C: ?Sized> Engine<C> {
     /// Hands memory to the pool once `ended` pieces of work are gone, as other threads cannot fetch
     /// it themselves.
     #[inline(always)]
-    pub(super) fn release_idle(&self, ended: usize) {
+    pub(in crate::engine) fn release_idle(&self, ended: usize) {
         self.lane.rest();
         self.release_blocks(ended);
     }
 
     /// Like `release_idle`, for work that lay outside the pages.
     #[inline]
-    pub(super) fn release_blocks(&self, ended: usize) {
+    pub(in crate::engine) fn release_blocks(&self, ended: usize) {
         if self.budget.room_for_idle() < self.clock.spare_sleep_bytes() as isize {
             self.trim(ended);
         }

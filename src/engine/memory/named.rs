@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::state::Engine;
+use crate::engine::state::Engine;
 use crate::raw::{Named, Origin};
 use crate::scopes::ScopeState;
 use crate::values::{Key, PushError};

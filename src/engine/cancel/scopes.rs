@@ -1,4 +1,4 @@
-//! Cancels scopes and tasks, in two steps: mark every victim, and then drop them one by one.
+//! Cancels scopes, in two steps: mark every victim, and then drop them one by one.
 //!
 //! Marking runs no user code, so it sees a queue at rest. Victims stay where they can be found until
 //! they are dropped, so a cancel from inside a destructor drops them too, unless it is nested deeply.
@@ -9,11 +9,11 @@
 use std::collections::LinkedList;
 use std::iter;
 
-use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::coroutines::{Coroutine, Timer};
+use crate::engine::state::Engine;
 use crate::raw::{Owner, Shared};
-use crate::scopes::{ScopeState, TaskWork, Victims};
+use crate::scopes::{ScopeState, Victims};
 use crate::slots::SlotState;
 use crate::time::WaitState;
 use crate::values::{Cancelled, Key};
@@ -66,7 +66,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    fn cancel_tree(
+    pub(super) fn cancel_tree(
         &self,
         top: &Shared<ScopeState>,
         how: Cancel,
@@ -172,7 +172,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Makes sure that it never runs again. False if it had been cancelled, or has ended.
     #[inline]
-    pub(super) fn mark_coroutine(&self, coroutine: &Coroutine) -> bool {
+    pub(in crate::engine) fn mark_coroutine(&self, coroutine: &Coroutine) -> bool {
         let is_live = coroutine.is_live();
         if is_live {
             self.ready.cancel(coroutine);
@@ -183,7 +183,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Drops marked work. If it `may_wait` and cancels are nested too deeply, it is left to a cancel
     /// further out, so that a long chain of owners ends on a flat stack.
-    pub(super) fn drop_in_turn(
+    pub(in crate::engine) fn drop_in_turn(
         &self,
         victims: impl Iterator<Item = Victims>,
         may_wait: bool,
@@ -237,68 +237,8 @@ impl<C: ?Sized> Engine<C> {
         }
     }
 
-    pub(super) fn drop_marked_calls(&self, owner: Owner, panic: &mut FirstPanic) {
+    pub(in crate::engine) fn drop_marked_calls(&self, owner: Owner, panic: &mut FirstPanic) {
         while panic.catch(|| self.lane.discard_cancelled(owner)) != Some(false) {}
-    }
-
-    #[inline]
-    fn drop_task(&self, work: &TaskWork, panic: &mut FirstPanic) {
-        match work {
-            TaskWork::Timer(timer) if timer.state.get() == WaitState::Cancelled => {
-                self.drop_timer(timer.clone(), panic);
-            }
-            TaskWork::Coroutine(coroutine) if coroutine.awaits_drop() => {
-                self.drop_coroutine(coroutine.clone(), panic);
-            }
-            _ => {}
-        }
-    }
-
-    /// False if the work has ended or begun, or only has yet to suspend.
-    #[inline]
-    pub(super) fn cancel_task(&self, work: &TaskWork, may_wait: bool) -> bool {
-        let is_marked = match work {
-            TaskWork::Timer(timer) => {
-                let is_marked = self.cancel_timer(timer);
-                // Its block may have been swept in an earlier life.
-                timer.ticket.set(0);
-                is_marked
-            }
-            TaskWork::Coroutine(it) => self.mark_coroutine(it) || it.awaits_drop(),
-        };
-        if is_marked {
-            let mut panic = FirstPanic::default();
-            if may_wait {
-                self.drop_in_turn([Victims::Task(work.clone())].into_iter(), true, &mut panic);
-            } else {
-                self.drop_task(work, &mut panic);
-            }
-            self.release_blocks(1);
-            panic.resume();
-        }
-        is_marked
-    }
-
-    /// Closes the queue, and drops all its work.
-    pub(super) fn shut_down(&self, panic: &mut FirstPanic) {
-        let hook = self.inbox.take_hook();
-        self.wall_time.stop();
-        self.cancel_tree(self.root(), Cancel::Drop, panic);
-        // Wakes may have come in before the coroutines were silenced.
-        self.collect_now();
-        for waker in self.clock.stop().filter_map(|sleep| sleep.waker.take()) {
-            panic.catch(|| waker.wake());
-        }
-        self.release_phases(panic);
-        self.drop_cleanups(panic);
-        while self.to_close.pop().is_some() {}
-        while let Some(failure) = self.failures.pop() {
-            panic.catch(|| drop(failure));
-        }
-        panic.catch(|| drop(hook));
-        self.shrink_to(0);
-        self.intake.link.get().and_then(|link| link.take());
-        self.inbox.pool().close();
     }
 }
 

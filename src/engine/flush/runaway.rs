@@ -1,6 +1,6 @@
 //! Runs the follow-up work of a flush, and names the culprits if that does not end.
 
-use super::flush::Flush;
+use super::rounds::Flush;
 use super::run::Next;
 use crate::coroutines::CoroutineState;
 use crate::diagnostics::{RunawayGuard, RunawayLimits, Watch};

@@ -4,10 +4,10 @@ use std::collections::LinkedList;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::state::Engine;
 use crate::base::FirstPanic;
 use crate::collections::Chain;
 use crate::coroutines::{Coroutine, DueSleeps, QueueClock, Timer};
+use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::ready::Work;
 use crate::scopes::ScopeState;
@@ -24,7 +24,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Lines up what is due once `begin` has begun a step, and said whether that is a frame too.
     #[inline(always)]
-    pub(super) fn step(&self, begin: impl FnOnce(&QueueClock) -> bool) {
+    pub(in crate::engine) fn step(&self, begin: impl FnOnce(&QueueClock) -> bool) {
         let mut panic = FirstPanic::default();
         self.expect_flush();
         if self.cancels.is_nested() {
@@ -57,7 +57,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline]
-    pub(super) fn waits_for_frame(&self) -> bool {
+    pub(in crate::engine) fn waits_for_frame(&self) -> bool {
         self.lane.has_next_frame_calls()
             || self.slots.has_next_frame_calls()
             || self.ready.has_frame_waiters()
@@ -103,7 +103,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Lines a coroutine that has just resumed up again, if more of its sleeps are due.
-    pub(super) fn release_sleeps(
+    pub(in crate::engine) fn release_sleeps(
         &self,
         coroutine: &Shared<Coroutine>,
         sleeps: &DueSleeps,
@@ -120,23 +120,17 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// `timer` waits in `scope`.
-    pub(super) fn move_timer(&self, timer: &Shared<Timer>, scope: &ScopeState, delay: Duration) {
+    pub(in crate::engine) fn move_timer(
+        &self,
+        timer: &Shared<Timer>,
+        scope: &ScopeState,
+        delay: Duration,
+    ) {
         if timer.state.get() == WaitState::Ready {
             self.ready.remove(timer.ticket.get());
         }
         scope.time.move_timer(timer, delay);
         self.note_local_work();
-    }
-
-    pub(crate) fn next_deadline(&self) -> Option<Duration> {
-        if !self.is_empty() {
-            return Some(Duration::ZERO);
-        }
-        self.update_time();
-        match self.time_to_frame() {
-            Some(Duration::ZERO) => Some(Duration::ZERO),
-            frame => frame.into_iter().chain(self.clock.next_deadline()).min(),
-        }
     }
 
     pub(crate) fn now(&self, scope: &ScopeState) -> Duration {

@@ -1,12 +1,12 @@
-//! Takes work out of the stores, to run it or to drop it, and closed scopes out of the tree.
+//! Takes work out of the stores, to run it or to drop it.
 //!
 //! Work gives up its share of the limit first, so that its own code can use that.
 
 use std::task::Waker;
 
-use super::state::{Engine, Kind};
 use crate::base::FirstPanic;
 use crate::coroutines::{BoxedBody, Coroutine, Timer};
+use crate::engine::state::{Engine, Kind};
 use crate::raw::{Shared, StoredCall};
 use crate::scopes::{ScopeState, TaskWork};
 use crate::slots::Slot;
@@ -16,7 +16,7 @@ use crate::values::WaitError;
 impl<C: ?Sized> Engine<C> {
     /// Undoes an `admit` that took no block.
     #[inline]
-    pub(super) fn release_heap(&self, bytes: usize) {
+    pub(in crate::engine) fn release_heap(&self, bytes: usize) {
         self.budget.stop_using(bytes);
         self.budget.refund(bytes);
         self.budget.tell_producers();
@@ -32,7 +32,11 @@ impl<C: ?Sized> Engine<C> {
 
     /// `slot` is in no queue, and has freed its key.
     #[inline(always)]
-    pub(super) fn take_slot(&self, slot: Shared<Slot>, scope: &ScopeState) -> StoredCall<C> {
+    pub(in crate::engine) fn take_slot(
+        &self,
+        slot: Shared<Slot>,
+        scope: &ScopeState,
+    ) -> StoredCall<C> {
         self.release(Kind::Keyed, slot.call.heap_bytes() + slot.key.heap_bytes());
         scope.slots.remove(&slot);
         self.slots.remove(slot)
@@ -40,7 +44,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Makes sure that a timer never runs. False if it has begun or ended.
     #[inline]
-    pub(super) fn cancel_timer(&self, timer: &Timer) -> bool {
+    pub(in crate::engine) fn cancel_timer(&self, timer: &Timer) -> bool {
         if timer.state.get() == WaitState::Ready {
             self.ready.remove(timer.ticket.get());
         }
@@ -50,7 +54,11 @@ impl<C: ?Sized> Engine<C> {
     /// `timer` is in no queue. Says whether it has a task, and then needs `end_timer` once its call
     /// is over. Otherwise it is spare, and the caller must only take its call and drop it.
     #[inline(always)]
-    pub(super) fn remove_timer(&self, timer: &mut Shared<Timer>, scope: &ScopeState) -> bool {
+    pub(in crate::engine) fn remove_timer(
+        &self,
+        timer: &mut Shared<Timer>,
+        scope: &ScopeState,
+    ) -> bool {
         self.timers.remove(timer, &scope.time);
         self.release(Kind::Timer, timer.call().heap_bytes());
         let has_task = timer.get_mut().is_none();
@@ -63,7 +71,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline]
-    pub(super) fn end_timer(
+    pub(in crate::engine) fn end_timer(
         &self,
         timer: Shared<Timer>,
         result: Result<(), WaitError>,
@@ -77,7 +85,11 @@ impl<C: ?Sized> Engine<C> {
 
     /// `coroutine` is not being polled. It needs `end_coroutine` once its body has been dropped.
     #[inline(always)]
-    pub(super) fn take_body(&self, coroutine: &Coroutine, scope: &ScopeState) -> BoxedBody {
+    pub(in crate::engine) fn take_body(
+        &self,
+        coroutine: &Coroutine,
+        scope: &ScopeState,
+    ) -> BoxedBody {
         let is_live = coroutine.is_live();
         if is_live {
             self.ready.cancel(coroutine);
@@ -91,7 +103,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(always)]
-    pub(super) fn end_coroutine(
+    pub(in crate::engine) fn end_coroutine(
         &self,
         coroutine: Shared<Coroutine>,
         result: Result<(), WaitError>,
@@ -110,7 +122,7 @@ impl<C: ?Sized> Engine<C> {
     /// Keeps the block of work that has ended, if this is the last pointer to it and the limit has
     /// room. The caller drops `work` before it does anything else.
     #[inline(always)]
-    pub(super) fn recycle(&self, work: &mut TaskWork) {
+    pub(in crate::engine) fn recycle(&self, work: &mut TaskWork) {
         let may_keep =
             |kind: Kind| !self.root().is_closed() && self.budget.charge_spare(kind.block_bytes());
         match work {
@@ -131,7 +143,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// Drops a timer that has been cancelled.
     #[inline]
-    pub(super) fn drop_timer(&self, mut timer: Shared<Timer>, panic: &mut FirstPanic) {
+    pub(in crate::engine) fn drop_timer(&self, mut timer: Shared<Timer>, panic: &mut FirstPanic) {
         let scope = self.scopes.get(timer.owner);
         let has_task = self.remove_timer(&mut timer, &scope);
         let (call, timer) = (self.timers.take_call(&timer), has_task.then_some(timer));
@@ -143,13 +155,17 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Drops a coroutine that has been cancelled, and is not being polled.
-    pub(super) fn drop_coroutine(&self, coroutine: Shared<Coroutine>, panic: &mut FirstPanic) {
+    pub(in crate::engine) fn drop_coroutine(
+        &self,
+        coroutine: Shared<Coroutine>,
+        panic: &mut FirstPanic,
+    ) {
         let scope = self.scopes.get(coroutine.owner());
         self.drop_coroutine_of(&scope, coroutine, panic);
     }
 
     #[inline(always)]
-    pub(super) fn drop_coroutine_of(
+    pub(in crate::engine) fn drop_coroutine_of(
         &self,
         scope: &Shared<ScopeState>,
         coroutine: Shared<Coroutine>,
@@ -158,49 +174,6 @@ impl<C: ?Sized> Engine<C> {
         let body = self.take_body(&coroutine, scope);
         scope.while_dropping(|| panic.catch(|| drop(body)));
         self.end_coroutine(coroutine, Err(WaitError::Cancelled), scope, panic);
-    }
-
-    /// Takes a closed scope out of the tree once nothing of it is left, and then its closed parents.
-    #[inline(always)]
-    pub(super) fn retire(&self, scope: &Shared<ScopeState>) {
-        if scope.is_lingering() {
-            self.retire_closed(scope.clone());
-        }
-    }
-
-    /// Like `retire`, for a closed scope that is known to have no calls in pages.
-    #[inline(always)]
-    pub(super) fn retire_leaf(&self, scope: &Shared<ScopeState>) {
-        if scope.is_spent() && self.lane.running.get() != Some(scope.owner) {
-            self.retire(&self.scopes.remove(scope));
-        } else {
-            self.retire(scope);
-        }
-    }
-
-    #[inline(never)]
-    fn retire_closed(&self, mut scope: Shared<ScopeState>) {
-        while scope.is_spent() && !self.lane.has_calls_of(scope.owner) {
-            if self.lane.running.get() != Some(scope.owner) {
-                scope = self.scopes.remove(&scope);
-                continue;
-            }
-            // Only the long way through a flush retires a lingering scope.
-            self.needs_flush.set(true);
-            // Only one call runs at a time, so that of an earlier lingering scope has returned.
-            match self.cancels.swap_lingering(Some(scope.clone())) {
-                Some(earlier) if !earlier.is(&scope) => scope = earlier,
-                _ => return,
-            }
-        }
-    }
-
-    /// Call it when no work is running.
-    #[inline]
-    pub(super) fn retire_lingering(&self) {
-        if let Some(scope) = self.cancels.swap_lingering(None) {
-            self.retire_closed(scope);
-        }
     }
 }
 

@@ -1,0 +1,22 @@
+//! Ends work and scopes.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `end` | Takes work out of the stores |
+//! | `retire` | Takes closed scopes out of the tree |
+//! | `task` | Cancels one timer or coroutine |
+//! | `stop` | Cancels coroutines by name |
+//! | `scopes` | Cancels all the work of a scope |
+//! | `close_soon` | Closes scopes between two pieces of work |
+//! | `shutdown` | Ends a queue that has been dropped |
+
+mod close_soon;
+mod end;
+mod retire;
+mod scopes;
+mod shutdown;
+mod stop;
+mod task;
+
+pub(super) use close_soon::ToClose;
+pub(crate) use scopes::Cancel;

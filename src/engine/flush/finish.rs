@@ -1,0 +1,118 @@
+//! Ends work that has run, and deals with its panic.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::thread;
+
+use crate::base::FirstPanic;
+use crate::coroutines::{BoxedBody, Coroutine, Note, Timer};
+use crate::engine::state::Engine;
+use crate::engine::task::report_errors;
+use crate::raw::{Name, Origin, Owner, Shared};
+use crate::ready::Identity;
+use crate::values::{Failure, WaitError, WorkLabel};
+
+impl<C: ?Sized> Engine<C> {
+    /// Drops a coroutine that has returned or panicked, or that was cancelled while it ran.
+    #[inline(never)]
+    pub(super) fn finish(
+        &self,
+        coroutine: Shared<Coroutine>,
+        output: thread::Result<Option<BoxedBody>>,
+    ) -> bool {
+        let (scope, mut panic) = (self.scopes.get(coroutine.owner()), FirstPanic::default());
+        if !coroutine.is_live() {
+            coroutine.notes.add(Note::IsExcused);
+        }
+        let body = self.take_body(&coroutine, &scope);
+        let label = || Identity::of_coroutine(&coroutine).label(&scope.name);
+        let has_panicked = output.is_err();
+        let mut note = |outcome: thread::Result<()>| {
+            outcome.map_err(|it| self.fail(it, label, &mut panic)).is_err()
+        };
+        let result = scope.while_dropping(|| {
+            let (mut result, unwanted) = match output {
+                Ok(None) => (Err(WaitError::Cancelled), None),
+                Ok(Some(output)) => {
+                    let notes = &coroutine.notes;
+                    notes.add(Note::HasReturned);
+                    if notes.has(Note::Reports) || !notes.has(Note::HasTask) {
+                        note(panic::catch_unwind(AssertUnwindSafe(|| {
+                            report_errors(&coroutine, &output, &scope, |it| self.failures.push(it));
+                        })));
+                    }
+                    (Ok(()), coroutine.keep_output(output))
+                }
+                Err(payload) => {
+                    note(Err(payload));
+                    (Err(WaitError::Panicked), None)
+                }
+            };
+            if note(panic::catch_unwind(AssertUnwindSafe(|| drop(body))))
+                && self.failures.catches_panics()
+            {
+                result = result.or(Err(WaitError::Panicked));
+            }
+            note(panic::catch_unwind(AssertUnwindSafe(|| drop(unwanted))));
+            result
+        });
+        self.end_coroutine(coroutine, result, &scope, &mut panic);
+        if has_panicked {
+            panic.resume_always()
+        } else {
+            panic.resume()
+        }
+        !self.failures.is_pending()
+    }
+
+    #[inline(never)]
+    pub(super) fn after_call(
+        &self,
+        outcome: thread::Result<()>,
+        (name, origin): (fn() -> &'static str, Origin),
+        owner: Owner,
+        timer: Option<Shared<Timer>>,
+    ) -> bool {
+        // It is still marked as running, which has kept its scope in the tree.
+        let (scope, mut panic) = (self.scopes.get(owner), FirstPanic::default());
+        let result = outcome.map_err(|payload| {
+            let identity = Identity::call(Name::Type(name), origin, owner);
+            self.fail(payload, || identity.label(&scope.name), &mut panic);
+            WaitError::Panicked
+        });
+        if let Some(timer) = timer {
+            self.end_timer(timer, result, &scope, &mut panic);
+        }
+        panic.resume_always();
+        result.is_ok()
+    }
+
+    /// Keeps the panic of a piece of work for the handler, or else in `panic`.
+    #[cold]
+    pub(in crate::engine) fn fail(
+        &self,
+        payload: Box<dyn Any + Send>,
+        work: impl FnOnce() -> WorkLabel,
+        panic: &mut FirstPanic,
+    ) {
+        if self.failures.catches_panics() {
+            self.failures.push(Failure::of_panic(work(), payload));
+        } else {
+            panic.keep(payload);
+        }
+    }
+
+    /// Gives the number of calls that the run began.
+    #[cold]
+    pub(super) fn fail_in_lane(&self, payload: Box<dyn Any + Send>) -> usize {
+        // Without a note it was no call that panicked, but a waker or a cancelled call's destructor.
+        let Some(call) = self.lane.take_panicked() else { panic::resume_unwind(payload) };
+        let owner = self.lane.running.get().unwrap_or(Owner::ROOT);
+        let identity = Identity::call(call.name, call.origin, owner);
+        self.failures
+            .push(Failure::of_panic(identity.label(&self.scopes.get(owner).name), payload));
+        self.needs_flush.set(true);
+        self.lane.running.clear();
+        call.calls
+    }
+}
