@@ -6,6 +6,7 @@ use super::deferrer::Deferrer;
 use super::task::Task;
 use super::waits::{Interval, NextFrame, Sleep, Timeout, YieldNow};
 use crate::coroutines::{Coroutine, FrameWait, Grid, TimeWait};
+use crate::engine::Standing;
 use crate::raw::{Origin, Shared};
 use crate::time::{deadline_after, to_duration};
 use crate::values::{Key, Outcome, PushError, WaitError};
@@ -114,8 +115,8 @@ impl<C: ?Sized> Co<C> {
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Self { deferrer: self.deferrer.clone(), coroutine };
         let label = (&name.into(), Origin::caller());
-        let task = self.engine.spawn(self.state(), label, false, co, &mut Some(start))?;
-        Ok(Task::new(task.child_of(&self.coroutine)))
+        let standing = Standing::ChildOf(&self.coroutine);
+        self.engine.spawn(self.state(), label, standing, co, &mut Some(start)).map(Task::new)
     }
 
     /// Waits for the first frame that begins after this call while its scope is not paused.

@@ -6,7 +6,7 @@ use super::co::Co;
 use super::scope::Scope;
 use super::sender::Sender;
 use super::task::Task;
-use crate::engine::Engine;
+use crate::engine::{Engine, Standing};
 use crate::raw::{Named, Origin, Shared};
 use crate::scopes::ScopeState;
 use crate::time::to_duration;
@@ -262,7 +262,7 @@ impl<C: ?Sized> Deferrer<C> {
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Co { deferrer: self.clone(), coroutine };
         let label = (&name.into(), Origin::caller());
-        self.engine.spawn(self.state(), label, false, co, &mut Some(start)).map(Task::new)
+        self.engine.spawn(self.state(), label, Standing::Alone, co, &mut Some(start)).map(Task::new)
     }
 
     /// Like [`spawn`](Self::spawn), and stops the other coroutines of that name in this very scope.
@@ -306,7 +306,9 @@ impl<C: ?Sized> Deferrer<C> {
     ) -> Result<Task<Fut::Output>, PushError> {
         let co = |coroutine| Co { deferrer: self.clone(), coroutine };
         let label = (&name.into(), Origin::caller());
-        self.engine.spawn(self.state(), label, true, co, &mut Some(start)).map(Task::new)
+        self.engine
+            .spawn(self.state(), label, Standing::Replaces, co, &mut Some(start))
+            .map(Task::new)
     }
 
     /// Cancels the coroutines of that name in this scope and its descendants, and counts them.

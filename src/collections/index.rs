@@ -78,6 +78,10 @@ impl<V> Index<V> {
         &mut self.slots[slot].as_mut().expect("`find` gave this slot").1
     }
 
+    pub(crate) fn hash_at(&self, slot: usize) -> NonZeroU32 {
+        self.slots[slot].as_ref().expect("`find` gave this slot").0
+    }
+
     /// It must have room.
     #[inline(always)]
     pub(crate) fn insert(&mut self, hash: NonZeroU32, value: V) {

@@ -150,10 +150,15 @@ impl<T: Ticketed> Turns<T> {
         self.round_end = self.back;
     }
 
+    #[inline(always)]
+    pub(crate) fn is_round_over(&self) -> bool {
+        self.front >= self.round_end
+    }
+
     /// The front, if it belongs to the current round.
     #[inline(always)]
     pub(crate) fn next_in_round(&self) -> Option<&T> {
-        if self.front < self.round_end { self.ahead(0) } else { None }
+        if self.is_round_over() { None } else { self.ahead(0) }
     }
 
     /// The item that lies `places` behind the front.

@@ -27,6 +27,7 @@ use std::{mem, thread};
 
 use super::body::{Body, BoxedBody};
 use super::due_sleeps::DueSleeps;
+use super::families::Kin;
 use super::notes::{Note, Notes};
 use crate::collections::{InScope, Link, Linked};
 use crate::inbox::WakeHandle;
@@ -94,6 +95,7 @@ pub(crate) struct Coroutine {
     time: Option<Rc<ScopeTime>>,
     in_scope: Link<Self>,
     requests: Cell<Option<Box<Requests>>>,
+    pub(super) kin: Kin,
     id: CoroutineId,
     /// Set once it can be found by its name.
     pub(crate) name_hash: Cell<Option<NonZeroU32>>,
@@ -118,6 +120,7 @@ impl Coroutine {
             time: None,
             in_scope: Link::default(),
             requests: Cell::new(None),
+            kin: Kin::new(),
             id: CoroutineId(0),
             name_hash: Cell::new(None),
             name: Key::EMPTY,
@@ -271,7 +274,7 @@ impl Coroutine {
             Err(_) => EndedCancelled,
         };
         self.change(self.state() == Ending, ended);
-        self.with_requests(|requests| requests.waiter.take())
+        self.take_waiter()
     }
 }
 
@@ -301,7 +304,7 @@ impl Coroutine {
 
     /// Whether `waker` is the one it is being polled with, rather than a combinator's.
     #[inline(always)]
-    pub(super) fn is_polled_with(&self, waker: &Waker) -> bool {
+    pub(crate) fn is_polled_with(&self, waker: &Waker) -> bool {
         self.is_polled() && self.wake.waker().will_wake(waker)
     }
 
@@ -409,6 +412,12 @@ impl Coroutine {
         self.request(|requests| requests.waiter.replace(waker))
     }
 
+    /// Gives the waker, for the same reason.
+    #[inline(always)]
+    pub(crate) fn take_waiter(&self) -> Option<Waker> {
+        self.with_requests(|requests| requests.waiter.take())
+    }
+
     /// Whether what it drops now is dropped because it was cancelled or has panicked.
     pub(crate) fn is_cut_short(&self) -> bool {
         if self.is_polled() {
@@ -437,9 +446,10 @@ impl Coroutine {
     pub(crate) fn forget_task(&self) {
         #[inline(never)]
         fn drop_leftovers(this: &Coroutine) {
-            drop((this.with_requests(|requests| requests.waiter.take()), this.take_output()));
+            drop((this.take_waiter(), this.take_output()));
         }
         self.notes.remove(Note::HasTask);
+        self.notes.remove(Note::WakesParent);
         if !self.is_live() || self.with_requests(|_| Some(())).is_some() {
             drop_leftovers(self);
         }

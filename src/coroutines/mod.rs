@@ -3,16 +3,21 @@
 mod body;
 mod coroutine;
 mod due_sleeps;
+mod families;
+mod ids;
 mod names;
 mod notes;
 mod phases;
 mod store;
+mod waiter;
 mod waits;
 
 pub(crate) use body::{Body, BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
 pub(crate) use coroutine::{Coroutine, CoroutineId, CoroutineState, QueueClock, ScopeTime, Timer};
 pub(crate) use due_sleeps::DueSleeps;
+pub(crate) use families::Families;
 pub(crate) use notes::{Note, Notes};
-pub(crate) use phases::{Phase, PhaseWait, Phases, Waiter};
+pub(crate) use phases::{Phase, PhaseWait, Phases};
 pub(crate) use store::{Coroutines, ScopeTree};
+pub(crate) use waiter::Waiter;
 pub(crate) use waits::{FrameWait, Grid, TimeWait};

@@ -1,4 +1,4 @@
-//! Finds coroutines by id, and by name and scope.
+//! Finds coroutines by name and scope.
 //!
 //! The coroutines of one name form a ring, in which those of one scope lie together, oldest first.
 //! Such a *group* has one entry in the index. One group of each name is its *head*, and is filed
@@ -12,19 +12,14 @@ use std::cell::{Cell, RefCell};
 use std::iter;
 use std::num::NonZeroU32;
 
-use crate::collections::{Arena, Index, Table};
+use super::ids::Ids;
+use crate::collections::{Index, Table};
 use crate::coroutines::{Coroutine, CoroutineId};
 use crate::raw::{Owner, Shared};
 use crate::values::Key;
 
 /// A name, and its hash.
 pub(crate) type Hashed<'a> = (&'a Key, NonZeroU32);
-
-struct NameRow {
-    coroutine: Shared<Coroutine>,
-    prev: u32,
-    next: u32,
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Group {
@@ -35,7 +30,7 @@ pub(super) struct Group {
 
 #[derive(Default)]
 pub(super) struct Names {
-    rows: RefCell<Arena<NameRow>>,
+    rows: RefCell<Ids>,
     groups: RefCell<Index<Group>>,
     /// Means nothing while the index has no bookings.
     newest_unfiled: Cell<u32>,
@@ -59,14 +54,13 @@ struct Found {
 }
 
 #[inline(always)]
-fn find(
-    rows: &Arena<NameRow>,
-    groups: &Index<Group>,
-    owner: Owner,
-    (name, hash): Hashed<'_>,
-) -> Found {
+fn find(rows: &Ids, groups: &Index<Group>, owner: Owner, (name, hash): Hashed<'_>) -> Found {
     let member = |group: &Group| &rows[group.newest].coroutine;
-    let head = groups.find(hash, |group| member(group).name() == name);
+    let head = groups.find(
+        hash,
+        #[inline(always)]
+        |group| member(group).name() == name,
+    );
     let group = head.and_then(|head| {
         if member(groups.get(head)).owner() == owner {
             return Some(head);
@@ -78,45 +72,49 @@ fn find(
     Found { head, group }
 }
 
-/// Puts row `id` in the ring behind `prev`, and gives the `prev` and `next` that it must get.
+/// The place of a filed coroutine's group. Nearly always, it or the next in its ring is the group's
+/// newest, and then no name is compared. That takes a fifth off a `restart`.
 #[inline(always)]
-fn link(rows: &mut Arena<NameRow>, id: u32, prev: Option<u32>) -> (u32, u32) {
-    let Some(prev) = prev else { return (id, id) };
-    let next = std::mem::replace(&mut rows[prev].next, id);
-    rows[next].prev = id;
-    (prev, next)
-}
-
-#[inline(always)]
-fn close_gap(rows: &mut Arena<NameRow>, prev: u32, next: u32) {
-    (rows[prev].next, rows[next].prev) = (next, prev);
+fn place_of(rows: &Ids, groups: &Index<Group>, coroutine: &Coroutine, hash: NonZeroU32) -> usize {
+    #[inline(never)]
+    fn by_name(
+        rows: &Ids,
+        groups: &Index<Group>,
+        coroutine: &Coroutine,
+        hash: NonZeroU32,
+    ) -> usize {
+        let found = find(rows, groups, coroutine.owner(), (coroutine.name(), hash));
+        found.group.expect("it is in a group")
+    }
+    let (id, owner) = (coroutine.id().0, coroutine.owner());
+    let is_own = |group: &Group| {
+        group.newest == id
+            || group.newest == rows[id].next && rows[group.newest].coroutine.owner() == owner
+    };
+    let place = groups.find(hash, is_own).or_else(|| groups.find(hash_in(owner, hash), is_own));
+    place.unwrap_or_else(|| by_name(rows, groups, coroutine, hash))
 }
 
 #[inline(never)]
 fn leave_group(
-    rows: &Arena<NameRow>,
+    rows: &Ids,
     groups: &mut Index<Group>,
     (coroutine, hash): (&Coroutine, NonZeroU32),
     is_counted: bool,
 ) {
-    let (id, owner, name) = (coroutine.id().0, coroutine.owner(), (coroutine.name(), hash));
-    let Found { head: Some(head), group: Some(place) } = find(rows, groups, owner, name) else {
-        unreachable!("it is in a group");
-    };
+    let (id, place) = (coroutine.id().0, place_of(rows, groups, coroutine, hash));
     let group = groups.get_mut(place);
     group.live -= u32::from(is_counted);
     if group.newest != id {
         return;
     }
     let prev = rows[id].prev;
-    let neighbour = (prev != id).then(|| rows[prev].coroutine.owner());
-    match neighbour {
-        Some(neighbour) if neighbour == owner => group.newest = prev,
-        // The group is empty, and another takes over as the head.
-        Some(neighbour) if place == head => {
-            let heir =
-                find(rows, groups, neighbour, name).group.expect("a neighbour is in a group");
-            *groups.get_mut(head) = *groups.get(heir);
+    match (prev != id).then(|| &rows[prev].coroutine) {
+        Some(neighbour) if neighbour.owner() == coroutine.owner() => group.newest = prev,
+        // The head is empty, and another group takes over.
+        Some(neighbour) if groups.hash_at(place) == hash => {
+            let heir = place_of(rows, groups, neighbour, hash);
+            *groups.get_mut(place) = *groups.get(heir);
             groups.remove(heir);
         }
         _ => _ = groups.remove(place),
@@ -156,8 +154,7 @@ impl Names {
     pub(super) fn insert(&self, coroutine: Shared<Coroutine>) {
         let (rows, groups) = (&mut *self.rows.borrow_mut(), &mut *self.groups.borrow_mut());
         let newest = self.newest_unfiled.replace(coroutine.id().0);
-        let (prev, next) = link(rows, coroutine.id().0, (groups.booked > 0).then_some(newest));
-        rows.insert(NameRow { coroutine, prev, next });
+        rows.add_row(coroutine, (groups.booked > 0).then_some(newest));
         groups.booked += 1;
     }
 
@@ -165,15 +162,13 @@ impl Names {
     pub(super) fn file_oldest(&self) -> (Shared<Coroutine>, NonZeroU32) {
         let (rows, groups) = (&mut *self.rows.borrow_mut(), &mut *self.groups.borrow_mut());
         let id = rows[self.newest_unfiled.get()].next;
-        close_gap(rows, self.newest_unfiled.get(), rows[id].next);
         groups.booked -= 1;
         let coroutine = rows[id].coroutine.clone();
         let (owner, hash, live) =
             (coroutine.owner(), hash_name(coroutine.name()), coroutine.is_live().into());
         coroutine.name_hash.set(Some(hash));
         let Found { head, group } = find(rows, groups, owner, (coroutine.name(), hash));
-        (rows[id].prev, rows[id].next) =
-            link(rows, id, group.or(head).map(|place| groups.get(place).newest));
+        rows.move_row(id, group.or(head).map(|place| groups.get(place).newest));
         match group.map(|place| groups.get_mut(place)) {
             Some(group) => *group = Group { newest: id, live: group.live + live },
             None if head.is_some() => {
@@ -187,8 +182,8 @@ impl Names {
     /// Notes that a live coroutine, which is filed under `hash`, has been cancelled.
     pub(super) fn note_cancelled(&self, coroutine: &Coroutine, hash: NonZeroU32) {
         let (rows, groups) = (&*self.rows.borrow(), &mut *self.groups.borrow_mut());
-        let found = find(rows, groups, coroutine.owner(), (coroutine.name(), hash));
-        groups.get_mut(found.group.expect("it is in a group")).live -= 1;
+        let place = place_of(rows, groups, coroutine, hash);
+        groups.get_mut(place).live -= 1;
     }
 
     /// `is_counted` says that it has not been noted as cancelled.
@@ -198,17 +193,24 @@ impl Names {
         let id = coroutine.id().0;
         if let Some(hash) = coroutine.name_hash.get() {
             leave_group(rows, groups, (coroutine, hash), is_counted);
+            rows.remove_row(id);
         } else {
             groups.booked -= 1;
+            let prev = rows.remove_row(id);
             if self.newest_unfiled.get() == id {
-                self.newest_unfiled.set(rows[id].prev);
+                self.newest_unfiled.set(prev);
             }
         }
-        let NameRow { coroutine, prev, next } = rows.remove(id);
-        coroutine.drop_extra();
-        if prev != id {
-            close_gap(rows, prev, next);
-        }
+    }
+
+    /// The group of a filed coroutine. `None` if it has no other member, which the ring shows.
+    #[inline]
+    pub(super) fn group_beside(&self, coroutine: &Coroutine) -> Option<Group> {
+        let (rows, groups, id) = (self.rows.borrow(), self.groups.borrow(), coroutine.id().0);
+        let is_member = |it| it != id && rows[it].coroutine.owner() == coroutine.owner();
+        let hash = coroutine.name_hash.get().expect("it is filed");
+        (is_member(rows[id].prev) || is_member(rows[id].next))
+            .then(|| *groups.get(place_of(&rows, &groups, coroutine, hash)))
     }
 
     pub(super) fn group(&self, owner: Owner, name: Hashed<'_>) -> Option<Group> {

@@ -14,6 +14,8 @@ pub(crate) enum Note {
     HasReturned = 16,
     /// It is a child, and its parent has polled its task.
     IsAwaited = 32,
+    /// Its parent is the one who awaits its task, and does so directly.
+    WakesParent = 64,
 }
 
 #[derive(Default)]

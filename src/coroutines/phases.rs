@@ -7,6 +7,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::coroutine::Coroutine;
+use super::waiter::Waiter;
 use crate::collections::{InLine, Link, Linked, List};
 use crate::raw::Shared;
 use crate::values::Key;
@@ -85,13 +86,6 @@ pub(crate) struct Phase {
     lines: [List<PhasePlace, InLine>; 2],
     spares: List<PhasePlace, InLine>,
     spare_count: Cell<usize>,
-}
-
-/// Who is woken when a phase begins.
-pub(crate) enum Waiter {
-    /// It awaits its own future directly, which needs no waker.
-    Coroutine(Shared<Coroutine>),
-    Waker(Waker),
 }
 
 #[derive(Default)]

@@ -251,16 +251,16 @@ impl<C: ?Sized> Coroutines<C> {
         });
     }
 
-    /// The coroutines that share this one's scope and name, newest first. It is among them.
+    /// The coroutines that share this one's scope and name, newest first. It is among them. `None` if
+    /// it is the only one.
+    #[inline]
     pub(crate) fn namesakes(
         &self,
         (of, only_live): (&Coroutine, bool),
         scopes: &impl ScopeTree,
-    ) -> impl Iterator<Item = Shared<Coroutine>> {
+    ) -> Option<impl Iterator<Item = Shared<Coroutine>>> {
         self.file_all(scopes);
-        let group =
-            of.name_hash.get().and_then(|hash| self.names.group(of.owner(), (of.name(), hash)));
-        self.members(group.expect("it has not ended"), only_live)
+        Some(self.members(self.names.group_beside(of)?, only_live))
     }
 
     /// With `only_live`, it does not look at the cancelled ones that are older than all the others.

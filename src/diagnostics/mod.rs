@@ -1,8 +1,7 @@
-//! Finds out what is wrong: what failed, what is slow, and what keeps a flush from ending.
+//! Finds out what is wrong: what is slow, and what keeps a flush from ending.
 //!
 //! All of it copies the names that it keeps, so it outlives the library of the work that it names.
 
-mod failures;
 mod guard;
 mod profiler;
 mod tally;
@@ -10,7 +9,6 @@ mod trace;
 mod wall_clock;
 mod watch;
 
-pub(crate) use failures::Failures;
 pub(crate) use guard::{RunawayGuard, RunawayLimits};
 pub(crate) use profiler::Profiler;
 pub(crate) use tally::Tally;

@@ -149,8 +149,7 @@ impl<C: ?Sized> Engine<C> {
         });
         let seat = Some(audience.join(connection.clone()));
         coroutine.set_body(Box::new(Connected { seat, connection }));
-        let task = TaskHandle::new(scope, TaskWork::Coroutine(coroutine));
-        self.note_local_work();
-        Ok(task)
+        self.announce(&coroutine, scope, false);
+        Ok(TaskHandle::new(scope, TaskWork::Coroutine(coroutine), None))
     }
 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use super::state::Engine;
+use super::state::{Engine, Inspect};
 use crate::coroutines::Timer;
 use crate::raw::Shared;
 use crate::scopes::{TaskHost, TaskWork};
@@ -15,15 +15,14 @@ impl<C: ?Sized> Engine<C> {
         Rc::new_cyclic(|host: &Weak<Self>| Self::with_host(config, host.clone()))
     }
 
-    pub(crate) fn set_inspect(&self, inspect: fn(&dyn Any) -> Option<Box<dyn Any + Send + Sync>>) {
-        self.failures.inspect.set(Some(inspect));
+    pub(crate) fn set_inspect(&self, inspect: Inspect) {
+        self.inspect.set(Some(inspect));
     }
 
     /// Keeps a failure that may come from outside a flush.
     pub(super) fn report_failure(&self, failure: Failure) {
         if !self.root().is_closed() {
-            self.failures.push(failure);
-            self.needs_flush.set(true);
+            self.agenda.push_failure(failure);
             self.note_local_work();
         }
     }
@@ -53,6 +52,6 @@ impl<C: ?Sized> TaskHost for Engine<C> {
     }
 
     fn inspect(&self, error: &dyn Any) -> Option<Box<dyn Any + Send + Sync>> {
-        self.failures.inspect.get()?(error)
+        self.inspect.get()?(error)
     }
 }

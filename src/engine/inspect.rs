@@ -52,7 +52,7 @@ impl<C: ?Sized> Engine<C> {
     fn tally_plain_calls(&self, mut tally: Tally) -> Tally {
         self.lane.visit_from(0, |call| self.tally_call(&mut tally, call));
         tally.start_list();
-        self.cleanups.each_of_newest(usize::MAX, |it| {
+        self.agenda.each_newest_cleanup(usize::MAX, |it| {
             let (name, owner) = (it.identity.name.clone(), Some(it.identity.owner));
             self.tally_call(&mut tally, CallInfo { name, origin: it.origin, owner, bytes: 0 });
         });
@@ -99,7 +99,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline(always)]
     pub(super) fn identify(&self, next: Next) -> Option<(Identity, Option<Work>)> {
         if let Next::Cleanup = next {
-            return Some((self.cleanups.first_identity()?, None));
+            return Some((self.agenda.first_cleanup(|it| it.identity.clone())?, None));
         }
         if let Next::Turns { .. } = next {
             let work = self.ready.iter().next()?;
@@ -112,7 +112,7 @@ impl<C: ?Sized> Engine<C> {
         Mark {
             position: self.lane.end(),
             ticket: self.ready.next_ticket(),
-            cleanups: self.cleanups.added(),
+            cleanups: self.cleanups.added.get(),
         }
     }
 
@@ -124,8 +124,8 @@ impl<C: ?Sized> Engine<C> {
                 true
             });
         }
-        let added = self.cleanups.added().wrapping_sub(mark.cleanups);
-        self.cleanups.each_of_newest(added, |it| visit(it.identity.clone()));
+        let added = self.cleanups.added.get().wrapping_sub(mark.cleanups);
+        self.agenda.each_newest_cleanup(added, |it| visit(it.identity.clone()));
         self.ready.iter_from(mark.ticket).filter_map(|work| work.identity()).for_each(visit);
     }
 }

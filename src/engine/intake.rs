@@ -1,10 +1,12 @@
-//! Takes in other threads' calls, and the wakes that came through a waker.
+//! Takes in other threads' calls, and wakes coroutines.
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::task::Waker;
 
 use super::state::{Engine, EngineLink};
-use crate::coroutines::CoroutineId;
+use crate::base::FirstPanic;
+use crate::coroutines::{CoroutineId, Waiter};
 use crate::inbox::Inbox;
 use crate::raw::ThreadBound;
 use crate::ready::Ready;
@@ -43,7 +45,7 @@ impl<C: ?Sized> Engine<C> {
         self.lane.append(&mut calls);
         drop(calls);
         self.intake.received.set(self.intake.received.get() + (self.lane.end() - position));
-        self.intake.needs_arming.set(true);
+        self.agenda.ask_for_arming();
         if is_starved {
             self.reclaim();
         }
@@ -71,6 +73,26 @@ impl<C: ?Sized> Engine<C> {
             }
         }
         taken
+    }
+
+    /// Lines a waiter up at `position`, and gives the position for the next. The inbox has been collected.
+    #[inline(always)]
+    pub(super) fn wake(&self, waiter: Waiter, position: u64, panic: &mut FirstPanic) -> u64 {
+        match waiter {
+            Waiter::Coroutine(coroutine) => {
+                self.ready.wake(coroutine, position);
+                position
+            }
+            Waiter::Waker(waker) => self.wake_through(waker, panic),
+        }
+    }
+
+    #[inline(never)]
+    fn wake_through(&self, waker: Waker, panic: &mut FirstPanic) -> u64 {
+        panic.catch(|| waker.wake());
+        // It may lead to one of our coroutines, which must keep its place in the order.
+        self.collect();
+        self.next_position()
     }
 
     /// What a `Sender` holds of the queue.

@@ -43,5 +43,6 @@ mod wake_hook;
 
 pub(crate) use cancel::Cancel;
 pub(crate) use flush::Flusher;
+pub(crate) use spawn::Standing;
 pub(crate) use state::{Engine, EngineLink};
 pub(crate) use task::TaskHandle;

@@ -146,7 +146,7 @@ impl<C: ?Sized> Engine<C> {
         let call = self.admit_call(scope, (Some(Kind::Timer), 0), call, origin)?;
         let timer = self.timers.add(&scope.time, delay, call);
         self.note_local_work();
-        Ok(TaskHandle::new(scope, TaskWork::Timer(timer)))
+        Ok(TaskHandle::new(scope, TaskWork::Timer(timer), None))
     }
 
     /// The hash of `key`, and the call that waits under it in this very scope.
@@ -214,8 +214,7 @@ impl<C: ?Sized> Engine<C> {
             self.release_heap(old.heap_bytes());
         }
         let mut panic = FirstPanic::default();
-        scope.while_dropping(|| panic.catch(|| drop(old)));
-        self.retire(&scope);
+        self.while_dropping(&scope, || panic.catch(|| drop(old)));
         panic.catch(|| self.note_local_work());
         panic.resume();
     }

@@ -1,5 +1,7 @@
 //! Adds a coroutine. Its closure is handed down as those of calls are.
 
+use std::{mem, thread};
+
 use super::state::{Engine, Kind};
 use super::task::TaskHandle;
 use crate::base::FirstPanic;
@@ -17,15 +19,23 @@ impl Drop for Unclaimed<'_> {
     }
 }
 
+/// How a new coroutine stands to others.
+#[derive(Clone, Copy)]
+pub(crate) enum Standing<'a> {
+    Alone,
+    /// The others of its name in this very scope are stopped.
+    Replaces,
+    ChildOf(&'a Shared<Coroutine>),
+}
+
 impl<C: ?Sized> Engine<C> {
-    /// The coroutine begins by calling `start` with what `argument` has made of it. If it
-    /// `replaces`, the others of its name in this very scope are stopped.
+    /// The coroutine begins by calling `start` with what `argument` has made of it.
     #[inline(always)]
     pub(crate) fn spawn<A: 'static, S, Fut>(
         &self,
         scope: &Shared<ScopeState>,
         (name, origin): (&Key, Origin),
-        replaces: bool,
+        standing: Standing<'_>,
         argument: impl FnOnce(Shared<Coroutine>) -> A,
         start: &mut Option<S>,
     ) -> Result<TaskHandle, PushError>
@@ -33,28 +43,46 @@ impl<C: ?Sized> Engine<C> {
         S: FnOnce(A) -> Fut + 'static,
         Fut: Future<Output: Outcome> + 'static,
     {
+        let kind = if let Standing::ChildOf(_) = standing { Kind::Child } else { Kind::Coroutine };
         let coroutine = if const { size_of::<Fut::Output>() == 0 } {
-            self.admit_coroutine::<_, _, _, ()>(scope, name, argument, start)?
+            self.admit_coroutine::<_, _, _, ()>(scope, (kind, name), argument, start)?
         } else {
-            self.admit_coroutine::<_, _, _, BoxRoom<_>>(scope, name, argument, start)?
+            self.admit_coroutine::<_, _, _, BoxRoom<_>>(scope, (kind, name), argument, start)?
         };
         coroutine.origin.set(origin);
+        let parent = match standing {
+            // What a coroutine starts once it has been cancelled, or while it unwinds, is no child.
+            Standing::ChildOf(parent) if parent.is_live() && !thread::panicking() => Some(parent),
+            _ => None,
+        };
+        parent.inspect(|parent| self.families.tie(&coroutine, parent));
+        self.announce(&coroutine, scope, matches!(standing, Standing::Replaces));
         // The task comes last, as holding it across these steps stalls the processor.
-        let unclaimed = Unclaimed(&coroutine);
+        Ok(TaskHandle::new(scope, TaskWork::Coroutine(coroutine), parent.cloned()))
+    }
+
+    /// Stops what a new coroutine `replaces`, and tells the loop. Both run user code.
+    #[inline(always)]
+    pub(super) fn announce(
+        &self,
+        coroutine: &Shared<Coroutine>,
+        scope: &ScopeState,
+        replaces: bool,
+    ) {
+        let unclaimed = Unclaimed(coroutine);
         if replaces {
-            self.finish_restart(&coroutine, scope);
+            self.finish_restart(coroutine, scope);
         } else {
             self.note_local_work();
         }
-        std::mem::forget(unclaimed);
-        Ok(TaskHandle::new(scope, TaskWork::Coroutine(coroutine)))
+        mem::forget(unclaimed);
     }
 
     #[inline(always)]
     fn admit_coroutine<A: 'static, S, Fut, R: OutputRoom<Fut::Output>>(
         &self,
         scope: &ScopeState,
-        name: &Key,
+        (kind, name): (Kind, &Key),
         argument: impl FnOnce(Shared<Coroutine>) -> A,
         start: &mut Option<S>,
     ) -> Result<Shared<Coroutine>, PushError>
@@ -63,8 +91,7 @@ impl<C: ?Sized> Engine<C> {
         Fut: Future<Output: Outcome> + 'static,
     {
         let heap_bytes = name.heap_bytes() + BodyMemory::<A, S, Fut, R>::HEAP_BYTES;
-        let memory =
-            self.admit(scope, Some(Kind::Coroutine), heap_bytes, BodyMemory::<A, S, Fut, R>::new)?;
+        let memory = self.admit(scope, Some(kind), heap_bytes, BodyMemory::<A, S, Fut, R>::new)?;
         let coroutine = self.add_coroutine(scope, name);
         coroutine.set_body(memory.fill(start, argument(coroutine.clone())));
         Ok(coroutine)

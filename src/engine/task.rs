@@ -4,7 +4,6 @@ use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::task::{Poll, Waker};
-use std::thread;
 use std::time::Duration;
 
 use crate::base::FirstPanic;
@@ -52,17 +51,12 @@ pub(crate) struct TaskState {
 
 impl TaskHandle {
     #[inline(always)]
-    pub(super) fn new(scope: &Shared<ScopeState>, work: TaskWork) -> Self {
-        Self(ManuallyDrop::new(Some(TaskState { scope: scope.clone(), work, parent: None })))
-    }
-
-    /// What a coroutine starts once it has been cancelled, or while it unwinds, is no child.
-    #[inline(always)]
-    pub(crate) fn child_of(mut self, parent: &Shared<Coroutine>) -> Self {
-        if let (Some(state), true) = (&mut *self.0, parent.is_live() && !thread::panicking()) {
-            state.parent = Some(parent.clone());
-        }
-        self
+    pub(super) fn new(
+        scope: &Shared<ScopeState>,
+        work: TaskWork,
+        parent: Option<Shared<Coroutine>>,
+    ) -> Self {
+        Self(ManuallyDrop::new(Some(TaskState { scope: scope.clone(), work, parent })))
     }
 }
 
@@ -101,8 +95,16 @@ impl TaskState {
                 if coroutine.is_polled() {
                     return Poll::Ready(Err(WaitError::WouldDeadlock));
                 }
-                if self.parent.as_ref().is_some_and(|parent| parent.is_polled()) {
+                coroutine.notes.remove(Note::WakesParent);
+                let parent =
+                    self.parent.as_ref().filter(|it| it.is_polled() && coroutine.has_parent());
+                if let Some(parent) = parent {
                     coroutine.notes.add(Note::IsAwaited);
+                    if parent.is_polled_with(waker) {
+                        coroutine.notes.add(Note::WakesParent);
+                        drop(coroutine.take_waiter());
+                        return Poll::Pending;
+                    }
                 }
             }
             drop(self.work.set_waiter(waker.clone()));

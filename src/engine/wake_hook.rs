@@ -13,7 +13,7 @@ impl<C: ?Sized> Engine<C> {
             engine.has_ready()
         }
         // Whatever disarms the hook on another thread also leaves news.
-        (self.intake.needs_arming.take() || self.inbox.has_news()) && arm_and_look(self, most_wakes)
+        (self.agenda.take_arming() || self.inbox.has_news()) && arm_and_look(self, most_wakes)
     }
 
     /// Whether anything is ready. If not, the hook is armed, and no push has slipped past it.
@@ -23,12 +23,12 @@ impl<C: ?Sized> Engine<C> {
         self.has_ready() || self.arm(most_wakes)
     }
 
-    /// True only if `finds_more` would find nothing, and have nothing to do. A flush has just settled.
+    /// True only if `finds_more` would find nothing, and have nothing to do.
     #[inline(always)]
     pub(super) fn is_at_rest(&self) -> bool {
         self.lane.is_drained()
             && self.ready.is_empty()
-            && (self.cleanups.is_empty() & !self.intake.needs_arming.get() & !self.inbox.has_news())
+            && (self.agenda.has_only_turns() & !self.inbox.has_news())
     }
 
     /// Fires the wake hook, unless a flush is under way or about to come. That is user code, so this
@@ -52,8 +52,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline(never)]
     fn stop_awaiting_local_work(&self, fires: bool) {
         // The next flush must arm the hook again, even if it finds nothing to run.
-        self.needs_flush.set(true);
-        self.intake.needs_arming.set(true);
+        self.agenda.ask_for_arming();
         self.inbox.stop_awaiting_local_work(fires);
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct Ready {
     frame_waiters: RefCell<Turns<Shared<Coroutine>>>,
     /// Held work is in no queue. It keeps its order by taking a rank from here.
     next_rank: Cell<u64>,
+    flips: Cell<usize>,
 }
 
 impl Ticketed for Shared<Coroutine> {
@@ -86,6 +87,24 @@ impl Ready {
     #[inline]
     pub(crate) fn start_round(&self) {
         self.turns.borrow_mut().start_round();
+    }
+
+    /// Starts the next round, if this one is over and that one begins with a coroutine.
+    #[inline(always)]
+    pub(crate) fn flip_to_coroutines(&self) -> bool {
+        let mut turns = self.turns.borrow_mut();
+        let flips = turns.is_round_over() && matches!(turns.ahead(0), Some(Turn::Coroutine(..)));
+        if flips {
+            turns.start_round();
+            self.flips.set(self.flips.get() + 1);
+        }
+        flips
+    }
+
+    /// How often that has happened since this was last asked.
+    #[inline(always)]
+    pub(crate) fn take_flips(&self) -> usize {
+        self.flips.take()
     }
 
     /// The position in the lane of the round's next piece of work, and where that is.

@@ -1,11 +1,11 @@
 //! The order of the work that is ready, apart from the plain calls in the pages.
 
-mod cleanups;
+mod agenda;
 mod identity;
 mod line;
 mod turn;
 
-pub(crate) use cleanups::{Cleanups, Undo, WaitingCleanup};
+pub(crate) use agenda::{Agenda, Undo, WaitingCleanup};
 pub(crate) use identity::Identity;
 pub(crate) use line::{Ready, Source};
 pub(crate) use turn::{Turn, Work};

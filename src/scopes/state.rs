@@ -120,7 +120,7 @@ impl ScopeState {
         self.is_gone() && Rc::get_mut(&mut self.time).is_some_and(|time| time.sleeps.is_empty())
     }
 
-    /// Whether it is open and known to no other thread, and all its work in blocks is coroutines.
+    /// Whether it is open and known to no other thread, and it has no keyed or next-frame call in a block.
     #[inline(always)]
     pub(crate) fn is_plain_leaf(&self) -> bool {
         !self.is_closed()
@@ -128,7 +128,6 @@ impl ScopeState {
             && self.has_plain_pace()
             && self.children.is_empty()
             && self.slots.is_empty()
-            && self.time.timers.is_empty()
     }
 
     #[inline(always)]
@@ -218,14 +217,15 @@ impl ScopeState {
         self.dropping.get() > 0
     }
 
-    /// Runs destructors of its work, or other user code while the queue holds a part of that work
-    /// on the stack. They must not unwind. It stays in the tree meanwhile, and counts as running.
+    /// Only `Engine::while_dropping` calls these two.
     #[inline(always)]
-    pub(crate) fn while_dropping<R>(&self, destructors: impl FnOnce() -> R) -> R {
+    pub(crate) fn begin_dropping(&self) {
         self.dropping.set(self.dropping.get() + 1);
-        let result = destructors();
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_dropping(&self) {
         self.dropping.set(self.dropping.get() - 1);
-        result
     }
 
     /// Whether it is closed, and nothing outside the pages needs it any more.

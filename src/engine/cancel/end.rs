@@ -1,11 +1,10 @@
 //! Takes work out of the stores, to run it or to drop it.
 //!
-//! Work gives up its share of the limit first, so that its own code can use that.
-
-use std::task::Waker;
+//! Work gives up its share of the limit first, so that its own code can use that. The functions that
+//! end or drop it run user code, so its scope must count as running meanwhile.
 
 use crate::base::FirstPanic;
-use crate::coroutines::{BoxedBody, Coroutine, Timer};
+use crate::coroutines::{BoxedBody, Coroutine, Note, Timer, Waiter};
 use crate::engine::state::{Engine, Kind};
 use crate::raw::{Shared, StoredCall};
 use crate::scopes::{ScopeState, TaskWork};
@@ -25,7 +24,7 @@ impl<C: ?Sized> Engine<C> {
     /// Undoes `admit`, apart from the charge for the block.
     #[inline(always)]
     fn release(&self, kind: Kind, heap_bytes: usize) {
-        self.ready.unbook(kind == Kind::Coroutine);
+        self.ready.unbook(kind.is_coroutine());
         self.budget.stop_using(kind.bytes_in_use() + heap_bytes);
         self.budget.refund(heap_bytes);
     }
@@ -75,11 +74,10 @@ impl<C: ?Sized> Engine<C> {
         &self,
         timer: Shared<Timer>,
         result: Result<(), WaitError>,
-        scope: &ScopeState,
         panic: &mut FirstPanic,
     ) {
         timer.state.set(WaitState::Ended(result));
-        wake_waiter(timer.waker.take(), scope, panic);
+        timer.waker.take().map(|waker| panic.catch(|| waker.wake()));
         self.recycle(&mut TaskWork::Timer(timer));
     }
 
@@ -107,16 +105,23 @@ impl<C: ?Sized> Engine<C> {
         &self,
         coroutine: Shared<Coroutine>,
         result: Result<(), WaitError>,
-        scope: &Shared<ScopeState>,
         panic: &mut FirstPanic,
     ) {
-        wake_waiter(coroutine.mark_ended(result), scope, panic);
+        let waker = coroutine.mark_ended(result);
+        let parent =
+            self.families.untie(&coroutine).filter(|_| coroutine.notes.has(Note::WakesParent));
+        if let Some(waiter) = parent.map(Waiter::Coroutine).or(waker.map(Waiter::Waker)) {
+            self.collect();
+            self.wake(waiter, self.next_position(), panic);
+            panic.catch(|| self.note_local_work());
+        }
         if let Some(sleeps) = coroutine.due_sleeps() {
             // These have escaped it.
-            sleeps.release(true).for_each(|sleep| wake_waiter(sleep.waker.take(), scope, panic));
+            let wakers = sleeps.release(true).filter_map(|sleep| sleep.waker.take());
+            wakers.for_each(|waker| _ = panic.catch(|| waker.wake()));
         }
+        self.families.let_children_go(&coroutine);
         self.recycle(&mut TaskWork::Coroutine(coroutine));
-        self.retire(scope);
     }
 
     /// Keeps the block of work that has ended, if this is the last pointer to it and the limit has
@@ -143,43 +148,41 @@ impl<C: ?Sized> Engine<C> {
 
     /// Drops a timer that has been cancelled.
     #[inline]
-    pub(in crate::engine) fn drop_timer(&self, mut timer: Shared<Timer>, panic: &mut FirstPanic) {
+    pub(super) fn drop_timer(&self, timer: Shared<Timer>, panic: &mut FirstPanic) {
         let scope = self.scopes.get(timer.owner);
-        let has_task = self.remove_timer(&mut timer, &scope);
+        self.while_dropping(&scope, || self.drop_timer_of(&scope, timer, panic));
+    }
+
+    #[inline]
+    pub(super) fn drop_timer_of(
+        &self,
+        scope: &ScopeState,
+        mut timer: Shared<Timer>,
+        panic: &mut FirstPanic,
+    ) {
+        let has_task = self.remove_timer(&mut timer, scope);
         let (call, timer) = (self.timers.take_call(&timer), has_task.then_some(timer));
-        scope.while_dropping(|| panic.catch(|| drop(call)));
+        panic.catch(|| drop(call));
         if let Some(timer) = timer {
-            self.end_timer(timer, Err(WaitError::Cancelled), &scope, panic);
+            self.end_timer(timer, Err(WaitError::Cancelled), panic);
         }
-        self.retire(&scope);
     }
 
     /// Drops a coroutine that has been cancelled, and is not being polled.
-    pub(in crate::engine) fn drop_coroutine(
-        &self,
-        coroutine: Shared<Coroutine>,
-        panic: &mut FirstPanic,
-    ) {
+    pub(super) fn drop_coroutine(&self, coroutine: Shared<Coroutine>, panic: &mut FirstPanic) {
         let scope = self.scopes.get(coroutine.owner());
-        self.drop_coroutine_of(&scope, coroutine, panic);
+        self.while_dropping(&scope, || self.drop_coroutine_of(&scope, coroutine, panic));
     }
 
     #[inline(always)]
-    pub(in crate::engine) fn drop_coroutine_of(
+    pub(super) fn drop_coroutine_of(
         &self,
-        scope: &Shared<ScopeState>,
+        scope: &ScopeState,
         coroutine: Shared<Coroutine>,
         panic: &mut FirstPanic,
     ) {
         let body = self.take_body(&coroutine, scope);
-        scope.while_dropping(|| panic.catch(|| drop(body)));
-        self.end_coroutine(coroutine, Err(WaitError::Cancelled), scope, panic);
-    }
-}
-
-#[inline(always)]
-fn wake_waiter(waiter: Option<Waker>, scope: &ScopeState, panic: &mut FirstPanic) {
-    if let Some(waiter) = waiter {
-        scope.while_dropping(|| panic.catch(|| waiter.wake()));
+        panic.catch(|| drop(body));
+        self.end_coroutine(coroutine, Err(WaitError::Cancelled), panic);
     }
 }

@@ -18,5 +18,4 @@ mod shutdown;
 mod stop;
 mod task;
 
-pub(super) use close_soon::ToClose;
 pub(crate) use scopes::Cancel;

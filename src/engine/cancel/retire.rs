@@ -5,24 +5,25 @@ use crate::raw::Shared;
 use crate::scopes::ScopeState;
 
 impl<C: ?Sized> Engine<C> {
-    /// Takes a closed scope out of the tree once nothing of it is left, and then its closed parents.
+    /// Runs destructors of a scope's work, or other user code while the queue holds a part of that
+    /// work on the stack. They must not unwind. Meanwhile the scope counts as running, and stays in the
+    /// tree. Afterwards it leaves, if it is closed and nothing of it is left.
     #[inline(always)]
-    pub(in crate::engine) fn retire(&self, scope: &Shared<ScopeState>) {
+    pub(in crate::engine) fn while_dropping<R>(
+        &self,
+        scope: &Shared<ScopeState>,
+        destructors: impl FnOnce() -> R,
+    ) -> R {
+        scope.begin_dropping();
+        let result = destructors();
+        scope.end_dropping();
         if scope.is_lingering() {
             self.retire_closed(scope.clone());
         }
+        result
     }
 
-    /// Like `retire`, for a closed scope that is known to have no calls in pages.
-    #[inline(always)]
-    pub(in crate::engine) fn retire_leaf(&self, scope: &Shared<ScopeState>) {
-        if scope.is_spent() && self.lane.running.get() != Some(scope.owner) {
-            self.retire(&self.scopes.remove(scope));
-        } else {
-            self.retire(scope);
-        }
-    }
-
+    /// Its closed parents follow it.
     #[inline(never)]
     fn retire_closed(&self, mut scope: Shared<ScopeState>) {
         while scope.is_spent() && !self.lane.has_calls_of(scope.owner) {
@@ -31,7 +32,7 @@ impl<C: ?Sized> Engine<C> {
                 continue;
             }
             // Only the long way through a flush retires a lingering scope.
-            self.needs_flush.set(true);
+            self.agenda.set_has_turns(true);
             // Only one call runs at a time, so that of an earlier lingering scope has returned.
             match self.cancels.swap_lingering(Some(scope.clone())) {
                 Some(earlier) if !earlier.is(&scope) => scope = earlier,

@@ -51,14 +51,17 @@ impl<C: ?Sized> Engine<C> {
         if has_more || !self.cancels.is_shallow() || cfg!(feature = "tracing") {
             self.cancel_tree(&top, Cancel::Drop, &mut panic);
         } else {
-            // Most entities have only coroutines, and this way takes a quarter off their life.
+            // Most entities have only coroutines and timers. This way takes a quarter off their life.
             top.close();
-            let ended = top.coroutines.iter().filter(|it| self.mark_coroutine(it)).count();
-            self.cancels.nest_shallow(|| {
-                top.while_dropping(|| self.drop_marked_coroutines(&top, &mut panic))
+            let ended = top.time.timers.iter().filter(|it| self.cancel_timer(it)).count()
+                + top.coroutines.iter().filter(|it| self.mark_coroutine(it)).count();
+            self.while_dropping(&top, || {
+                self.cancels.nest_shallow(|| {
+                    self.drop_marked_timers(&top, &mut panic);
+                    self.drop_marked_coroutines(&top, &mut panic);
+                });
+                finish_closing(&top, &mut panic);
             });
-            finish_closing(&top, &mut panic);
-            self.retire_leaf(&top);
             self.release_blocks(ended);
         }
         self.scopes.recycle(top);
@@ -199,37 +202,41 @@ impl<C: ?Sized> Engine<C> {
     /// it suspends.
     fn drop_marked(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
         scope.awaits_drop.set(false);
-        if !scope.is_gone() {
-            scope.while_dropping(|| {
+        self.while_dropping(scope, || {
+            if !scope.is_gone() {
                 self.drop_marked_calls(scope.owner, panic);
-                self.drop_marked_slots_and_timers(scope, panic);
+                self.drop_marked_slots(scope, panic);
+                self.drop_marked_timers(scope, panic);
                 self.drop_marked_coroutines(scope, panic);
-            });
-        }
-        if scope.is_closed() {
-            finish_closing(scope, panic);
-            self.retire(scope);
-        }
+            }
+            if scope.is_closed() {
+                finish_closing(scope, panic);
+            }
+        });
     }
 
-    /// This and the next are functions of their own, and not `inline(always)`, as a debug build would
+    /// This and the next two are functions of their own, and not `inline(always)`, as a debug build would
     /// add kilobytes to the stack frame of each nested cancel.
     #[inline]
-    fn drop_marked_slots_and_timers(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
+    fn drop_marked_slots(&self, scope: &ScopeState, panic: &mut FirstPanic) {
         while let Some(slot) =
             scope.slots.first().filter(|it| it.state.get() == SlotState::Cancelled)
         {
             let call = self.take_slot(slot, scope);
             panic.catch(|| drop(call));
         }
+    }
+
+    #[inline]
+    fn drop_marked_timers(&self, scope: &ScopeState, panic: &mut FirstPanic) {
         let timers = &scope.time.timers;
         while let Some(timer) = timers.first().filter(|it| it.state.get() == WaitState::Cancelled) {
-            self.drop_timer(timer, panic);
+            self.drop_timer_of(scope, timer, panic);
         }
     }
 
     #[inline]
-    fn drop_marked_coroutines(&self, scope: &Shared<ScopeState>, panic: &mut FirstPanic) {
+    fn drop_marked_coroutines(&self, scope: &ScopeState, panic: &mut FirstPanic) {
         while let Some(coroutine) =
             scope.coroutines.iter().find(|it| !it.is_polled()).filter(|it| it.awaits_drop())
         {
@@ -246,7 +253,7 @@ impl<C: ?Sized> Engine<C> {
 fn finish_closing(scope: &ScopeState, panic: &mut FirstPanic) {
     scope.finish_closing();
     if !scope.time.sleeps.is_empty() {
-        scope.while_dropping(|| wake_sleeps(scope, panic));
+        wake_sleeps(scope, panic);
     }
 }
 

@@ -17,8 +17,8 @@ impl<C: ?Sized> Engine<C> {
         }
         self.release_phases(panic);
         self.drop_cleanups(panic);
-        while self.to_close.pop().is_some() {}
-        while let Some(failure) = self.failures.pop() {
+        while self.agenda.pop_close().is_some() {}
+        while let Some(failure) = self.agenda.pop_failure() {
             panic.catch(|| drop(failure));
         }
         panic.catch(|| drop(hook));

@@ -71,7 +71,11 @@ impl<C: ?Sized> Engine<C> {
             }
             let (mut marked, mut count) = (Marked::new(), 0);
             let only_live = !self.cancels.takes_over_names();
-            for other in self.coroutines.namesakes((survivor, only_live), &self.scopes) {
+            let Some(namesakes) = self.coroutines.namesakes((survivor, only_live), &self.scopes)
+            else {
+                return;
+            };
+            for other in namesakes {
                 if !other.is(survivor) && other.state() != CoroutineState::Abandoned {
                     count += usize::from(self.mark_named(other, &mut marked));
                 }

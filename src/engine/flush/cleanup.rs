@@ -2,6 +2,7 @@
 //!
 //! A clean-up that waits keeps its scope in the tree, so that a later `close` can still count it.
 
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
@@ -13,7 +14,30 @@ use crate::ready::{Identity, Undo, WaitingCleanup};
 use crate::scopes::ScopeState;
 use crate::values::{Cancelled, Failure};
 
+/// A clean-up may cause another, and so on. A round ends at a chain of this length, so that the
+/// runaway guard sees one that has no end.
+const LONGEST_CHAIN: u32 = 1024;
+
+#[derive(Default)]
+pub(in crate::engine) struct Cleanups {
+    /// How many have ever had to wait. It wraps.
+    pub(in crate::engine) added: Cell<usize>,
+    /// The depth for those that are added now.
+    depth: Cell<u32>,
+}
+
 impl<C: ?Sized> Engine<C> {
+    /// Lets a long chain go on.
+    #[cold]
+    pub(super) fn start_cleanup_round(&self) {
+        self.agenda.first_cleanup(|first| first.depth = 0);
+    }
+
+    /// The position of the first. `None` if none waits, or it must wait for the next round.
+    pub(super) fn next_cleanup_in_round(&self) -> Option<u64> {
+        self.agenda.first_cleanup(|it| (it.depth < LONGEST_CHAIN).then_some(it.position))?
+    }
+
     /// The guard of `undo` has been dropped.
     pub(crate) fn clean_up(
         &self,
@@ -26,14 +50,15 @@ impl<C: ?Sized> Engine<C> {
         if coroutine.is_polled() && !thread::panicking() {
             self.context.borrow(|context| {
                 // Their panics are not this coroutine's, so they must not unwind through it.
-                self.run_waiting_cleanups(context, |failure| self.failures.push(failure));
+                self.run_waiting_cleanups(context, |failure| self.agenda.push_failure(failure));
                 undo.take().expect("it is taken only here")(context);
             });
         }
         let Some(undo) = undo.filter(|_| !self.root().is_closed()) else { return };
         self.collect();
         scope.cleanups.set(scope.cleanups.get() + 1);
-        self.cleanups.push(WaitingCleanup {
+        self.cleanups.added.set(self.cleanups.added.get().wrapping_add(1));
+        self.agenda.push_cleanup(WaitingCleanup {
             undo,
             scope: scope.clone(),
             identity: Identity::of_coroutine(coroutine),
@@ -48,12 +73,13 @@ impl<C: ?Sized> Engine<C> {
 
     /// Runs the first that waits, and with `has_hook` the `after_each` hook.
     fn run_first_cleanup(&self, context: &mut C, has_hook: bool, mut fail: impl FnMut(Failure)) {
-        let Some(WaitingCleanup { undo, scope, identity, depth, .. }) = self.cleanups.pop() else {
+        let Some(WaitingCleanup { undo, scope, identity, depth, .. }) = self.agenda.pop_cleanup()
+        else {
             return;
         };
         scope.cleanups.set(scope.cleanups.get() - 1);
         let outer = self.cleanups.depth.replace(depth + 1);
-        scope.while_dropping(|| {
+        self.while_dropping(&scope, || {
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| undo(context)));
             let hook_outcome = if has_hook { self.after_each.run(context) } else { Ok(()) };
             for payload in outcome.err().into_iter().chain(hook_outcome.err()) {
@@ -61,16 +87,15 @@ impl<C: ?Sized> Engine<C> {
             }
         });
         self.cleanups.depth.set(outer);
-        self.retire(&scope);
     }
 
     fn run_waiting_cleanups(&self, context: &mut C, mut fail: impl FnMut(Failure)) -> usize {
-        if self.cleanups.is_empty() {
+        if !self.agenda.has_cleanups() {
             return 0;
         }
-        self.cleanups.start_round();
+        self.start_cleanup_round();
         let mut count = 0;
-        while self.cleanups.next_in_round().is_some() {
+        while self.next_cleanup_in_round().is_some() {
             self.run_first_cleanup(context, self.after_each.is_set(), &mut fail);
             count += 1;
         }
@@ -81,8 +106,8 @@ impl<C: ?Sized> Engine<C> {
     #[inline(never)]
     pub(in crate::engine) fn run_cleanup(&self, context: &mut C) {
         let mut panic = FirstPanic::default();
-        self.run_first_cleanup(context, false, |failure| match self.failures.catches_panics() {
-            true => self.failures.push(failure),
+        self.run_first_cleanup(context, false, |failure| match self.catches_panics.get() {
+            true => self.agenda.push_failure(failure),
             false => failure.into_panic().into_iter().for_each(|payload| panic.keep(payload)),
         });
         panic.resume_always();
@@ -91,7 +116,7 @@ impl<C: ?Sized> Engine<C> {
     pub(crate) fn run_cleanups(&self, context: &mut C) -> usize {
         let mut panic = FirstPanic::default();
         let count = self.run_waiting_cleanups(context, |mut failure| {
-            if !self.failures.catches_panics() {
+            if !self.catches_panics.get() {
                 return failure.into_panic().into_iter().for_each(|payload| panic.keep(payload));
             }
             // The caller may unload the payload's code before a flush delivers the failure.
@@ -110,7 +135,7 @@ impl<C: ?Sized> Engine<C> {
         top: &Shared<ScopeState>,
         cancelled: &mut Cancelled,
     ) {
-        if !self.cleanups.is_empty() {
+        if self.agenda.has_cleanups() {
             // A guard that escaped may have been dropped after its scope left the tree.
             cancelled.cleanups = match top.is_gone() {
                 true => top.cleanups.get(),
@@ -122,10 +147,9 @@ impl<C: ?Sized> Engine<C> {
 
     /// The queue has been closed.
     pub(in crate::engine) fn drop_cleanups(&self, panic: &mut FirstPanic) {
-        while let Some(WaitingCleanup { undo, scope, .. }) = self.cleanups.pop() {
+        while let Some(WaitingCleanup { undo, scope, .. }) = self.agenda.pop_cleanup() {
             scope.cleanups.set(scope.cleanups.get() - 1);
-            panic.catch(|| drop(undo));
-            self.retire(&scope);
+            self.while_dropping(&scope, || panic.catch(|| drop(undo)));
         }
     }
 }

@@ -19,18 +19,18 @@ impl<C: ?Sized> Engine<C> {
         &self,
         coroutine: Shared<Coroutine>,
         output: thread::Result<Option<BoxedBody>>,
-    ) -> bool {
+    ) {
         let (scope, mut panic) = (self.scopes.get(coroutine.owner()), FirstPanic::default());
         if !coroutine.is_live() {
             coroutine.notes.add(Note::IsExcused);
         }
         let body = self.take_body(&coroutine, &scope);
-        let label = || Identity::of_coroutine(&coroutine).label(&scope.name);
         let has_panicked = output.is_err();
-        let mut note = |outcome: thread::Result<()>| {
-            outcome.map_err(|it| self.fail(it, label, &mut panic)).is_err()
-        };
-        let result = scope.while_dropping(|| {
+        self.while_dropping(&scope, || {
+            let label = || Identity::of_coroutine(&coroutine).label(&scope.name);
+            let mut note = |outcome: thread::Result<()>| {
+                outcome.map_err(|it| self.fail(it, label, &mut panic)).is_err()
+            };
             let (mut result, unwanted) = match output {
                 Ok(None) => (Err(WaitError::Cancelled), None),
                 Ok(Some(output)) => {
@@ -38,7 +38,9 @@ impl<C: ?Sized> Engine<C> {
                     notes.add(Note::HasReturned);
                     if notes.has(Note::Reports) || !notes.has(Note::HasTask) {
                         note(panic::catch_unwind(AssertUnwindSafe(|| {
-                            report_errors(&coroutine, &output, &scope, |it| self.failures.push(it));
+                            report_errors(&coroutine, &output, &scope, |it| {
+                                self.agenda.push_failure(it)
+                            });
                         })));
                     }
                     (Ok(()), coroutine.keep_output(output))
@@ -49,20 +51,14 @@ impl<C: ?Sized> Engine<C> {
                 }
             };
             if note(panic::catch_unwind(AssertUnwindSafe(|| drop(body))))
-                && self.failures.catches_panics()
+                && self.catches_panics.get()
             {
                 result = result.or(Err(WaitError::Panicked));
             }
             note(panic::catch_unwind(AssertUnwindSafe(|| drop(unwanted))));
-            result
+            self.end_coroutine(coroutine, result, &mut panic);
         });
-        self.end_coroutine(coroutine, result, &scope, &mut panic);
-        if has_panicked {
-            panic.resume_always()
-        } else {
-            panic.resume()
-        }
-        !self.failures.is_pending()
+        if has_panicked { panic.resume_always() } else { panic.resume() }
     }
 
     #[inline(never)]
@@ -72,7 +68,7 @@ impl<C: ?Sized> Engine<C> {
         (name, origin): (fn() -> &'static str, Origin),
         owner: Owner,
         timer: Option<Shared<Timer>>,
-    ) -> bool {
+    ) {
         // It is still marked as running, which has kept its scope in the tree.
         let (scope, mut panic) = (self.scopes.get(owner), FirstPanic::default());
         let result = outcome.map_err(|payload| {
@@ -81,10 +77,9 @@ impl<C: ?Sized> Engine<C> {
             WaitError::Panicked
         });
         if let Some(timer) = timer {
-            self.end_timer(timer, result, &scope, &mut panic);
+            self.end_timer(timer, result, &mut panic);
         }
         panic.resume_always();
-        result.is_ok()
     }
 
     /// Keeps the panic of a piece of work for the handler, or else in `panic`.
@@ -95,8 +90,8 @@ impl<C: ?Sized> Engine<C> {
         work: impl FnOnce() -> WorkLabel,
         panic: &mut FirstPanic,
     ) {
-        if self.failures.catches_panics() {
-            self.failures.push(Failure::of_panic(work(), payload));
+        if self.catches_panics.get() {
+            self.agenda.push_failure(Failure::of_panic(work(), payload));
         } else {
             panic.keep(payload);
         }
@@ -109,9 +104,8 @@ impl<C: ?Sized> Engine<C> {
         let Some(call) = self.lane.take_panicked() else { panic::resume_unwind(payload) };
         let owner = self.lane.running.get().unwrap_or(Owner::ROOT);
         let identity = Identity::call(call.name, call.origin, owner);
-        self.failures
-            .push(Failure::of_panic(identity.label(&self.scopes.get(owner).name), payload));
-        self.needs_flush.set(true);
+        self.agenda
+            .push_failure(Failure::of_panic(identity.label(&self.scopes.get(owner).name), payload));
         self.lane.running.clear();
         call.calls
     }

@@ -33,7 +33,7 @@ impl<C: ?Sized> Flusher<C> {
     }
 
     pub(crate) fn set_handler(&mut self, engine: &Engine<C>, handler: Handler<C>) {
-        engine.failures.catch_panics();
+        engine.catches_panics.set(true);
         drop(self.handler.replace(handler));
     }
 
@@ -114,7 +114,7 @@ impl<C: ?Sized> Flusher<C> {
         if !is_idle(engine) {
             return flush.run_rest();
         }
-        debug_assert!(!engine.has_ready(), "other work sets `needs_flush`");
+        debug_assert!(!engine.has_ready(), "other work is on the agenda");
         let calls = ManuallyDrop::new(flush).calls;
         engine.is_flushing.set(false);
         engine.release_idle(calls);
@@ -145,5 +145,5 @@ fn is_idle<C: ?Sized>(engine: &Engine<C>) -> bool {
 #[inline(always)]
 fn has_only_calls<C: ?Sized>(engine: &Engine<C>) -> bool {
     // A traced flush always takes the long way, which opens its span.
-    !(cfg!(feature = "tracing") || engine.needs_flush.get() || engine.inbox.has_news())
+    !(cfg!(feature = "tracing") || !engine.agenda.is_empty() || engine.inbox.has_news())
 }

@@ -23,5 +23,6 @@ mod run;
 mod runaway;
 
 pub(super) use after_each::AfterEach;
+pub(super) use cleanup::Cleanups;
 pub(crate) use flusher::Flusher;
 pub(super) use run::Next;

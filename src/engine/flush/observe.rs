@@ -35,13 +35,15 @@ impl Observer {
         };
         let scope = match next {
             // If its guard had escaped, its scope may have left the tree.
-            Next::Cleanup => engine.cleanups.first_scope().expect("it has an identity"),
+            Next::Cleanup => {
+                engine.agenda.first_cleanup(|it| it.scope.clone()).expect("it has an identity")
+            }
             _ => engine.scopes.get(identity.owner),
         };
         // The identity points into the work's library. So a clock, a subscriber or a hook that
         // closes the scope must be told that the work is still running.
         let mut panic = FirstPanic::default();
-        let calls = scope.while_dropping(|| {
+        let calls = engine.while_dropping(&scope, || {
             let calls = panic.catch(|| match self.is_profiling {
                 true => self.run_timed(engine, next, context, clock, (&identity, &scope.name)),
                 false => engine.run(next, context, 1, false),
@@ -51,7 +53,6 @@ impl Observer {
             }
             calls
         });
-        engine.retire(&scope);
         panic.resume_always();
         calls.unwrap_or(0)
     }

@@ -28,15 +28,7 @@ impl<C: ?Sized> Engine<C> {
         let (phase, mut panic) = (OpenPhase(self.phases.get(name)?), FirstPanic::default());
         self.collect();
         let mut position = self.next_position();
-        phase.0.begin(step, |waiter| match waiter {
-            Waiter::Coroutine(coroutine) => self.ready.wake(coroutine, position),
-            Waiter::Waker(waker) => {
-                panic.catch(|| waker.wake());
-                // It may lead to one of our coroutines, which must keep its place in the order.
-                self.collect();
-                position = self.next_position();
-            }
-        });
+        phase.0.begin(step, |waiter| position = self.wake(waiter, position, &mut panic));
         panic.resume();
         Some(phase)
     }

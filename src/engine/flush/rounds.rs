@@ -147,7 +147,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     fn step_by_step(&mut self, budget: usize) -> bool {
         let (engine, until) = (self.engine, self.calls.saturating_add(budget));
         let only_for_hook = self.predicate.is_none() && !self.flusher.observer.is_profiling;
-        let hooks_turns = only_for_hook && engine.failures.catches_panics();
+        let hooks_turns = only_for_hook && engine.catches_panics.get();
         while self.calls < until {
             let calls = match engine.next_in_round().filter(|_| !self.is_stopped) {
                 None => return false,
@@ -173,7 +173,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     #[inline(always)]
     fn count(&mut self, calls: usize) {
         self.calls += calls;
-        self.rounds += self.engine.lane.take_flips();
+        self.rounds += self.engine.lane.take_flips() + self.engine.ready.take_flips();
         self.settle();
     }
 
@@ -193,13 +193,13 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         #[cold]
         fn settle_now<C: ?Sized>(flush: &mut Flush<'_, C>) {
             flush.engine.close_waiting_scopes();
-            while let Some(failure) = flush.engine.failures.pop() {
+            while let Some(failure) = flush.engine.agenda.pop_failure() {
                 let Some(handler) = &mut flush.flusher.handler else { panic!("{failure}") };
                 handler(flush.context, failure);
                 flush.engine.close_waiting_scopes();
             }
         }
-        if self.engine.failures.is_pending() || self.engine.to_close.has_any() {
+        if self.engine.agenda.has_closes_or_failures() {
             settle_now(self);
         }
     }
@@ -232,7 +232,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline(always)]
     fn end_flush(&self, calls: usize) -> bool {
         self.is_flushing.set(false);
-        self.needs_flush.set(self.intake.needs_arming.get());
+        self.agenda.set_has_turns(false);
         self.retire_lingering();
         self.release_idle(calls);
         false
@@ -242,10 +242,11 @@ impl<C: ?Sized> Engine<C> {
     #[inline(never)]
     fn end_flush_early(&self, calls: usize, most_wakes: usize) -> bool {
         self.lane.end_flush();
+        self.ready.take_flips();
         let remaining = self.arm(most_wakes) || self.has_ready();
         self.end_flush(calls);
         if remaining {
-            self.needs_flush.set(true);
+            self.agenda.set_has_turns(true);
             let mut panic = FirstPanic::default();
             panic.catch(|| self.note_local_work());
             panic.resume();

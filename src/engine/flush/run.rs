@@ -28,8 +28,8 @@ impl<C: ?Sized> Engine<C> {
     pub(in crate::engine) fn start_round(&self) {
         self.lane.flip();
         self.ready.start_round();
-        if !self.cleanups.is_empty() {
-            self.cleanups.start_round();
+        if self.agenda.has_cleanups() {
+            self.start_cleanup_round();
         }
     }
 
@@ -41,13 +41,13 @@ impl<C: ?Sized> Engine<C> {
             until if lane_start < until => Some(Next::Calls { until }),
             _ => next_turn.map(|(_, source)| Next::Turns { lane_start, source }),
         };
-        if self.cleanups.is_empty() { next } else { self.put_cleanup_before(next, lane_start) }
+        if self.agenda.has_cleanups() { self.put_cleanup_before(next, lane_start) } else { next }
     }
 
     /// A clean-up lets only older plain calls go first, since those may be the rest of a batch.
     #[cold]
     fn put_cleanup_before(&self, next: Option<Next>, lane_start: u64) -> Option<Next> {
-        match (next, self.cleanups.next_in_round()?) {
+        match (next, self.next_cleanup_in_round()?) {
             (Some(Next::Calls { until }), position) if lane_start < position => {
                 Some(Next::Calls { until: until.min(position) })
             }
@@ -55,9 +55,10 @@ impl<C: ?Sized> Engine<C> {
         }
     }
 
-    /// Runs at most `budget` calls, and gives their number. It stops after a failure.
+    /// Runs at most `budget` calls, and gives their number. It stops once there is a chore.
     ///
-    /// With `may_flip`, the lane may run further rounds by itself while there are no turns.
+    /// With `may_flip` it may start further rounds by itself, while they hold only plain calls or
+    /// only coroutines.
     #[inline(always)]
     pub(in crate::engine) fn run(
         &self,
@@ -68,7 +69,7 @@ impl<C: ?Sized> Engine<C> {
     ) -> usize {
         match next {
             Next::Turns { source: Source::CoroutineTurns, lane_start } => {
-                self.resume_all::<false>(context, lane_start, budget)
+                self.resume_all::<false>(context, lane_start, budget, may_flip)
             }
             Next::Turns { source: Source::CallTurns, lane_start } => {
                 self.call_turns::<false>(context, lane_start, budget)
@@ -78,8 +79,8 @@ impl<C: ?Sized> Engine<C> {
                 1
             }
             Next::Calls { until } => {
-                let may_flip = may_flip && self.ready.is_empty() && self.cleanups.is_empty();
-                if self.failures.catches_panics() {
+                let may_flip = may_flip && self.ready.is_empty() && !self.agenda.has_cleanups();
+                if self.catches_panics.get() {
                     return self.run_calls_catching(context, until, budget, may_flip);
                 }
                 self.lane.run(context, until, budget, may_flip)
@@ -97,20 +98,19 @@ impl<C: ?Sized> Engine<C> {
         budget: usize,
     ) -> usize {
         match source {
-            Source::CoroutineTurns => self.resume_all::<true>(context, lane_start, budget),
+            Source::CoroutineTurns => self.resume_all::<true>(context, lane_start, budget, false),
             Source::CallTurns => self.call_turns::<true>(context, lane_start, budget),
         }
     }
 
-    /// False if a failure waits. The turn is still marked as running, which keeps its scope in the tree.
+    /// The turn is still marked as running, which keeps its scope in the tree.
     #[inline(always)]
-    fn run_hook(&self, context: &mut C, work: impl FnOnce() -> Identity) -> bool {
+    fn run_hook(&self, context: &mut C, work: impl FnOnce() -> Identity) {
         if let Err(payload) = self.after_each.run(context) {
             let work = work();
             let label = work.label(&self.scopes.get(work.owner).name);
-            self.failures.push(Failure::of_panic(label, payload));
+            self.agenda.push_failure(Failure::of_panic(label, payload));
         }
-        !self.failures.is_pending()
     }
 
     #[inline(never)]
@@ -134,14 +134,14 @@ impl<C: ?Sized> Engine<C> {
     ) -> usize {
         let mut left = budget;
         while let Some(work) = self.ready.pop_before::<false>(lane_start) {
-            let goes_on = match work {
+            match work {
                 Work::Slot(slot) => self.run_slot::<HOOKED>(slot, context),
                 Work::Timer(timer) => self.run_timer::<HOOKED>(timer, context),
                 Work::Coroutine(_) => unreachable!("only calls are popped"),
-            };
+            }
             left -= 1;
             // A clean-up has the same place as when each call is run by itself, as for a profile.
-            if left == 0 || !goes_on || !self.cleanups.is_empty() || self.to_close.has_any() {
+            if left == 0 || self.agenda.has_chores() {
                 break;
             }
         }
@@ -149,25 +149,20 @@ impl<C: ?Sized> Engine<C> {
         budget - left
     }
 
-    /// False after a failure, like `run_timer` and `resume`.
     #[inline(always)]
-    fn run_slot<const HOOKED: bool>(&self, slot: Shared<Slot>, context: &mut C) -> bool {
+    fn run_slot<const HOOKED: bool>(&self, slot: Shared<Slot>, context: &mut C) {
         let owner = slot.owner;
         self.slots.free_key(&slot);
         let call = &mut self.take_slot(slot, &self.scopes.get(owner));
-        self.run_call::<HOOKED>(call, owner, None, context)
+        self.run_call::<HOOKED>(call, owner, None, context);
     }
 
     #[inline(always)]
-    fn run_timer<const HOOKED: bool>(&self, mut timer: Shared<Timer>, context: &mut C) -> bool {
+    fn run_timer<const HOOKED: bool>(&self, mut timer: Shared<Timer>, context: &mut C) {
         let owner = timer.owner;
         let has_task = self.remove_timer(&mut timer, &self.scopes.get(owner));
-        self.run_call::<HOOKED>(
-            &mut self.timers.take_call(&timer),
-            owner,
-            has_task.then_some(timer),
-            context,
-        )
+        let call = &mut self.timers.take_call(&timer);
+        self.run_call::<HOOKED>(call, owner, has_task.then_some(timer), context);
     }
 
     /// `timer` is the call's, if it has a task.
@@ -178,16 +173,15 @@ impl<C: ?Sized> Engine<C> {
         owner: Owner,
         timer: Option<Shared<Timer>>,
         context: &mut C,
-    ) -> bool {
+    ) {
         let site = call.site();
         self.lane.running.set(owner);
-        let goes_on = match (call.call(context), timer) {
-            (Ok(()), None) => true,
+        match (call.call(context), timer) {
+            (Ok(()), None) => {}
             (outcome, timer) => self.after_call(outcome, site, owner, timer),
-        };
-        match HOOKED {
-            true => self.run_hook(context, || Identity::call(Name::Type(site.0), site.1, owner)),
-            false => goes_on,
+        }
+        if HOOKED {
+            self.run_hook(context, || Identity::call(Name::Type(site.0), site.1, owner));
         }
     }
 
@@ -197,11 +191,19 @@ impl<C: ?Sized> Engine<C> {
         context: &mut C,
         lane_start: u64,
         budget: usize,
+        may_flip: bool,
     ) -> usize {
         let mut left = budget;
         self.context.lend(context, || {
             let (mut owner, mut frame) = (Owner::NOBODY, 0);
-            while let Some(Work::Coroutine(coroutine)) = self.ready.pop_before::<true>(lane_start) {
+            loop {
+                let Some(Work::Coroutine(coroutine)) = self.ready.pop_before::<true>(lane_start)
+                else {
+                    match may_flip && self.flip_to_coroutines() {
+                        true => continue,
+                        false => break,
+                    }
+                };
                 let time = coroutine.time();
                 // No frame starts during a flush, and a scope keeps its index while it runs.
                 if time.owner != owner {
@@ -210,11 +212,11 @@ impl<C: ?Sized> Engine<C> {
                 }
                 left -= 1;
                 let work = HOOKED.then(|| Identity::of_coroutine(&coroutine));
-                let mut goes_on = self.resume(coroutine, frame);
+                self.resume(coroutine, frame);
                 if let Some(work) = work {
-                    goes_on = self.context.borrow(|it| self.run_hook(it, || work)) == Some(true);
+                    self.context.borrow(|context| self.run_hook(context, || work));
                 }
-                if !goes_on || left == 0 || !self.cleanups.is_empty() || self.to_close.has_any() {
+                if left == 0 || self.agenda.has_chores() {
                     break;
                 }
             }
@@ -223,8 +225,14 @@ impl<C: ?Sized> Engine<C> {
         budget - left
     }
 
+    /// Starts the next round from inside the loop, which takes a fifth off a child that is awaited.
     #[inline(always)]
-    fn resume(&self, coroutine: Shared<Coroutine>, frame: u64) -> bool {
+    fn flip_to_coroutines(&self) -> bool {
+        self.lane.is_drained() && !self.inbox.has_news() && self.ready.flip_to_coroutines()
+    }
+
+    #[inline(always)]
+    fn resume(&self, coroutine: Shared<Coroutine>, frame: u64) {
         match coroutine.poll(frame) {
             Ok(Poll::Pending) => {}
             Ok(Poll::Ready(output)) => return self.finish(coroutine, Ok(Some(output))),
@@ -238,23 +246,22 @@ impl<C: ?Sized> Engine<C> {
 
     #[cold]
     #[inline(never)]
-    fn suspend_between_sleeps(&self, coroutine: Shared<Coroutine>, sleeps: &DueSleeps) -> bool {
-        let (goes_on, mut panic) = (self.suspend(coroutine.clone()), FirstPanic::default());
+    fn suspend_between_sleeps(&self, coroutine: Shared<Coroutine>, sleeps: &DueSleeps) {
+        let mut panic = FirstPanic::default();
+        self.suspend(coroutine.clone());
         self.release_sleeps(&coroutine, sleeps, &mut panic);
         panic.resume();
-        goes_on
     }
 
     #[inline(always)]
-    fn suspend(&self, coroutine: Shared<Coroutine>) -> bool {
+    fn suspend(&self, coroutine: Shared<Coroutine>) {
         if coroutine.state() == CoroutineState::Suspended {
             if coroutine.has_frame_waits() {
                 let is_paused = coroutine.time().is_paused();
                 self.ready.await_frame(coroutine, is_paused);
             }
         } else if !coroutine.is_live() {
-            return self.finish(coroutine, Ok(None));
+            self.finish(coroutine, Ok(None));
         }
-        true
     }
 }

@@ -71,7 +71,7 @@ impl<C: ?Sized> Engine<C> {
             None => self.allocate_again(kind, heap_bytes, allocate)?,
         };
         if let Some(kind) = kind {
-            self.ready.book(kind == Kind::Coroutine);
+            self.ready.book(kind.is_coroutine());
         }
         self.budget.start_using(kind.map_or(0, Kind::bytes_in_use) + heap_bytes);
         Ok(memory)

@@ -8,7 +8,7 @@ impl<C: ?Sized> Engine<C> {
     /// Says whether any memory came free.
     fn shrink_tables(&self, how: Shrink) -> bool {
         let mut any_freed = false;
-        for kind in [Kind::Keyed, Kind::Timer, Kind::Coroutine] {
+        for kind in [Kind::Keyed, Kind::Timer, Kind::Child] {
             self.each_table(kind, |table| {
                 let before = table.bytes();
                 match how {

@@ -1,12 +1,11 @@
 //! Starts frames.
 
 use std::collections::LinkedList;
-use std::task::Waker;
 use std::time::Duration;
 
 use crate::base::FirstPanic;
 use crate::collections::Chain;
-use crate::coroutines::{Coroutine, DueSleeps, QueueClock, Timer};
+use crate::coroutines::{Coroutine, DueSleeps, QueueClock, Timer, Waiter};
 use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::ready::Work;
@@ -34,8 +33,7 @@ impl<C: ?Sized> Engine<C> {
                 .into_iter()
                 .filter(|it| !it.is_gone())
                 .for_each(|scope| {
-                    scope.while_dropping(|| self.drop_marked_calls(scope.owner, &mut panic));
-                    self.retire(&scope);
+                    self.while_dropping(&scope, || self.drop_marked_calls(scope.owner, &mut panic));
                 });
         }
         self.collect();
@@ -84,22 +82,12 @@ impl<C: ?Sized> Engine<C> {
             } else {
                 let sleeper = wait.sleeper().take();
                 let is_held = sleeper.as_ref().is_some_and(|it| holds_back(it, &wait));
-                match (if is_held { None } else { wait.waker.take() }, sleeper) {
-                    (Some(waker), _) => position = self.wake_other(waker, panic),
-                    (None, Some(coroutine)) => self.ready.wake(coroutine, position),
-                    (None, None) => {}
+                let waker = if is_held { None } else { wait.waker.take() };
+                if let Some(waiter) = waker.map(Waiter::Waker).or(sleeper.map(Waiter::Coroutine)) {
+                    position = self.wake(waiter, position, panic);
                 }
             }
         }
-    }
-
-    /// Gives the position for the next turn.
-    #[inline(never)]
-    fn wake_other(&self, waker: Waker, panic: &mut FirstPanic) -> u64 {
-        panic.catch(|| waker.wake());
-        // It may lead to one of our coroutines, which must keep its place in the order.
-        self.collect();
-        self.next_position()
     }
 
     /// Lines a coroutine that has just resumed up again, if more of its sleeps are due.
@@ -114,7 +102,7 @@ impl<C: ?Sized> Engine<C> {
             // Whatever the waker does, the sleeps behind this one need a resume.
             self.ready.wake(coroutine.clone(), self.next_position());
             if let Some(waker) = sleep.waker.take() {
-                self.wake_other(waker, panic);
+                self.wake(Waiter::Waker(waker), 0, panic);
             }
         }
     }
