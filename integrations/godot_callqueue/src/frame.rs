@@ -29,8 +29,10 @@ pub(crate) enum Event {
     Deferred,
     /// The answer to `defer_check`.
     Check,
-    /// Some node has entered the tree, or is leaving it.
-    Moved(InstanceId),
+    /// Some node has entered the tree.
+    Added(InstanceId),
+    /// Some node is leaving the tree.
+    Removed(InstanceId),
 }
 
 pub(crate) struct Frame {
@@ -61,7 +63,7 @@ impl Frame {
             let (mut relay, state) = (state.relay.clone(), state.clone());
             relay.add_user_signal(signal);
             let handler = Callable::from_fn(signal, move |_| on_event(to_event(&state)));
-            connect(&mut relay, signal, &handler);
+            connect(&relay, signal, &handler);
         };
         add("physics", |state| Event::Physics(state.delta(Node::get_physics_process_delta_time)));
         add("process", |state| {
@@ -126,14 +128,16 @@ impl State {
         tree.connect("physics_frame", &self.emitter("physics"));
         tree.connect("process_frame", &self.emitter("process"));
         let on_event = self.on_event;
-        // This one needs the signal's argument. Being linked, it goes with the relay.
-        let on_move = Callable::from_linked_fn("moved", &self.relay, move |arguments| {
-            if let Some(node) = arguments.first().and_then(|node| node.object_id()) {
-                on_event(Event::Moved(node));
-            }
-        });
-        connect(&mut tree, "node_added", &on_move);
-        connect(&mut tree, "node_removed", &on_move);
+        let added: fn(InstanceId) -> Event = Event::Added;
+        for (signal, to_event) in [("node_added", added), ("node_removed", Event::Removed)] {
+            // These need the signal's argument. Being linked, they go with the relay.
+            let on_move = Callable::from_linked_fn(signal, &self.relay, move |arguments| {
+                if let Some(node) = arguments.first().and_then(|node| node.object_id()) {
+                    on_event(to_event(node));
+                }
+            });
+            connect(&tree, signal, &on_move);
+        }
         self.tree.get_or_init(|| (tree, root));
         self.set_late();
     }

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use callqueue::{Deferrer, Scope};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use godot::builtin::RustCallable;
 use godot::prelude::*;
 
@@ -31,9 +31,23 @@ struct Table {
     entries: HashMap<InstanceId, Entry>,
     /// Nodes that are new, or have entered or left the tree, since the last flush.
     moved: Vec<InstanceId>,
+    /// Nodes without work that have left since the last flush. Their parent hears of it afterwards,
+    /// while they still claim to be inside, and may give them their first work then.
+    left: HashSet<InstanceId>,
     /// The scopes of freed nodes, until a flush has closed them.
     freed: Vec<Rc<Scope>>,
     tree_is_paused: bool,
+}
+
+impl Table {
+    fn note_move(&mut self, id: InstanceId) -> Option<&mut Owner> {
+        let owner = &mut self.owners[self.entries.get(&id)?.index];
+        if owner.place != Place::Unknown {
+            owner.place = Place::Unknown;
+            self.moved.push(id);
+        }
+        Some(owner)
+    }
 }
 
 struct Entry {
@@ -71,12 +85,16 @@ impl Owner {
     #[inline(always)]
     fn follow_pause(&mut self, can_process: &CanProcess) -> bool {
         let Some(runs) = self.ask(can_process) else { return false };
-        let is_paused = !runs;
+        self.set_paused(!runs);
+        true
+    }
+
+    #[inline(always)]
+    fn set_paused(&mut self, is_paused: bool) {
         if self.is_paused != is_paused {
             self.is_paused = is_paused;
             self.scope.set_paused(is_paused);
         }
-        true
     }
 
     #[inline]
@@ -114,15 +132,15 @@ impl Owners {
 
     #[cold]
     fn add(&self, id: InstanceId) -> Option<Rc<Scope>> {
-        let mut node = Gd::<Node>::try_from_instance_id(id).ok()?;
+        let node = Gd::<Node>::try_from_instance_id(id).ok()?;
         let scope = Rc::new(self.parent.scope(log::scope_name(&node)));
-        connect(&mut node, WATCHED_SIGNAL, &self.notice(id));
-        let is_paused = !(node.is_inside_tree() && node.can_process());
+        connect(&node, WATCHED_SIGNAL, &self.notice(id));
+        let has_left = self.table.borrow().left.contains(&id);
+        let is_paused = has_left || !(node.is_inside_tree() && node.can_process());
         scope.set_paused(is_paused);
 
         let table = &mut *self.table.borrow_mut();
         table.entries.insert(id, Entry { index: table.owners.len(), calls: scope.deferrer() });
-        // It may be on its way out of the tree, with the notice of that already sent.
         table.owners.push(Owner {
             node: NodeId::of(&node),
             scope: scope.clone(),
@@ -139,17 +157,24 @@ impl Owners {
         Callable::from_custom(FreeNotice { node, on_freed: self.on_freed })
     }
 
-    /// Says whether the node's work was paused, and so may now be free to run.
-    pub(crate) fn note_move(&self, id: InstanceId) -> bool {
+    /// Holds the node's work at once, since a flush that is under way may have it next.
+    pub(crate) fn note_removed(&self, id: InstanceId) {
         let table = &mut *self.table.borrow_mut();
-        let Some(owner) = table.entries.get(&id).map(|entry| &mut table.owners[entry.index]) else {
-            return false;
-        };
-        if owner.place != Place::Unknown {
-            owner.place = Place::Unknown;
-            table.moved.push(id);
+        match table.note_move(id) {
+            Some(owner) => owner.set_paused(true),
+            None => _ = table.left.insert(id),
         }
-        owner.is_paused
+    }
+
+    /// Says whether the node has work. The next flush lets that go on, or with `at_once` this one.
+    pub(crate) fn note_added(&self, id: InstanceId, at_once: bool) -> bool {
+        let table = &mut *self.table.borrow_mut();
+        table.left.remove(&id);
+        let Some(owner) = table.note_move(id) else { return false };
+        if at_once {
+            owner.set_paused(self.can_process.ask(owner.node) != Some(true));
+        }
+        true
     }
 
     /// None of the node's work runs after this. Its destructors must not meet a node that is half
@@ -190,6 +215,7 @@ impl Owners {
                 }
             }
             table.moved.clear();
+            table.left.clear();
             table.tree_is_paused = tree_is_paused;
         }
         for id in gone {

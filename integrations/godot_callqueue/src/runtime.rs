@@ -34,6 +34,9 @@ thread_local! {
 /// main thread does not fire it either.
 static WAKE_WAS_MISSED: AtomicBool = AtomicBool::new(false);
 
+/// Another thread has freed a node that has work, and could not say which.
+static NODE_WAS_FREED_ELSEWHERE: AtomicBool = AtomicBool::new(false);
+
 pub(crate) struct Runtime {
     pub(crate) flusher: Flusher,
     pub(crate) awaited: Awaited,
@@ -114,8 +117,9 @@ impl Runtime {
 
     fn handle(&self, event: Event) {
         match event {
-            Event::Moved(node) => {
-                if self.owners.note_move(node) {
+            Event::Removed(node) => self.owners.note_removed(node),
+            Event::Added(node) => {
+                if self.owners.note_added(node, self.flusher.is_flushing()) {
                     self.request_flush();
                 }
             }
@@ -151,10 +155,10 @@ impl Runtime {
     }
 
     fn update_owners(&self, ask_all: bool) {
+        let ask_all = NODE_WAS_FREED_ELSEWHERE.swap(false, Relaxed) || ask_all;
         self.flusher.while_about_to_flush(|| {
-            if let Some(tree) = self.frame.tree() {
-                self.owners.follow_pauses(tree.is_paused(), ask_all);
-            }
+            let tree_is_paused = self.frame.tree().is_some_and(|tree| tree.is_paused());
+            self.owners.follow_pauses(tree_is_paused, ask_all);
         });
     }
 
@@ -236,10 +240,10 @@ fn on_wake() {
     }
 }
 
-/// On another thread this does nothing, and the next frame finds that the node is gone.
 fn on_node_freed(node: InstanceId) {
-    if let Some(runtime) = Runtime::running() {
-        runtime.owners.note_freed(node);
+    match Runtime::running() {
+        Some(runtime) => runtime.owners.note_freed(node),
+        None => NODE_WAS_FREED_ELSEWHERE.store(true, Relaxed),
     }
 }
 

@@ -94,6 +94,8 @@ impl Project {
         for settings in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"] {
             command.env(settings, self.folder.join(".godot"));
         }
+        // One class of the tests has a `connect` of its own, on purpose.
+        command.env("GDRUST_SUPPRESSED_WARNINGS", "shadowed_method");
         command.env("RUST_BACKTRACE", "0").stdin(Stdio::null());
         let mut godot = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
 

@@ -34,7 +34,7 @@ macro_rules! scripts {
         }
     )*};
 }
-scripts!(awaiting, callbacks, failures, freeing, order, pausing, settings, shutting_down);
+scripts!(awaiting, callbacks, failures, freeing, leaving, order, pausing, settings, shutting_down);
 
 #[test]
 fn two_extensions() {

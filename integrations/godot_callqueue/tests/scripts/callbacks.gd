@@ -59,3 +59,13 @@ func test_work_from_before_the_main_loop():
 
 func test_another_thread_is_told_to_use_a_sender():
 	check("sender()" in Calls.message_on_another_thread(), true)
+
+
+func test_a_class_may_have_a_connect_of_its_own():
+	var node := add("Client", root, Client.new())
+	Calls.of(node).push(note("ran"))
+	await frames(1)
+	Calls.of(node).push(note("ran after the free"))
+	node.free()
+	await frames(1)
+	check_notes(["ran"])

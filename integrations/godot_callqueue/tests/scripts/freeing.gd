@@ -106,3 +106,17 @@ func test_clearing_spares_children_and_later_work():
 	Calls.of(node).push(note("later"))
 	await frames(1)
 	check_notes(["dropped", "clean-up", "later", "child"])
+
+
+func test_a_call_is_dropped_when_a_worker_frees_its_node():
+	var node := Node.new()
+	var calls := Calls.of(node)
+	await frames(2)
+	node.renamed.connect(note("Godot's"))
+	node.emit_signal.call_deferred("renamed")
+	calls.push(note("ours"))
+	var worker := Thread.new()
+	worker.start(func(): node.free())
+	worker.wait_to_finish()
+	await frames(1)
+	check_notes([])

@@ -312,3 +312,14 @@ impl Eager {
         self.base().calls().push(move |()| this.bind().defer("flush")).unwrap();
     }
 }
+
+/// Its `connect` hides that of `Object` from a call by name.
+#[derive(GodotClass)]
+#[class(init, base = Node)]
+struct Client;
+
+#[godot_api]
+impl Client {
+    #[func]
+    fn connect(&self, _address: String) {}
+}
