@@ -1,18 +1,15 @@
 //! Hears of the points in Godot's frame, with no node and no class of its own. Class names are
 //! global, and two extensions may both link this crate.
-//!
-//! Godot keeps copies of a callable while it waits in the message queue, and while its signal is being
-//! emitted. A copy of Rust code would outlive a reload. So Godot is given only `emit_signal` on a relay
-//! object, and freeing the relay cuts every way into this library.
 
 use std::cell::{Cell, OnceCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use godot::classes::{Engine, SceneTree};
 use godot::prelude::*;
 
 use crate::connect::connect;
+use crate::relay::Relay;
 
 /// A chain that alternates between our calls and Godot's deferred ones is a new flush each time, which
 /// the runaway guard cannot see. Past this many in a frame, work waits for the frame's next point.
@@ -40,7 +37,12 @@ pub(crate) struct Frame {
 }
 
 struct State {
-    relay: Gd<Object>,
+    relay: Relay,
+    physics: Callable,
+    process: Callable,
+    late: Callable,
+    deferred: Callable,
+    check: Callable,
     /// The tree and its root, once the main loop exists.
     tree: OnceCell<(Gd<SceneTree>, Gd<Node>)>,
     on_event: fn(Event),
@@ -51,35 +53,38 @@ struct State {
 
 impl Frame {
     pub(crate) fn new(on_event: fn(Event)) -> Self {
-        let state = Rc::new(State {
-            relay: Object::new_alloc(),
-            tree: OnceCell::new(),
-            on_event,
-            flush_is_deferred: Cell::new(false),
-            deferred_flushes: Cell::new(0),
-            late_is_set: Cell::new(false),
+        let state = Rc::new_cyclic(|state: &Weak<State>| {
+            let relay = Relay::new();
+            let trigger = |name, to_event: fn(&State) -> Event| {
+                let state = state.clone();
+                relay.trigger(name, move || _ = state.upgrade().map(|it| on_event(to_event(&it))))
+            };
+            State {
+                physics: trigger("physics", |state| {
+                    Event::Physics(state.delta(Node::get_physics_process_delta_time))
+                }),
+                process: trigger("process", |state| {
+                    state.deferred_flushes.set(0);
+                    state.set_late();
+                    Event::Process(state.delta(Node::get_process_delta_time))
+                }),
+                late: trigger("late", |state| {
+                    state.late_is_set.set(false);
+                    Event::Late(state.delta(Node::get_process_delta_time))
+                }),
+                deferred: trigger("deferred", |state| {
+                    state.flush_is_deferred.set(false);
+                    Event::Deferred
+                }),
+                check: trigger("check", |_| Event::Check),
+                relay,
+                tree: OnceCell::new(),
+                on_event,
+                flush_is_deferred: Cell::new(false),
+                deferred_flushes: Cell::new(0),
+                late_is_set: Cell::new(false),
+            }
         });
-        let add = |signal: &'static str, to_event: fn(&State) -> Event| {
-            let (mut relay, state) = (state.relay.clone(), state.clone());
-            relay.add_user_signal(signal);
-            let handler = Callable::from_fn(signal, move |_| on_event(to_event(&state)));
-            connect(&relay, signal, &handler);
-        };
-        add("physics", |state| Event::Physics(state.delta(Node::get_physics_process_delta_time)));
-        add("process", |state| {
-            state.deferred_flushes.set(0);
-            state.set_late();
-            Event::Process(state.delta(Node::get_process_delta_time))
-        });
-        add("late", |state| {
-            state.late_is_set.set(false);
-            Event::Late(state.delta(Node::get_process_delta_time))
-        });
-        add("deferred", |state| {
-            state.flush_is_deferred.set(false);
-            Event::Deferred
-        });
-        add("check", |_| Event::Check);
         Self { state }
     }
 
@@ -104,17 +109,17 @@ impl Frame {
             && !state.flush_is_deferred.replace(true)
         {
             state.deferred_flushes.update(|count| count + 1);
-            state.defer("deferred");
+            state.deferred.call_deferred(&[]);
         }
     }
 
     /// Asks for a `Check` event among Godot's deferred calls.
     pub(crate) fn defer_check(&self) {
-        self.state.defer("check");
+        self.state.check.call_deferred(&[]);
     }
 
     pub(crate) fn disconnect(&self) {
-        self.state.relay.clone().free();
+        self.state.relay.cut();
     }
 }
 
@@ -125,13 +130,12 @@ impl State {
         let Some(Ok(mut tree)) = main_loop.map(Gd::try_cast::<SceneTree>) else { return };
         // A tree that is quitting has no root.
         let Ok(root) = tree.get("root").try_to() else { return };
-        tree.connect("physics_frame", &self.emitter("physics"));
-        tree.connect("process_frame", &self.emitter("process"));
+        tree.connect("physics_frame", &self.physics);
+        tree.connect("process_frame", &self.process);
         let on_event = self.on_event;
         let added: fn(InstanceId) -> Event = Event::Added;
         for (signal, to_event) in [("node_added", added), ("node_removed", Event::Removed)] {
-            // These need the signal's argument. Being linked, they go with the relay.
-            let on_move = Callable::from_linked_fn(signal, &self.relay, move |arguments| {
+            let on_move = self.relay.direct(signal, move |arguments| {
                 if let Some(node) = arguments.first().and_then(|node| node.object_id()) {
                     on_event(to_event(node));
                 }
@@ -148,16 +152,8 @@ impl State {
         if !self.late_is_set.replace(true) {
             // By name, because godot-rust leaves the timer's class out without its default features.
             let mut timer = tree.clone().call("create_timer", vslice![0.0]).to::<Gd<RefCounted>>();
-            timer.connect("timeout", &self.emitter("late"));
+            timer.connect("timeout", &self.late);
         }
-    }
-
-    fn emitter(&self, signal: &str) -> Callable {
-        self.relay.callable("emit_signal").bind(vslice![StringName::from(signal)])
-    }
-
-    fn defer(&self, signal: &str) {
-        self.relay.clone().call_deferred("emit_signal", vslice![StringName::from(signal)]);
     }
 
     /// Under a negative `Engine.time_scale`, our time stands still.

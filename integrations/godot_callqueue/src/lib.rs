@@ -5,13 +5,17 @@
 
 // From the top down: each imports only those below it.
 mod api;
+mod waits;
 
 mod runtime;
 
 mod awaited;
 mod flusher;
 mod frame;
+mod listeners;
 mod owners;
+
+mod relay;
 
 mod connect;
 mod log;
@@ -20,6 +24,7 @@ mod raw;
 pub use api::{CallsExt, awaitable, configure, global, set_profiling, shut_down, take_profile};
 pub use awaited::Awaitable;
 pub use callqueue;
+pub use waits::{CoExt, ListenExt};
 
 /// The [phase](callqueue::Co::phase) before every `_physics_process`. It gives the step's delta.
 ///
@@ -51,7 +56,7 @@ pub const LATE: &str = "late";
 
 /// What most scripts need.
 pub mod prelude {
-    pub use callqueue::{Co, Task};
+    pub use callqueue::{Co, Listener, Task};
 
-    pub use crate::{CallsExt, LATE, PHYSICS};
+    pub use crate::{CallsExt, CoExt, LATE, ListenExt, PHYSICS};
 }

@@ -32,6 +32,20 @@ pub(crate) fn runaway(mut runaway: Runaway) {
     godot_error!("{runaway}");
 }
 
+pub(crate) fn overflow(signal: &Signal) {
+    let mut owner = match signal.object().map(Gd::try_cast::<Node>) {
+        Some(Ok(node)) => scope_name(&node),
+        Some(Err(object)) => object.to_string(),
+        None => "a freed object".into(),
+    };
+    update_name(&mut owner);
+    godot_error!(
+        "godot_callqueue: a listener of `{}` on `{owner}` is full, and misses emits until it is read; \
+         read it, drop it, or call `set_backlog`",
+        signal.name()
+    );
+}
+
 /// Keeps a panic in users' code from cutting our own work short. godot-rust logs its message.
 pub(crate) fn catch_panic<R>(doing: &str, action: impl FnOnce() -> R) -> Option<R> {
     let result = panic::catch_unwind(AssertUnwindSafe(action));

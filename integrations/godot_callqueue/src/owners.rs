@@ -12,7 +12,7 @@ use godot::prelude::*;
 
 use crate::connect::connect;
 use crate::log;
-use crate::raw::{CanProcess, NodeId};
+use crate::raw::{NodeId, Objects};
 
 /// Any signal would do for a `FreeNotice`. Games seldom emit this one, or cut its connections.
 const WATCHED_SIGNAL: &str = "script_changed";
@@ -20,7 +20,7 @@ const WATCHED_SIGNAL: &str = "script_changed";
 pub(crate) struct Owners {
     parent: Deferrer,
     on_freed: fn(InstanceId),
-    can_process: CanProcess,
+    objects: Objects,
     table: RefCell<Table>,
 }
 
@@ -83,8 +83,8 @@ impl Place {
 impl Owner {
     /// Gives `false` if the node is gone.
     #[inline(always)]
-    fn follow_pause(&mut self, can_process: &CanProcess) -> bool {
-        let Some(runs) = self.ask(can_process) else { return false };
+    fn follow_pause(&mut self, objects: &Objects) -> bool {
+        let Some(runs) = self.ask(objects) else { return false };
         self.set_paused(!runs);
         true
     }
@@ -98,20 +98,20 @@ impl Owner {
     }
 
     #[inline]
-    fn ask(&mut self, can_process: &CanProcess) -> Option<bool> {
+    fn ask(&mut self, objects: &Objects) -> Option<bool> {
         if self.place == Place::Unknown {
             self.place = Place::of(self.node)?;
         }
         match self.place {
-            Place::Inside => can_process.ask(self.node),
-            _ => can_process.exists(self.node).then_some(false),
+            Place::Inside => objects.can_process(self.node),
+            _ => objects.exists(self.node.id()).then_some(false),
         }
     }
 }
 
 impl Owners {
     pub(crate) fn new(parent: Deferrer, on_freed: fn(InstanceId)) -> Self {
-        Self { parent, on_freed, can_process: CanProcess::new(), table: RefCell::default() }
+        Self { parent, on_freed, objects: Objects::new(), table: RefCell::default() }
     }
 
     /// `None` if the node has no scope yet.
@@ -172,7 +172,7 @@ impl Owners {
         table.left.remove(&id);
         let Some(owner) = table.note_move(id) else { return false };
         if at_once {
-            owner.set_paused(self.can_process.ask(owner.node) != Some(true));
+            owner.set_paused(self.objects.can_process(owner.node) != Some(true));
         }
         true
     }
@@ -201,7 +201,7 @@ impl Owners {
         // Nodes whose `FreeNotice` was dropped on another thread, or is held by a script.
         let mut gone = Vec::new();
         let mut follow = |owner: &mut Owner| {
-            if !owner.follow_pause(&self.can_process) {
+            if !owner.follow_pause(&self.objects) {
                 gone.push(owner.node.id());
             }
         };

@@ -1,4 +1,5 @@
-//! Asks Godot `Node::can_process` directly. This is all of the crate's unsafe code.
+//! Asks Godot directly whether an object exists, and whether a node can process. This is all of the
+//! crate's unsafe code.
 //!
 //! Each frame asks that of every node with work. godot-rust's method checks the node twice, and locks a
 //! table each time for a message that it might need, which makes it several times slower.
@@ -34,13 +35,13 @@ impl NodeId {
 }
 
 /// Its pointers lead into Godot, which outlives every library. They also keep it on its thread.
-pub(crate) struct CanProcess {
+pub(crate) struct Objects {
     method: sys::GDExtensionMethodBindPtr,
     find: sys::GDExtensionInterfaceObjectGetInstanceFromId,
     call: sys::GDExtensionInterfaceObjectMethodBindPtrcall,
 }
 
-impl CanProcess {
+impl Objects {
     pub(crate) fn new() -> Self {
         assert!(godot::init::is_class_available::<Node>() && godot::init::is_main_thread());
         let (class, name) = (StringName::from("Node"), StringName::from("can_process"));
@@ -60,8 +61,8 @@ impl CanProcess {
 
     /// `None` if the node has been freed. Godot logs an error for one that is outside the tree.
     #[inline]
-    pub(crate) fn ask(&self, node: NodeId) -> Option<bool> {
-        let object = self.object(node);
+    pub(crate) fn can_process(&self, node: NodeId) -> Option<bool> {
+        let object = self.object(node.0);
         if object.is_null() {
             return None;
         }
@@ -73,13 +74,13 @@ impl CanProcess {
     }
 
     #[inline]
-    pub(crate) fn exists(&self, node: NodeId) -> bool {
-        !self.object(node).is_null()
+    pub(crate) fn exists(&self, id: InstanceId) -> bool {
+        !self.object(id).is_null()
     }
 
     #[inline]
-    fn object(&self, node: NodeId) -> sys::GDExtensionObjectPtr {
+    fn object(&self, id: InstanceId) -> sys::GDExtensionObjectPtr {
         // SAFETY: Godot takes any id, and gives null if it has no such object.
-        unsafe { (self.find)(node.0.to_i64().cast_unsigned()) }
+        unsafe { (self.find)(id.to_i64().cast_unsigned()) }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use callqueue::{CallQueue, Config, Deferrer, Scope};
+use godot::builtin::Variant;
 use godot::classes::Node;
 use godot::global::godot_warn;
 use godot::init::{is_class_available, is_main_thread};
@@ -15,6 +16,7 @@ use godot::obj::{Gd, Inherits, InstanceId};
 use crate::awaited::Awaited;
 use crate::flusher::Flusher;
 use crate::frame::{Event, Frame};
+use crate::listeners::Listeners;
 use crate::owners::Owners;
 use crate::{LATE, PHYSICS, log};
 
@@ -40,6 +42,7 @@ static NODE_WAS_FREED_ELSEWHERE: AtomicBool = AtomicBool::new(false);
 pub(crate) struct Runtime {
     pub(crate) flusher: Flusher,
     pub(crate) awaited: Awaited,
+    pub(crate) listeners: Listeners,
     frame: Frame,
     owners: Owners,
     global: Scope,
@@ -75,6 +78,7 @@ impl Runtime {
         let runtime = Rc::new(Self {
             flusher: Flusher::new(queue),
             awaited: Awaited::new(on_task_ended),
+            listeners: Listeners::new(on_emit),
             frame: Frame::new(on_event),
             owners: Owners::new(all.deferrer(), on_node_freed),
             global: all.scope("global"),
@@ -134,6 +138,7 @@ impl Runtime {
                 self.update_owners_once_a_frame();
                 self.has_asked_nodes_this_frame.set(false);
                 self.flusher.advance(delta);
+                self.listeners.sweep();
                 self.flush(None);
             }
             Event::Late(delta) => {
@@ -182,6 +187,7 @@ impl Runtime {
             self.flusher.run_cleanups();
         }
         self.awaited.emit_all(is_reload);
+        self.listeners.end_all();
         self.owners.disconnect();
     }
 }
@@ -230,6 +236,12 @@ fn assert_main_thread() {
 fn on_event(event: Event) {
     if let Some(runtime) = Runtime::running() {
         runtime.handle(event);
+    }
+}
+
+fn on_emit(arguments: &[&Variant]) {
+    if let Some(runtime) = Runtime::running() {
+        runtime.listeners.hear(arguments);
     }
 }
 

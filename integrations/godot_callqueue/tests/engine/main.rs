@@ -34,7 +34,8 @@ macro_rules! scripts {
         }
     )*};
 }
-scripts!(awaiting, callbacks, failures, freeing, leaving, order, pausing, settings, shutting_down);
+scripts!(awaiting, callbacks, calling, failures, freeing, leaving, listening, order);
+scripts!(pausing, settings, shutting_down, tweens);
 
 #[test]
 fn two_extensions() {

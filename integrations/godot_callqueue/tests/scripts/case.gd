@@ -56,6 +56,11 @@ func note(what) -> Callable:
 	return func(_delta = 0): notes.append(what)
 
 
+# A callable that notes its argument.
+func noting() -> Callable:
+	return func(value): notes.append(value)
+
+
 func check(got, wanted, what := ""):
 	if typeof(got) != typeof(wanted) or got != wanted:
 		push_error("%s got %s, wanted %s" % [what, got, wanted])

@@ -1,5 +1,7 @@
 //! Gives the test scripts the crate's API, and a few pieces of work that only Rust can write.
 
+mod waits;
+
 use std::future::pending;
 use std::time::Duration;
 
