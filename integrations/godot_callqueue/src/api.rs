@@ -1,13 +1,14 @@
 //! The public functions.
 
 use callqueue::{CallQueue, Cancelled, Config, Deferrer, InvalidTimeScale, Profile, Task};
-use godot::builtin::Signal;
-use godot::classes::Node;
+use godot::builtin::{Signal, Variant};
+use godot::classes::{Node, RefCounted};
 use godot::global::godot_error;
 use godot::init::InitStage;
 use godot::obj::{Gd, Inherits};
 
-use crate::awaited::{self, Awaitable};
+use crate::awaitable::Awaitable;
+use crate::receipt::{Receipt, TaskScript};
 use crate::runtime::{self, Runtime};
 
 /// Gives every node work of its own. Inside a class, write `self.base().calls()`.
@@ -110,8 +111,11 @@ pub fn global() -> Deferrer {
 
 /// Lets GDScript `await` a coroutine or a timer.
 ///
-/// The signal is emitted once, and never before this has returned. It gives the task's value, or
-/// `null` after `None`, an `Err` (which is logged), a cancel, a panic or [`shut_down`].
+/// The signal is emitted once, and never before this has returned. It gives the task's value, with
+/// `true` for `()`. It gives `null` after `None`, an `Err` (which is logged), a cancel, a panic or a
+/// reload. At quit the script is not resumed.
+///
+/// The script must await the signal at once. For one that does so later, use [`script_task`].
 ///
 /// ```no_run
 /// # use {godot::prelude::*, godot_callqueue::prelude::*, std::time::Duration};
@@ -137,8 +141,50 @@ pub fn global() -> Deferrer {
 #[doc(alias = "await")]
 pub fn awaitable<T: Awaitable>(task: Task<T>) -> Signal {
     match Runtime::start() {
-        Some(runtime) => runtime.awaited.add(task),
-        None => awaited::null_signal(),
+        Some(runtime) => runtime.awaited.add_as_signal(task),
+        None => {
+            let receipt = Receipt::plain();
+            receipt.give_later(Variant::nil());
+            receipt.signal()
+        }
+    }
+}
+
+/// Gives GDScript an object for a coroutine or a timer, which it can await later, or cancel.
+///
+/// | In GDScript | What it does |
+/// |---|---|
+/// | `await task.wait()` | Gives what [`awaitable`] would, also after the end, and any number of times. |
+/// | `task.cancel()` | Cancels the work, and says whether there was any left to cancel. |
+/// | `task.is_done()` | Says whether the work has ended, in any way. |
+///
+/// The work goes on if the script lets go of the object. A reload ends the work, and the object then
+/// still answers.
+///
+/// ```no_run
+/// # use {godot::prelude::*, godot_callqueue::prelude::*, std::time::Duration};
+/// # #[derive(GodotClass)] #[class(init, base = Node)] struct Oven { base: Base<Node> }
+/// #[godot_api]
+/// impl Oven {
+///     /// In GDScript: `var bread = oven.bake()`, and later `await bread.wait()`.
+///     #[func]
+///     fn bake(&self) -> Gd<RefCounted> {
+///         let baking = self.base().calls().spawn("bake", async |co| {
+///             co.sleep(Duration::from_secs(30)).await;
+///         });
+///         godot_callqueue::script_task(baking.unwrap())
+///     }
+/// }
+/// # fn main() {}
+/// ```
+///
+/// # Panics
+///
+/// On any thread but Godot's main one.
+pub fn script_task<T: Awaitable>(task: Task<T>) -> Gd<RefCounted> {
+    match Runtime::start() {
+        Some(runtime) => runtime.awaited.add_as_object(task),
+        None => TaskScript::default().receipt().object(),
     }
 }
 
@@ -197,7 +243,7 @@ pub fn take_profile() -> Option<Profile> {
 /// Ends all work before the library is unloaded. Pass it every stage from `on_stage_deinit`.
 ///
 /// On a reload it runs the clean-ups, and logs one warning that names the cancelled coroutines. At
-/// quit the tree is gone by then, so it drops the clean-ups unrun and prints nothing.
+/// quit it drops the clean-ups unrun, resumes no script, and prints nothing.
 ///
 /// ```no_run
 /// # use godot::prelude::*;

@@ -4,89 +4,29 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt::Display;
+use std::future::poll_fn;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
-use callqueue::Task;
+use callqueue::{Task, WaitError};
 use godot::prelude::*;
 
+use crate::awaitable::Awaitable;
 use crate::log;
-
-const SIGNAL: &str = "completed";
-
-/// A result that [`awaitable`](crate::awaitable) can pass to GDScript: `()`, a primitive, a `String`,
-/// or an `Option` or `Result` of any `ToGodot`. Return one of Godot's own types in `Some` or `Ok`.
-pub trait Awaitable: Sized + 'static {
-    /// What the script's `await` gives.
-    fn into_variant(self) -> Variant;
-
-    /// Has the task's error logged, under the name of its coroutine.
-    #[doc(hidden)]
-    fn report_error(task: Task<Self>) -> Task<Self> {
-        task
-    }
-}
-
-macro_rules! awaitable_as_it_is {
-    ($($kind:ty),*) => {$(
-        impl Awaitable for $kind {
-            fn into_variant(self) -> Variant {
-                self.to_variant()
-            }
-        }
-    )*};
-}
-awaitable_as_it_is!((), bool, i8, i16, i32, i64, u8, u16, u32, f32, f64, String, &'static str);
-
-macro_rules! awaitable_if_it_fits {
-    ($($kind:ty),*) => {$(
-        /// A value that does not fit GDScript's `int` is logged, and gives `null`.
-        impl Awaitable for $kind {
-            fn into_variant(self) -> Variant {
-                let Ok(value) = i64::try_from(self) else {
-                    godot_error!("an awaited task gave {self}, which does not fit GDScript's `int`");
-                    return Variant::nil();
-                };
-                value.to_variant()
-            }
-        }
-    )*};
-}
-awaitable_if_it_fits!(u64, usize, isize, i128, u128);
-
-impl Awaitable for char {
-    fn into_variant(self) -> Variant {
-        self.to_string().to_variant()
-    }
-}
-
-impl<T: ToGodot + 'static> Awaitable for Option<T> {
-    fn into_variant(self) -> Variant {
-        self.map(|value| value.to_variant()).unwrap_or_default()
-    }
-}
-
-impl<T: ToGodot + 'static, E: Display + 'static> Awaitable for Result<T, E> {
-    fn into_variant(self) -> Variant {
-        self.ok().into_variant()
-    }
-
-    fn report_error(task: Task<Self>) -> Task<Self> {
-        task.report_error()
-    }
-}
+use crate::receipt::{Receipt, TaskScript};
 
 pub(crate) struct Awaited {
-    /// By the id of their signal's object.
+    /// By the id of their receipt.
     waiting: RefCell<BTreeMap<InstanceId, Waiting>>,
     woken: RefCell<VecDeque<InstanceId>>,
     on_woken: fn(InstanceId),
+    script: TaskScript,
 }
 
 struct Waiting {
-    object: Gd<RefCounted>,
+    receipt: Receipt,
     result: Pin<Box<dyn Future<Output = Variant>>>,
     waker: Waker,
 }
@@ -110,18 +50,37 @@ impl Wake for TaskWaker {
 
 impl Awaited {
     pub(crate) fn new(on_woken: fn(InstanceId)) -> Self {
-        Self { waiting: RefCell::default(), woken: RefCell::default(), on_woken }
+        let (waiting, woken, script) = Default::default();
+        Self { waiting, woken, on_woken, script }
     }
 
-    pub(crate) fn add<T: Awaitable>(&self, task: Task<T>) -> Signal {
-        let (object, signal) = new_signal();
-        let id = object.instance_id();
-        let task = T::report_error(task);
+    pub(crate) fn add_as_signal<T: Awaitable>(&self, task: Task<T>) -> Signal {
+        let receipt = Receipt::plain();
+        let signal = receipt.signal();
+        self.add(receipt, T::report_error(task));
+        signal
+    }
+
+    pub(crate) fn add_as_object<T: Awaitable>(&self, task: Task<T>) -> Gd<RefCounted> {
+        let task = Rc::new(RefCell::new(T::report_error(task)));
+        let (to_cancel, to_ask) = (task.clone(), task.clone());
+        let receipt = self.script.receipt();
+        receipt.link(move || to_cancel.borrow().cancel(), move || to_ask.borrow().is_finished());
+        let object = receipt.object();
+        self.add(receipt, poll_fn(move |context| Pin::new(&mut *task.borrow_mut()).poll(context)));
+        object
+    }
+
+    fn add<T: Awaitable>(
+        &self,
+        receipt: Receipt,
+        task: impl Future<Output = Result<T, WaitError>> + 'static,
+    ) {
+        let id = receipt.id();
         let result = Box::pin(async { task.await.map(T::into_variant).unwrap_or_default() });
         let waker = Arc::new(TaskWaker(id, self.on_woken)).into();
-        self.waiting.borrow_mut().insert(id, Waiting { object, result, waker });
+        self.waiting.borrow_mut().insert(id, Waiting { receipt, result, waker });
         (self.on_woken)(id);
-        signal
     }
 
     pub(crate) fn note_woken(&self, id: InstanceId) {
@@ -133,41 +92,26 @@ impl Awaited {
         for id in self.woken.take() {
             let Some(mut waiting) = self.waiting.borrow_mut().remove(&id) else { continue };
             match waiting.poll() {
-                Poll::Ready(value) => _ = waiting.object.emit_signal(SIGNAL, &[value]),
+                Poll::Ready(value) => waiting.receipt.give(value),
                 Poll::Pending => _ = self.waiting.borrow_mut().insert(id, waiting),
             }
         }
     }
 
-    /// Resumes every script. On a reload that is put off until the new library is there.
-    pub(crate) fn emit_all(&self, is_reload: bool) {
+    /// Resumes every script, once the library has been loaded again.
+    pub(crate) fn emit_all_later(&self) {
         for mut waiting in self.waiting.take().into_values() {
             let value =
                 if let Poll::Ready(value) = waiting.poll() { value } else { Variant::nil() };
-            if is_reload {
-                emit_deferred(&waiting.object, value);
-            } else {
-                waiting.object.emit_signal(SIGNAL, &[value]);
-            }
+            waiting.receipt.give_later(value);
         }
     }
-}
 
-/// A signal that gives `null` among Godot's next deferred calls.
-pub(crate) fn null_signal() -> Signal {
-    let (object, signal) = new_signal();
-    emit_deferred(&object, Variant::nil());
-    signal
-}
-
-fn new_signal() -> (Gd<RefCounted>, Signal) {
-    let mut object = RefCounted::new_gd();
-    object.add_user_signal(SIGNAL);
-    let signal = Signal::from_object_signal(&object, SIGNAL);
-    (object, signal)
-}
-
-/// This needs none of our code later. The last argument only keeps the object alive.
-fn emit_deferred(object: &Gd<RefCounted>, value: Variant) {
-    object.callable("emit_signal").unbind(1).call_deferred(vslice![SIGNAL, value, *object]);
+    /// Resumes no script. At quit, one would find its nodes gone and the queue closed.
+    pub(crate) fn abandon_all(&self) {
+        for waiting in self.waiting.take().into_values() {
+            waiting.receipt.unlink();
+            log::catch_panic("dropping a task's value", || drop(waiting));
+        }
+    }
 }

@@ -15,14 +15,18 @@ mod frame;
 mod listeners;
 mod owners;
 
+mod awaitable;
+mod receipt;
 mod relay;
 
 mod connect;
 mod log;
 mod raw;
 
-pub use api::{CallsExt, awaitable, configure, global, set_profiling, shut_down, take_profile};
-pub use awaited::Awaitable;
+pub use api::{
+    CallsExt, awaitable, configure, global, script_task, set_profiling, shut_down, take_profile,
+};
+pub use awaitable::Awaitable;
 pub use callqueue;
 pub use waits::{CoExt, ListenExt};
 

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use callqueue::{CallQueue, Config, Deferrer, Scope};
 use godot::builtin::Variant;
-use godot::classes::Node;
+use godot::classes::{Node, Os};
 use godot::global::godot_warn;
 use godot::init::{is_class_available, is_main_thread};
-use godot::obj::{Gd, Inherits, InstanceId};
+use godot::obj::{Gd, Inherits, InstanceId, Singleton};
 
 use crate::awaited::Awaited;
 use crate::flusher::Flusher;
@@ -175,7 +175,7 @@ impl Runtime {
     }
 
     fn stop(&self) {
-        let is_reload = self.frame.has_live_tree();
+        let is_reload = self.frame.has_live_tree() && !quits_with_a_live_tree();
         self.frame.disconnect();
         log::catch_panic("cancelling all work", || {
             let cancelled = self.all.close();
@@ -185,11 +185,18 @@ impl Runtime {
         });
         if is_reload {
             self.flusher.run_cleanups();
+            self.awaited.emit_all_later();
+        } else {
+            self.awaited.abandon_all();
         }
-        self.awaited.emit_all(is_reload);
         self.listeners.end_all();
         self.owners.disconnect();
     }
+}
+
+/// On these platforms Godot shuts extensions down before it ends the tree, and never reloads one.
+fn quits_with_a_live_tree() -> bool {
+    ["web", "ios", "visionos"].into_iter().any(|platform| Os::singleton().has_feature(platform))
 }
 
 /// Gives `false` if the queue has been made already.

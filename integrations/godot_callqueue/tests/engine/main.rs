@@ -35,12 +35,20 @@ macro_rules! scripts {
     )*};
 }
 scripts!(awaiting, callbacks, calling, failures, freeing, leaving, listening, order);
-scripts!(pausing, settings, shutting_down, tweens);
+scripts!(pausing, script_tasks, settings, shutting_down, tweens);
 
 #[test]
 fn two_extensions() {
     let project = probed("two").with_extension("worker", &library("examples/first_version"));
     run_script(&project, "two_extensions.gd");
+}
+
+#[test]
+fn quitting_on_ios() {
+    let project = probed("ios");
+    let settings = "config_version=5\n_custom_features=\"ios\"\n";
+    fs::write(project.folder.join("project.godot"), settings).unwrap();
+    run_script(&project, "quitting_on_ios.gd");
 }
 
 #[test]

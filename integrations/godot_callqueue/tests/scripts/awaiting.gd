@@ -2,17 +2,22 @@ extends "case.gd"
 
 
 func test_each_way_to_end():
-	expect("`finish` ... /root/Orc ... no path")
-	expect("`finish` ... /root/Orc ... panicked: no target")
-	expect("[panic ")
-	expect("18446744073709551615, which does not fit")
+	for each in ["awaitable", "script_task"]:
+		expect("`finish` ... /root/Orc ... no path")
+		expect("`finish` ... /root/Orc ... panicked: no target")
+		expect("[panic ")
+		expect("18446744073709551615, which does not fit")
 	var calls := Calls.of(add())
 	var wanted := {
-		unit = null, int = 7, huge = null, text = "done", some = Vector2.RIGHT, none = null,
+		unit = true, ok_unit = true, some_unit = true, some_signal = Signal(),
+		int = 7, huge = null, text = "done", some = Vector2.RIGHT, none = null,
 		ok = Vector2.UP, err = null, panic = null,
 	}
 	for way in wanted:
 		check(await calls.finish(way, 0.05), wanted[way], way)
+		var task = calls.start(way, 0.05)
+		for turn in 2:
+			check(await task.wait(), wanted[way], way)
 
 
 func test_a_cutscene_resumes_when_its_walker_is_freed():

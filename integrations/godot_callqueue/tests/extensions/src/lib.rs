@@ -1,5 +1,6 @@
 //! Gives the test scripts the crate's API, and a few pieces of work that only Rust can write.
 
+mod tasks;
 mod waits;
 
 use std::future::pending;
@@ -228,35 +229,6 @@ impl Calls {
     fn fill(&self) {
         while self.calls.push_after(seconds(3600.0), |()| ()).is_ok() {}
         while self.calls.spawn("filler", async |_| pending::<()>().await).is_ok() {}
-    }
-
-    /// A coroutine that ends after `delay` in the way named.
-    #[func]
-    fn finish(&self, way: String, delay: f64) -> Signal {
-        fn ending<T>(calls: &Deferrer, delay: f64, end: fn() -> T) -> Signal
-        where
-            T: godot_callqueue::Awaitable + godot_callqueue::callqueue::Outcome,
-        {
-            let task = calls.spawn("finish", async move |co| {
-                if delay > 0.0 {
-                    co.sleep(seconds(delay)).await;
-                }
-                end()
-            });
-            awaitable(task.unwrap())
-        }
-        let calls = &self.calls;
-        match &*way {
-            "unit" => ending(calls, delay, || ()),
-            "int" => ending(calls, delay, || 7_usize),
-            "huge" => ending(calls, delay, || u64::MAX),
-            "text" => ending(calls, delay, || "done".to_string()),
-            "some" => ending(calls, delay, || Some(Vector2::RIGHT)),
-            "none" => ending(calls, delay, || None::<Vector2>),
-            "ok" => ending(calls, delay, || Ok::<_, String>(Vector2::UP)),
-            "err" => ending(calls, delay, || Err::<i32, _>("no path")),
-            _ => ending::<()>(calls, delay, || panic!("no target")),
-        }
     }
 
     #[func]

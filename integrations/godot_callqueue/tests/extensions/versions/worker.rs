@@ -53,6 +53,17 @@ impl Worker {
         godot_callqueue::awaitable(patrol.unwrap())
     }
 
+    /// Awaits a signal, a tween and a script's function at once.
+    #[func]
+    fn watch(&self, signal: Signal, tween: Gd<RefCounted>, script: Gd<Object>) -> Gd<RefCounted> {
+        let mut emits = signal.listen();
+        let watch = self.base().calls().spawn("watch", async move |co| {
+            let _waits = (co.finished(tween), co.call(&script, "frames", vslice![5]));
+            while emits.next().await.is_some() {}
+        });
+        godot_callqueue::script_task(watch.unwrap())
+    }
+
     #[func]
     fn defer(&self, mut notes: Array<GString>) {
         self.base().calls().push(move |()| notes.push(&format!("{VERSION}: call"))).unwrap();
