@@ -35,12 +35,31 @@ pub trait CallsExt {
     #[doc(alias = "call_deferred", alias = "create_timer", alias = "create_tween")]
     fn calls(&self) -> Deferrer;
 
-    /// Cancels this node's work, but not that of its children. Clean-ups run in the next flush.
+    /// Like [`calls`](Self::calls), for work whose time ignores `Engine.time_scale`, also at 0, and
+    /// the node's [speed](Self::set_call_speed). It still pauses and ends with the node.
+    ///
+    /// Each frame gives it the delta that `_process` would get at a scale of 1. So it follows
+    /// `--fixed-fps` and the movie maker, and not the wall clock.
+    ///
+    /// ```no_run
+    /// # use {godot::prelude::*, godot_callqueue::prelude::*, std::time::Duration};
+    /// # fn show(mut toast: Gd<Node2D>) {
+    /// _ = toast.unscaled_calls().push_after(Duration::from_secs(2), move |_| toast.hide());
+    /// # }
+    /// ```
+    #[doc(alias = "ignore_time_scale")]
+    fn unscaled_calls(&self) -> Deferrer;
+
+    /// Cancels this node's work, scaled or not, but not that of its children.
+    ///
+    /// Clean-ups run in the next flush, and would undo what you set straight after this. So set that in
+    /// a `push`, which comes after them.
     ///
     /// ```no_run
     /// # use {godot::prelude::*, godot_callqueue::prelude::*};
-    /// # fn return_to_pool(bullet: Gd<Node2D>) {
-    /// godot_print!("{}", bullet.clear_calls());
+    /// # fn return_to_pool(mut bullet: Gd<Node2D>) {
+    /// bullet.clear_calls();
+    /// _ = bullet.calls().push(move |_| bullet.set_modulate(Color::TRANSPARENT_WHITE));
     /// # }
     /// ```
     fn clear_calls(&self) -> Cancelled;
@@ -65,19 +84,24 @@ pub trait CallsExt {
 impl<T: Inherits<Node>> CallsExt for Gd<T> {
     fn calls(&self) -> Deferrer {
         Runtime::known_calls(self.instance_id_unchecked()).unwrap_or_else(|| {
-            let scope = Runtime::start().and_then(|runtime| runtime.scope_of(self));
-            scope.map_or_else(closed, |scope| scope.deferrer())
+            let scopes = Runtime::start().and_then(|runtime| runtime.scopes_of(self));
+            scopes.map_or_else(closed, |scopes| scopes.scaled.deferrer())
         })
     }
 
+    fn unscaled_calls(&self) -> Deferrer {
+        let scopes = Runtime::start().and_then(|runtime| runtime.scopes_of(self));
+        scopes.map_or_else(closed, |scopes| scopes.unscaled())
+    }
+
     fn clear_calls(&self) -> Cancelled {
-        let scope = Runtime::start().and_then(|runtime| runtime.scope_of(self));
-        scope.map(|scope| scope.clear()).unwrap_or_default()
+        let scopes = Runtime::start().and_then(|runtime| runtime.scopes_of(self));
+        scopes.map(|scopes| scopes.scaled.clear()).unwrap_or_default()
     }
 
     fn set_call_speed(&self, speed: f64) -> Result<(), InvalidTimeScale> {
-        match Runtime::start().and_then(|runtime| runtime.scope_of(self)) {
-            Some(scope) => scope.set_time_scale(speed),
+        match Runtime::start().and_then(|runtime| runtime.scopes_of(self)) {
+            Some(scopes) => scopes.scaled.set_time_scale(speed),
             // A bad speed is an error even where nothing is left to slow down.
             None => CallQueue::<()>::new().set_time_scale(speed),
         }
@@ -106,7 +130,26 @@ fn closed() -> Deferrer {
 ///
 /// On any thread but Godot's main one.
 pub fn global() -> Deferrer {
-    Runtime::start().map_or_else(closed, |runtime| runtime.global())
+    Runtime::start().map_or_else(closed, |runtime| runtime.global.scaled.deferrer())
+}
+
+/// Like [`global`], for work whose time ignores `Engine.time_scale`, as that of
+/// [`unscaled_calls`](CallsExt::unscaled_calls) does.
+///
+/// ```no_run
+/// # use {godot::classes::Engine, godot::prelude::*, std::time::Duration};
+/// _ = godot_callqueue::unscaled_global().restart("hit stop", async |co| {
+///     Engine::singleton().set_time_scale(0.0);
+///     let _go_on = co.cleanup(|_| Engine::singleton().set_time_scale(1.0));
+///     co.sleep(Duration::from_millis(100)).await;
+/// });
+/// ```
+///
+/// # Panics
+///
+/// On any thread but Godot's main one.
+pub fn unscaled_global() -> Deferrer {
+    Runtime::start().map_or_else(closed, |runtime| runtime.global.unscaled())
 }
 
 /// Lets GDScript `await` a coroutine or a timer.

@@ -3,13 +3,13 @@
 
 use std::cell::{Cell, OnceCell};
 use std::rc::{Rc, Weak};
-use std::time::Duration;
 
 use godot::classes::{Engine, SceneTree};
 use godot::prelude::*;
 
 use crate::connect::connect;
 use crate::relay::Relay;
+use crate::steps::{Step, Steps};
 
 /// A chain that alternates between our calls and Godot's deferred ones is a new flush each time, which
 /// the runaway guard cannot see. Past this many in a frame, work waits for the frame's next point.
@@ -17,11 +17,11 @@ const DEFERRED_FLUSHES_PER_FRAME: u32 = 1000;
 
 pub(crate) enum Event {
     /// Before every `_physics_process`.
-    Physics(Duration),
+    Physics(Step),
     /// Before every `_process`.
-    Process(Duration),
+    Process(Step),
     /// After every `_process`, and the deferred calls that follow.
-    Late(Duration),
+    Late(Step),
     /// The answer to `defer_flush`.
     Deferred,
     /// The answer to `defer_check`.
@@ -46,6 +46,8 @@ struct State {
     /// The tree and its root, once the main loop exists.
     tree: OnceCell<(Gd<SceneTree>, Gd<Node>)>,
     on_event: fn(Event),
+    steps: Steps,
+    step: Cell<Step>,
     flush_is_deferred: Cell<bool>,
     deferred_flushes: Cell<u32>,
     late_is_set: Cell<bool>,
@@ -61,16 +63,18 @@ impl Frame {
             };
             State {
                 physics: trigger("physics", |state| {
-                    Event::Physics(state.delta(Node::get_physics_process_delta_time))
+                    let delta = state.delta(Node::get_physics_process_delta_time);
+                    Event::Physics(state.steps.physics(delta))
                 }),
                 process: trigger("process", |state| {
                     state.deferred_flushes.set(0);
                     state.set_late();
-                    Event::Process(state.delta(Node::get_process_delta_time))
+                    state.step.set(state.steps.process(state.delta(Node::get_process_delta_time)));
+                    Event::Process(state.step.get())
                 }),
                 late: trigger("late", |state| {
                     state.late_is_set.set(false);
-                    Event::Late(state.delta(Node::get_process_delta_time))
+                    Event::Late(state.step.get())
                 }),
                 deferred: trigger("deferred", |state| {
                     state.flush_is_deferred.set(false);
@@ -80,6 +84,8 @@ impl Frame {
                 relay,
                 tree: OnceCell::new(),
                 on_event,
+                steps: Steps::new(),
+                step: Cell::new(Step { unscaled: Default::default(), scale: 1.0 }),
                 flush_is_deferred: Cell::new(false),
                 deferred_flushes: Cell::new(0),
                 late_is_set: Cell::new(false),
@@ -151,14 +157,15 @@ impl State {
         let Some((tree, _)) = self.tree.get() else { return };
         if !self.late_is_set.replace(true) {
             // By name, because godot-rust leaves the timer's class out without its default features.
-            let mut timer = tree.clone().call("create_timer", vslice![0.0]).to::<Gd<RefCounted>>();
+            let mut timer = tree
+                .clone()
+                .call("create_timer", vslice![0.0, true, false, true])
+                .to::<Gd<RefCounted>>();
             timer.connect("timeout", &self.late);
         }
     }
 
-    /// Under a negative `Engine.time_scale`, our time stands still.
-    fn delta(&self, read: fn(&Node) -> f64) -> Duration {
-        let seconds = self.tree.get().map_or(0.0, |(_, root)| read(root));
-        Duration::try_from_secs_f64(seconds).unwrap_or_default()
+    fn delta(&self, read: fn(&Node) -> f64) -> f64 {
+        self.tree.get().map_or(0.0, |(_, root)| read(root))
     }
 }

@@ -18,6 +18,8 @@ mod owners;
 mod awaitable;
 mod receipt;
 mod relay;
+mod scopes;
+mod steps;
 
 mod connect;
 mod log;
@@ -25,6 +27,7 @@ mod raw;
 
 pub use api::{
     CallsExt, awaitable, configure, global, script_task, set_profiling, shut_down, take_profile,
+    unscaled_global,
 };
 pub use awaitable::Awaitable;
 pub use callqueue;

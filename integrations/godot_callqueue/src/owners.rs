@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use callqueue::{Deferrer, Scope};
+use callqueue::Deferrer;
 use foldhash::{HashMap, HashSet};
 use godot::builtin::RustCallable;
 use godot::prelude::*;
@@ -13,6 +13,7 @@ use godot::prelude::*;
 use crate::connect::connect;
 use crate::log;
 use crate::raw::{NodeId, Objects};
+use crate::scopes::Scopes;
 
 /// Any signal would do for a `FreeNotice`. Games seldom emit this one, or cut its connections.
 const WATCHED_SIGNAL: &str = "script_changed";
@@ -35,7 +36,7 @@ struct Table {
     /// while they still claim to be inside, and may give them their first work then.
     left: HashSet<InstanceId>,
     /// The scopes of freed nodes, until a flush has closed them.
-    freed: Vec<Rc<Scope>>,
+    freed: Vec<Rc<Scopes>>,
     tree_is_paused: bool,
 }
 
@@ -59,7 +60,7 @@ struct Entry {
 
 struct Owner {
     node: NodeId,
-    scope: Rc<Scope>,
+    scopes: Rc<Scopes>,
     place: Place,
     is_paused: bool,
 }
@@ -93,7 +94,7 @@ impl Owner {
     fn set_paused(&mut self, is_paused: bool) {
         if self.is_paused != is_paused {
             self.is_paused = is_paused;
-            self.scope.set_paused(is_paused);
+            self.scopes.set_paused(is_paused);
         }
     }
 
@@ -120,35 +121,37 @@ impl Owners {
         self.table.borrow().entries.get(&id).map(|entry| entry.calls.clone())
     }
 
-    /// The node's scope, which is made at its first use. `None` if the node has been freed.
-    pub(crate) fn scope_of(&self, id: InstanceId) -> Option<Rc<Scope>> {
+    /// The node's scopes, which are made at its first use. `None` if the node has been freed.
+    pub(crate) fn scopes_of(&self, id: InstanceId) -> Option<Rc<Scopes>> {
         let table = self.table.borrow();
         if let Some(entry) = table.entries.get(&id) {
-            return Some(table.owners[entry.index].scope.clone());
+            return Some(table.owners[entry.index].scopes.clone());
         }
         drop(table);
         self.add(id)
     }
 
     #[cold]
-    fn add(&self, id: InstanceId) -> Option<Rc<Scope>> {
+    fn add(&self, id: InstanceId) -> Option<Rc<Scopes>> {
         let node = Gd::<Node>::try_from_instance_id(id).ok()?;
-        let scope = Rc::new(self.parent.scope(log::scope_name(&node)));
+        let scopes = Rc::new(Scopes::new(self.parent.scope(log::scope_name(&node))));
         connect(&node, WATCHED_SIGNAL, &self.notice(id));
         let has_left = self.table.borrow().left.contains(&id);
         let is_paused = has_left || !(node.is_inside_tree() && node.can_process());
-        scope.set_paused(is_paused);
+        scopes.set_paused(is_paused);
 
         let table = &mut *self.table.borrow_mut();
-        table.entries.insert(id, Entry { index: table.owners.len(), calls: scope.deferrer() });
+        table
+            .entries
+            .insert(id, Entry { index: table.owners.len(), calls: scopes.scaled.deferrer() });
         table.owners.push(Owner {
             node: NodeId::of(&node),
-            scope: scope.clone(),
+            scopes: scopes.clone(),
             place: Place::Unknown,
             is_paused,
         });
         table.moved.push(id);
-        Some(scope)
+        Some(scopes)
     }
 
     /// Godot compares two such callables by their functions' addresses, so they come from one place.
@@ -182,16 +185,16 @@ impl Owners {
     pub(crate) fn note_freed(&self, id: InstanceId) {
         let table = &mut *self.table.borrow_mut();
         let Some(Entry { index, .. }) = table.entries.remove(&id) else { return };
-        let scope = table.owners.swap_remove(index).scope;
+        let scopes = table.owners.swap_remove(index).scopes;
         if let Some(last) = table.owners.get(index) {
             table.entries.get_mut(&last.node.id()).expect("each owner has one").index = index;
         }
-        scope.close_soon();
-        table.freed.push(scope);
+        scopes.scaled.close_soon();
+        table.freed.push(scopes);
     }
 
     pub(crate) fn forget_closed(&self) {
-        self.table.borrow_mut().freed.retain(|scope| !scope.is_closed());
+        self.table.borrow_mut().freed.retain(|scopes| !scopes.scaled.is_closed());
     }
 
     /// Pauses the scopes of the nodes that cannot process, and no others.

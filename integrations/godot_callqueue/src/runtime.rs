@@ -18,6 +18,8 @@ use crate::flusher::Flusher;
 use crate::frame::{Event, Frame};
 use crate::listeners::Listeners;
 use crate::owners::Owners;
+use crate::scopes::Scopes;
+use crate::steps::Step;
 use crate::{LATE, PHYSICS, log};
 
 enum State {
@@ -43,10 +45,10 @@ pub(crate) struct Runtime {
     pub(crate) flusher: Flusher,
     pub(crate) awaited: Awaited,
     pub(crate) listeners: Listeners,
+    pub(crate) global: Scopes,
     frame: Frame,
     owners: Owners,
-    global: Scope,
-    /// The parent of `global` and of every node's scope.
+    /// The parent of all other scopes. The queue's time is unscaled, and this has Godot's time scale.
     all: Scope,
     has_asked_nodes_this_frame: Cell<bool>,
 }
@@ -81,7 +83,7 @@ impl Runtime {
             listeners: Listeners::new(on_emit),
             frame: Frame::new(on_event),
             owners: Owners::new(all.deferrer(), on_node_freed),
-            global: all.scope("global"),
+            global: Scopes::new(all.scope("global")),
             all,
             has_asked_nodes_this_frame: Cell::new(false),
         });
@@ -102,14 +104,10 @@ impl Runtime {
         })
     }
 
-    pub(crate) fn global(&self) -> Deferrer {
-        self.global.deferrer()
-    }
-
     /// `None` if the node has been freed.
     #[inline]
-    pub(crate) fn scope_of<T: Inherits<Node>>(&self, node: &Gd<T>) -> Option<Rc<Scope>> {
-        self.owners.scope_of(node.instance_id_unchecked())
+    pub(crate) fn scopes_of<T: Inherits<Node>>(&self, node: &Gd<T>) -> Option<Rc<Scopes>> {
+        self.owners.scopes_of(node.instance_id_unchecked())
     }
 
     fn request_flush(&self) {
@@ -129,21 +127,23 @@ impl Runtime {
             }
             // Work made Godot run a frame of its own, as the editor's progress dialog does.
             _ if self.flusher.is_flushing() => {}
-            Event::Physics(delta) => {
+            Event::Physics(step) => {
+                self.follow_scale(step);
                 self.update_owners_once_a_frame();
-                self.flush(Some((PHYSICS, delta)));
+                self.flush(Some((PHYSICS, step.unscaled)));
                 self.frame.defer_check();
             }
-            Event::Process(delta) => {
+            Event::Process(step) => {
+                self.follow_scale(step);
                 self.update_owners_once_a_frame();
                 self.has_asked_nodes_this_frame.set(false);
-                self.flusher.advance(delta);
+                self.flusher.advance(step.unscaled);
                 self.listeners.sweep();
                 self.flush(None);
             }
-            Event::Late(delta) => {
+            Event::Late(step) => {
                 self.update_owners(false);
-                self.flush(Some((LATE, delta)));
+                self.flush(Some((LATE, step.unscaled)));
                 self.frame.defer_check();
             }
             Event::Check if !WAKE_WAS_MISSED.load(Relaxed) => {}
@@ -151,6 +151,12 @@ impl Runtime {
                 self.update_owners(false);
                 self.flush(None);
             }
+        }
+    }
+
+    fn follow_scale(&self, step: Step) {
+        if self.all.time_scale() != step.scale {
+            self.all.set_time_scale(step.scale).expect("a step's scale is valid");
         }
     }
 

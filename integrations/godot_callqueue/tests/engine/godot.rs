@@ -38,6 +38,7 @@ pub fn library(name: &str) -> PathBuf {
 pub struct Project {
     pub folder: PathBuf,
     extensions: String,
+    frames_per_second: u32,
 }
 
 impl Project {
@@ -50,7 +51,11 @@ impl Project {
                 fs::copy(file.path(), folder.join(file.file_name())).unwrap();
             }
         }
-        Self { folder, extensions: String::new() }
+        Self { folder, extensions: String::new(), frames_per_second: 60 }
+    }
+
+    pub fn at(self, frames_per_second: u32) -> Self {
+        Self { frames_per_second, ..self }
     }
 
     /// Adds `name.gdextension`.
@@ -88,7 +93,7 @@ impl Project {
         let log = File::create(&log_path).unwrap();
         let mut command = Command::new(&*GODOT);
         command
-            .args(["--headless", "--fixed-fps", "60", "--path"])
+            .args(["--headless", "--fixed-fps", &self.frames_per_second.to_string(), "--path"])
             .arg(&self.folder)
             .args(arguments);
         for settings in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"] {

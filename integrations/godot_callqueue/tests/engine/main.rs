@@ -38,6 +38,13 @@ scripts!(awaiting, callbacks, calling, failures, freeing, leaving, listening, or
 scripts!(pausing, script_tasks, settings, shutting_down, tweens);
 
 #[test]
+fn unscaled() {
+    for rate in [7, 60, 144] {
+        run_script(&probed("unscaled").at(rate), "unscaled.gd");
+    }
+}
+
+#[test]
 fn two_extensions() {
     let project = probed("two").with_extension("worker", &library("examples/first_version"));
     run_script(&project, "two_extensions.gd");

@@ -41,7 +41,7 @@ func frames(count: int):
 func frame_is_over():
 	if _last_frame_over == Engine.get_process_frames():
 		await process_frame
-	await create_timer(0).timeout
+	await create_timer(0, true, false, true).timeout
 	_last_frame_over = Engine.get_process_frames()
 
 

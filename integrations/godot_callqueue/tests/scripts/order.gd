@@ -51,9 +51,12 @@ func test_physics_gives_each_step_and_time_advances_once_a_frame():
 
 
 func test_a_second_is_60_frames():
-	var start := Engine.get_process_frames()
-	await Calls.of(add()).after(1.0, note("timer"))
-	check(Engine.get_process_frames() - start, 60)
+	for scale in [1.0, 0.1, 0.5, 3.0]:
+		Engine.time_scale = scale
+		await frames(1)
+		var start := Engine.get_process_frames()
+		await Calls.of(add()).after(1.0, note("timer"))
+		check(Engine.get_process_frames() - start, roundi(60 / scale))
 
 
 func test_work_from_the_end_of_a_frame_runs_in_that_frame():

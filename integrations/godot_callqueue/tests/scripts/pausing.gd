@@ -150,3 +150,12 @@ func test_time_stands_still_under_a_negative_scale():
 	Engine.time_scale = 1.0
 	await frames(1)
 	check_notes(["woke"])
+
+
+func test_late_goes_on_under_a_negative_scale_and_after_it():
+	Calls.of(add()).each("late", note("late"))
+	Engine.time_scale = -1.0
+	await frames(60)
+	Engine.time_scale = 1.0
+	await frames(60)
+	check(notes.size(), 120)

@@ -9,7 +9,7 @@ use std::time::Duration;
 use godot::prelude::*;
 use godot_callqueue::callqueue::Deferrer;
 use godot_callqueue::prelude::*;
-use godot_callqueue::{awaitable, global};
+use godot_callqueue::{awaitable, global, unscaled_global};
 
 const MAX_BYTES: usize = 4 << 20;
 
@@ -69,11 +69,17 @@ impl Calls {
     }
 
     #[func]
+    fn unscaled(node: Option<Gd<Node>>) -> Gd<Self> {
+        Gd::from_object(Self { calls: node.map_or_else(unscaled_global, |it| it.unscaled_calls()) })
+    }
+
+    #[func]
     fn is_closed_after_free() -> bool {
         let node = Node::new_alloc();
         node.calls();
         node.clone().free();
         node.calls().is_closed()
+            && node.unscaled_calls().is_closed()
             && node.clear_calls().calls == 0
             && node.set_call_speed(-1.0).is_err()
     }
