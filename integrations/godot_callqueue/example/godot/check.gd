@@ -11,9 +11,8 @@ func _ready():
 	await frames(1)
 	for i in 14:
 		press(KEY_R)
-		await frames(1)
-	await frames(5 * 60 + 10)
-	check(hero.health == 10, "after 14 changes of room, one regeneration runs")
+		await frames(22)
+	check(hero.health == 10, "one regeneration runs on through 14 changes of room")
 
 	press(KEY_S)
 	await frames(90)
@@ -41,6 +40,38 @@ func _ready():
 	check("(300.0, 450.0)" in game.story, "the cutscene gets the walk's result")
 	await frames(130)
 	check("gone" in game.story, "the cutscene goes on when its walker is freed")
+
+	press(KEY_M)
+	await frames(60)
+	check("set out" in game.story, "the meeting waits for the longer walk")
+	await frames(20)
+	check("(340.0, 550.0) and (400.0, 550.0)" in game.story, "the meeting gets both walks' results")
+
+	var door: Door = game.get_node("World/Door")
+	for i in 3:
+		press(KEY_L)
+	var swings := []
+	for i in 4:
+		await frames(32)
+		swings.append(door.is_open)
+	check(swings == [true, false, true, true], "three pulls in one frame swing the door three times")
+	press(KEY_P)
+	press(KEY_L)
+	await frames(40)
+	check(door.is_open, "a pause holds the door")
+	press(KEY_P)
+	await frames(40)
+	check(not door.is_open and door.rotation == 0, "the door answers a pull from during the pause")
+
+	press(KEY_L)
+	await frames(10)
+	press(KEY_X)
+	await frames(2)
+	var angle := door.rotation
+	await frames(3)
+	check(Engine.time_scale == 0 and door.rotation == angle, "a hit stop freezes the game")
+	await frames(4)
+	check(Engine.time_scale == 1 and door.rotation > angle, "a hit stop ends after a tenth of a second")
 
 	if failures == 0:
 		print("All checks passed.")

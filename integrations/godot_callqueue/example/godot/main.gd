@@ -1,6 +1,6 @@
 extends Node2D
 
-const KEYS := "R: change rooms   S: stun   H: cure   C: cutscene   P: pause"
+const KEYS := "R: change rooms   S: stun   H: cure   X: hit stop   L: lever   C: cutscene   M: meeting   P: pause"
 
 var story := ""
 
@@ -22,7 +22,10 @@ func _unhandled_key_input(event: InputEvent):
 			KEY_R: change_rooms()
 			KEY_S: hero.stun()
 			KEY_H: hero.cure()
+			KEY_X: hero.hit_stop()
+			KEY_L: $World/Lever.pulled.emit()
 			KEY_C: cutscene()
+			KEY_M: meeting()
 			KEY_P: toggle_pause()
 
 
@@ -35,11 +38,16 @@ func toggle_pause():
 	$PauseMenu.visible = get_tree().paused
 
 
+func add_walker(place: Vector2) -> Walker:
+	var walker := Walker.new()
+	walker.position = place
+	walker.add_child(hero.get_node("Body").duplicate())
+	$World.add_child(walker)
+	return walker
+
+
 func cutscene():
-	var messenger := Walker.new()
-	messenger.position = Vector2(100, 450)
-	messenger.add_child(hero.get_node("Body").duplicate())
-	$World.add_child(messenger)
+	var messenger := add_walker(Vector2(100, 450))
 	story = "A messenger comes."
 	var place = await messenger.walk_to(Vector2(300, 450))
 	story = "He bows at %s, and makes for the hills." % place
@@ -48,3 +56,14 @@ func cutscene():
 	get_tree().create_timer(2.0, false).timeout.connect(messenger.queue_free)
 	if await messenger.walk_to(Vector2(2000, 450)) == null:
 		story = "He is gone at the gate."
+
+
+# Both walk at once. The second arrives first, while this script still waits for the other.
+func meeting():
+	var friends := [add_walker(Vector2(100, 550)), add_walker(Vector2(500, 550))]
+	var long_walk = friends[0].set_out_for(Vector2(340, 550))
+	var short_walk = friends[1].set_out_for(Vector2(400, 550))
+	story = "Two friends set out."
+	story = "They meet at %s and %s." % [await long_walk.wait(), await short_walk.wait()]
+	for friend in friends:
+		get_tree().create_timer(1.0, false).timeout.connect(friend.queue_free)
