@@ -1,5 +1,6 @@
 # Times whole frames, and takes off the time of a frame with no work. So each figure holds all that its
 # contestant costs, and for callqueue that includes following the nodes' pauses.
+class_name Benchmark
 extends SceneTree
 
 const HOUR := 3600.0
@@ -24,6 +25,11 @@ class Scripted extends Node:
 		while true:
 			await frame
 			count += 1
+
+	func count_rings(bell: Bell):
+		var rang := bell.rang
+		while true:
+			count += await rang
 
 	func count_waits(seconds: float):
 		while true:
@@ -51,6 +57,14 @@ class ScriptedDeferring extends Node:
 			counter.bump.call_deferred()
 
 
+class Ringer extends Node:
+	var signals: Array[Signal]
+
+	func _process(_delta):
+		for rang in signals:
+			rang.emit(1)
+
+
 func _initialize():
 	await process_frame
 	print("Godot ", Engine.get_version_info().string, ", ", OS.get_processor_name())
@@ -66,6 +80,12 @@ func _initialize():
 		"godot-rust": start.bind(Counter, many, "count_frames_with_godot_rust"),
 		"callqueue": start.bind(Counter, many, "count_frames"),
 	})
+	for bells in [many, 1]:
+		await race("%d nodes' coroutines hear %d signals" % [many, bells], many, {
+			"GDScript": ring.bind(Scripted, bells, "count_rings"),
+			"godot-rust": ring.bind(Counter, bells, "count_rings_with_godot_rust"),
+			"callqueue": ring.bind(Counter, bells, "count_rings"),
+		})
 	# Just under 30 frames, so that no contestant rounds it up to 31.
 	await race("Timers of half a second on %d nodes" % many, many / 30.0, {
 		"Timer": start.bind(Scripted, many, "count_timeouts", [0.4999]),
@@ -106,6 +126,18 @@ func start(kind, nodes: int, method: StringName, arguments := []):
 	make(kind, nodes)
 	for counter in counters:
 		counter.callv(method, arguments)
+
+
+func ring(kind, bells: int, method: StringName):
+	make(kind, many)
+	var ringer := Ringer.new()
+	stage.add_child(ringer)
+	for i in bells:
+		var bell := Bell.new()
+		ringer.add_child(bell)
+		ringer.signals.append(bell.rang)
+	for i in many:
+		counters[i].call(method, ringer.get_child(i % bells))
 
 
 # The first two contestants are the rivals, and the third is ours.

@@ -59,6 +59,27 @@ impl Counter {
     }
 
     #[func]
+    fn count_rings_with_godot_rust(&mut self, bell: Gd<Bell>) {
+        let mut this = self.to_gd();
+        self.task = Some(godot::task::spawn(async move {
+            while let Ok((times,)) = bell.signals().rang().to_fallible_future().await {
+                this.bind_mut().count += times;
+            }
+        }));
+    }
+
+    #[func]
+    fn count_rings(&self, bell: Gd<Bell>) {
+        let (mut this, mut rings) = (self.to_gd(), bell.signals().rang().listen());
+        let counting = self.base().calls().spawn("count", async move |_| {
+            while let Some((times,)) = rings.next().await {
+                this.bind_mut().count += times;
+            }
+        });
+        counting.unwrap();
+    }
+
+    #[func]
     fn count_waits(&self, seconds: f64) {
         let mut this = self.to_gd();
         let counting = self.base().calls().spawn("count", async move |co| {
@@ -69,6 +90,18 @@ impl Counter {
         });
         counting.unwrap();
     }
+}
+
+#[derive(GodotClass)]
+#[class(init, base = Node)]
+struct Bell {
+    base: Base<Node>,
+}
+
+#[godot_api]
+impl Bell {
+    #[signal]
+    fn rang(times: i64);
 }
 
 /// Defers one call for each entry of its list, in each frame.
