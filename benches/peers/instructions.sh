@@ -5,14 +5,14 @@
 # Usage: instructions.sh [--commit COMMIT] [--of CONTESTANT] [FILTER]...
 #
 # A filter picks every row whose name contains it. With a commit, today's rows run on that commit's
-# library, apart from those that need more than the last release's API.
+# library, which must be the last release or later.
 set -euo pipefail
 
 peers=$(cd "$(dirname "$0")" && pwd)
 root=$(cd "$peers/../.." && pwd)
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$peers/target}
 
-library=$root features= contestant=callqueue
+library=$root contestant=callqueue
 while [ $# -gt 0 ]; do
     case $1 in
     --of) contestant=${2:?--of needs a name} ;;
@@ -21,7 +21,7 @@ while [ $# -gt 0 ]; do
             echo "error: '${2:-}' is not a commit in this clone" >&2
             exit 1
         fi
-        library=$CARGO_TARGET_DIR/commits/$commit features=released-api
+        library=$CARGO_TARGET_DIR/commits/$commit
         if [ ! -d "$library" ]; then
             mkdir -p "$library.partial"
             git -C "$root" archive "$commit" | tar -x -C "$library.partial"
@@ -45,15 +45,12 @@ cp "$peers/Cargo.lock" "$package"
 [dependencies.callqueue]
 path = '$library'
 
-[features]
-released-api = []
-
 [[bin]]
 name = "$name"
 path = '$peers/src/main.rs'
 END
 } >"$package/Cargo.toml"
-cargo build --quiet --release --manifest-path "$package/Cargo.toml" --features "$features"
+cargo build --quiet --release --manifest-path "$package/Cargo.toml"
 
 # callgrind writes a numbered file for each row.
 counts=$(mktemp -d)

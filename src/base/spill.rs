@@ -34,6 +34,18 @@ impl<T> SpillVec<T> {
         index < self.dense.len()
     }
 
+    #[inline(always)]
+    pub(crate) fn dense(&self) -> &[T] {
+        crate::base::steps::count();
+        &self.dense
+    }
+
+    #[inline(always)]
+    pub(crate) fn dense_mut(&mut self) -> &mut [T] {
+        crate::base::steps::count();
+        &mut self.dense
+    }
+
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<&T> {
         #[cold]

@@ -16,6 +16,13 @@ enum ArenaEntry<T> {
     Free { next: u32 },
 }
 
+impl<T> ArenaEntry<T> {
+    #[inline(always)]
+    fn item_mut(&mut self) -> Option<&mut T> {
+        if let Self::Used(item) = self { Some(item) } else { None }
+    }
+}
+
 pub(crate) struct Arena<T> {
     entries: SpillVec<ArenaEntry<T>>,
     first_free: u32,
@@ -172,20 +179,33 @@ impl<T> Index<u32> for Arena<T> {
 
     #[inline(always)]
     fn index(&self, index: u32) -> &T {
-        self.get(index).expect(LIVE)
+        #[cold]
+        #[inline(never)]
+        fn search<T>(this: &Arena<T>, index: u32) -> &T {
+            this.get(index).expect(LIVE)
+        }
+        match self.entries.dense().get(index as usize) {
+            Some(ArenaEntry::Used(item)) => item,
+            _ => search(self, index),
+        }
     }
 }
 
 impl<T> IndexMut<u32> for Arena<T> {
     #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut T {
-        if index as usize >= self.entries.len() {
-            return self.straggler_mut(index).as_mut().expect(LIVE);
+        #[cold]
+        #[inline(never)]
+        fn search<T>(this: &mut Arena<T>, index: u32) -> &mut T {
+            if index as usize >= this.entries.len() {
+                return this.straggler_mut(index).as_mut().expect(LIVE);
+            }
+            this.entries.get_mut(index as usize).and_then(ArenaEntry::item_mut).expect(LIVE)
         }
-        let Some(ArenaEntry::Used(item)) = self.entries.get_mut(index as usize) else {
-            unreachable!("{LIVE}")
-        };
-        item
+        if !self.entries.is_dense(index as usize) {
+            return search(self, index);
+        }
+        self.entries.dense_mut()[index as usize].item_mut().expect(LIVE)
     }
 }
 

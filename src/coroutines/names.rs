@@ -87,10 +87,9 @@ fn place_of(rows: &Ids, groups: &Index<Group>, coroutine: &Coroutine, hash: NonZ
         found.group.expect("it is in a group")
     }
     let (id, owner) = (coroutine.id().0, coroutine.owner());
-    let is_own = |group: &Group| {
-        group.newest == id
-            || group.newest == rows[id].next && rows[group.newest].coroutine.owner() == owner
-    };
+    let next = rows[id].next;
+    let next_member = if next != id && rows[next].coroutine.owner() == owner { next } else { id };
+    let is_own = |group: &Group| group.newest == id || group.newest == next_member;
     let place = groups.find(hash, is_own).or_else(|| groups.find(hash_in(owner, hash), is_own));
     place.unwrap_or_else(|| by_name(rows, groups, coroutine, hash))
 }

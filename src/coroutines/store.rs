@@ -25,6 +25,8 @@ pub(crate) trait ScopeTree {
     fn upwards(&self, owner: Owner) -> impl Iterator<Item = Owner>;
     /// Whether `owner` is `top` or below it. It is cheap when it is asked often about one `top`.
     fn is_within(&self, owner: Owner, top: Owner) -> bool;
+    /// Call it after a move that may have changed what `is_within` last said.
+    fn forget_answers(&self);
 }
 
 pub(crate) struct Coroutines<C: ?Sized + 'static> {
@@ -193,9 +195,23 @@ impl<C: ?Sized> Coroutines<C> {
         }
     }
 
-    /// Call it when a scope has moved.
-    pub(crate) fn forget_counts(&self) {
-        self.last_count.take();
+    /// `moved` has just left `old_parent`. Only a move across the edge of the scope that was last
+    /// counted costs a search, and that only of what has moved.
+    pub(crate) fn note_move(&self, moved: Owner, old_parent: Owner, scopes: &impl ScopeTree) {
+        let mut last_count = self.last_count.borrow_mut();
+        let Some(count) = last_count.as_mut().filter(|it| it.top != moved && it.top != Owner::ROOT)
+        else {
+            return scopes.forget_answers();
+        };
+        let parent = scopes.upwards(moved).nth(1).expect("the root does not move");
+        let is_within = scopes.is_within(parent, count.top);
+        if scopes.is_within(old_parent, count.top) != is_within {
+            scopes.forget_answers();
+            self.each_group(moved, (&count.name, count.hash), scopes, |group| match is_within {
+                true => count.live += group.live as usize,
+                false => count.live -= group.live as usize,
+            });
+        }
     }
 
     /// Goes down from `top` or up from each group of the name, whichever takes fewer steps.

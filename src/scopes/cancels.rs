@@ -91,6 +91,7 @@ impl Cancels {
     }
 
     /// Runs `restart`, which must not unwind, and tells it whether it is too deep to drop anything.
+    #[inline]
     pub(crate) fn nest_restart(&self, restart: impl FnOnce(bool)) {
         let depth = self.restart_depth.replace(self.restart_depth.get() + 1);
         restart(depth >= MAX_DEPTH);

@@ -1,6 +1,7 @@
 //! The tree of scopes, which own all work.
 
 mod cancels;
+mod cleanup_counts;
 mod host;
 mod state;
 mod tree;

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
+use super::cleanup_counts::CleanupCount;
 use crate::collections::{InScope, Link, Linked, List};
 use crate::coroutines::{Coroutine, QueueClock, ScopeTime};
 use crate::inbox::ScopeAccess;
@@ -52,8 +53,7 @@ pub(crate) struct ScopeState {
     /// Both are oldest first.
     pub(crate) coroutines: List<Coroutine, InScope>,
     pub(crate) slots: List<Slot, InScope>,
-    /// How many of its clean-ups wait.
-    pub(crate) cleanups: Cell<usize>,
+    pub(super) cleanups: CleanupCount,
     /// How many destructors of its work are on the stack.
     dropping: Cell<usize>,
     /// Whether a cancel has marked its work, and has yet to begin dropping that.
@@ -84,7 +84,7 @@ impl ScopeState {
             total_scale: Cell::new(1.0),
             coroutines: List::default(),
             slots: List::default(),
-            cleanups: Cell::new(0),
+            cleanups: CleanupCount::default(),
             dropping: Cell::new(0),
             awaits_drop: Cell::new(false),
             received: Cell::new(0),
@@ -111,6 +111,7 @@ impl ScopeState {
         self.is_sealed.set(parent.is_sealed());
         self.parent.set(parent.owner);
         self.answer.take();
+        self.cleanups = CleanupCount::default();
     }
 
     /// Makes a scope that is gone spare. False if a wait or a `Co` still uses its clock.
@@ -234,7 +235,7 @@ impl ScopeState {
         self.life.get() == Life::Closed
             && self.owner != Owner::ROOT
             && !self.is_dropping()
-            && self.cleanups.get() == 0
+            && self.cleanups.is_zero()
             && self.children.is_empty()
             && self.coroutines.is_empty()
             && self.slots.is_empty()

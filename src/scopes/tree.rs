@@ -21,6 +21,8 @@ pub(crate) struct Scopes {
     by_owner: RefCell<Arena<Shared<ScopeState>>>,
     /// The last `top` that `is_within` was asked about, and a number that changes with it.
     question: Cell<(Owner, u64)>,
+    /// Changes whenever the sums of clean-ups that scopes remember go stale.
+    pub(super) cleanup_edition: Cell<u64>,
     spares: Spares<ScopeState>,
 }
 
@@ -31,6 +33,7 @@ impl Scopes {
             root: ScopeState::new(host, clock),
             by_owner,
             question: Cell::new((Owner::ROOT, 0)),
+            cleanup_edition: Cell::new(0),
             spares,
         }
     }
@@ -123,12 +126,12 @@ impl Scopes {
         parent
     }
 
-    /// Changes only the tree, and nothing if it gives an error.
+    /// Changes only the tree, and nothing if it gives an error. Gives the old parent.
     pub(crate) fn set_parent(
         &self,
         scope: &Shared<ScopeState>,
         parent: &ScopeState,
-    ) -> Result<(), MoveError> {
+    ) -> Result<Owner, MoveError> {
         if scope.is_closed() || !self.open(parent) {
             return Err(MoveError::Closed);
         }
@@ -139,10 +142,10 @@ impl Scopes {
         {
             return Err(MoveError::Cycle);
         }
-        self.get(scope.parent.replace(parent.owner)).children.remove(scope);
+        let old_parent = scope.parent.replace(parent.owner);
+        self.get(old_parent).children.remove(scope);
         parent.children.push(scope);
-        self.question.set((Owner::ROOT, self.question.get().1));
-        Ok(())
+        Ok(old_parent)
     }
 
     /// `owner` and its ancestors, up to the root.
@@ -233,7 +236,7 @@ impl ScopeTree for Scopes {
         self.lineage(owner).map(|scope| scope.owner)
     }
 
-    /// The scopes on the way keep the answer until `top` differs or a scope moves, so asking about
+    /// The scopes on the way keep the answer until `top` differs or they are told to forget, so asking about
     /// each scope of a deep tree is linear.
     fn is_within(&self, owner: Owner, top: Owner) -> bool {
         if top == Owner::ROOT || owner == top {
@@ -249,6 +252,10 @@ impl ScopeTree for Scopes {
             .take_while(is_unknown)
             .for_each(|it| it.answer.set((number, is_within)));
         is_within
+    }
+
+    fn forget_answers(&self) {
+        self.question.set((Owner::ROOT, self.question.get().1));
     }
 }
 
@@ -272,6 +279,7 @@ mod tests {
             let (moved, parent) = (random.usize(1..200), random.usize(..200));
             let is_cycle = scopes.is_within(all[parent].owner, all[moved].owner);
             assert_eq!(scopes.set_parent(&all[moved], &all[parent]).is_err(), is_cycle);
+            scopes.forget_answers();
             if !is_cycle {
                 parents[moved] = parent;
             }

@@ -55,3 +55,12 @@ fn restarting() {
     };
     assert_eq!(locks(restart), 0);
 }
+
+#[test]
+fn awaiting_a_child() {
+    let parent = |queue: &mut CallQueue| {
+        queue.spawn("parent", async |co| co.spawn("child", async |_| 1).unwrap().await).unwrap();
+        assert_eq!(queue.flush(&mut ()).unwrap().calls, 3);
+    };
+    assert_eq!(locks(parent), 0);
+}

@@ -218,3 +218,44 @@ fn two_keys_are_replaced_in_turn_behind_a_crowd_of_ready_calls() {
     });
     assert!(few >= 10_000 && many < few + few / 4, "{few} steps grew to {many}");
 }
+
+#[test]
+fn a_name_is_counted_after_each_move_beside_many_scopes_that_use_it() {
+    for counts_all in [true, false] {
+        let [few, many] = [10, 5000].map(|items| {
+            let queue = CallQueue::<()>::new();
+            let (level, outside) = (queue.scope("level"), queue.scope("outside"));
+            let crowd = Vec::from_iter((0..items).map(|n| level.scope(n)));
+            crowd.iter().for_each(|it| drop(it.spawn("x", idle).unwrap()));
+            let top = if counts_all { queue.deferrer() } else { level.deferrer() };
+            assert_eq!(top.running("x"), items);
+            steps(|| {
+                for parent in [&crowd[1], &outside, &level].into_iter().cycle().take(999) {
+                    crowd[0].set_parent(parent).unwrap();
+                    let is_out = !counts_all && std::ptr::eq(parent, &outside);
+                    assert_eq!(top.running("x"), items - usize::from(is_out));
+                }
+            })
+        });
+        assert!(few >= 1000 && many < 3 * few, "{few} steps grew to {many}");
+    }
+}
+
+#[test]
+fn a_deep_chain_is_closed_level_by_level_while_its_clean_ups_wait() {
+    for is_top_first in [true, false] {
+        assert_linear(|queue, depth| {
+            let levels = chain(queue, depth);
+            let stun = async |co: Co| {
+                let _undo = co.cleanup(|_| ());
+                idle(co).await
+            };
+            levels.iter().for_each(|level| drop(level.spawn("stun", stun).unwrap()));
+            queue.flush(&mut ()).unwrap();
+            for at in (0..depth).map(|n| if is_top_first { n } else { depth - 1 - n }) {
+                assert_eq!(levels[at].close().cleanups, depth - at);
+            }
+            assert_eq!((queue.run_cleanups(&mut ()), levels[0].close().cleanups), (depth, 0));
+        });
+    }
+}

@@ -7,6 +7,8 @@ mod driver;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+const LONGEST_PROGRAM: usize = if cfg!(miri) { 500 } else { 6000 };
+
 /// How many different texts the driver gives to `Model::saw`.
 const KINDS_OF_EVENT: usize = 26;
 
@@ -25,8 +27,9 @@ fn random_programs_agree_with_the_model() {
         let mut random = fastrand::Rng::with_seed(seed);
         // Programs that use only some of the actions reach deeper states with them.
         let alphabet: Vec<u8> = (0..random.usize(6..200)).map(|_| random.u8(..)).collect();
-        let program: Vec<u8> =
-            (0..random.usize(..6000)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+        let program: Vec<u8> = (0..random.usize(..LONGEST_PROGRAM))
+            .map(|_| alphabet[random.usize(..alphabet.len())])
+            .collect();
         for (event, count) in driver::run(&program) {
             *seen.entry(event).or_default() += count;
         }

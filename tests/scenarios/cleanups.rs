@@ -210,3 +210,23 @@ fn a_guard_that_outlives_its_scope_is_counted_and_profiled_under_that_scope() {
     assert_eq!(flushed(&mut queue), [1]);
     assert_eq!(queue.take_profile().rows[0].scope, "enemy");
 }
+
+#[test]
+fn a_chain_of_guards_is_dropped_with_the_queue_or_after_it_on_a_flat_stack() {
+    on_a_small_stack(|| {
+        for outlives_the_queue in [false, true] {
+            let (mut queue, drops) = (queue(), Counter::default());
+            let task = queue.spawn("maker", async |co| co).unwrap();
+            flushed(&mut queue);
+            let co = output(task).unwrap();
+            let first = (0..100_000)
+                .fold(co.cleanup(|_| ()), |next, _| co.cleanup(holding((next, drops.guard()), 0)));
+            if outlives_the_queue {
+                drop((queue, first));
+            } else {
+                drop((first, queue));
+            }
+            assert_eq!(drops.get(), 100_000);
+        }
+    });
+}

@@ -11,7 +11,7 @@ use crate::fake_clock::FakeClock;
 use crate::support::*;
 
 fn logging() -> CallQueue<Lines> {
-    logging_with(Config::new().runaway_limit(100))
+    logging_with(untimed().runaway_limit(100))
 }
 
 #[test]

@@ -56,5 +56,6 @@ mod signals;
 mod stale_pages;
 mod text;
 mod tweens;
+mod unsafe_code;
 mod waking;
 mod whole_steps;

@@ -26,17 +26,21 @@ impl Frames {
         self.waiting.borrow_mut().drain(..).for_each(Waker::wake);
     }
 
+    #[inline(always)]
+    pub fn next(&self) -> impl Future<Output = ()> {
+        let since = self.number.get();
+        poll_fn(move |context| {
+            if self.number.get() > since {
+                return Poll::Ready(());
+            }
+            self.waiting.borrow_mut().push(context.waker().clone());
+            Poll::Pending
+        })
+    }
+
     pub async fn each_frame(self: Rc<Self>) {
         loop {
-            let since = self.number.get();
-            poll_fn(|context| {
-                if self.number.get() > since {
-                    return Poll::Ready(());
-                }
-                self.waiting.borrow_mut().push(context.waker().clone());
-                Poll::Pending
-            })
-            .await;
+            self.next().await;
             SINK.add(1);
         }
     }

@@ -231,7 +231,6 @@ pub fn benchmark() -> Benchmark {
     races.extend(Setting::OnFailure.races("on_failure"));
     races.extend(Setting::RunawayTime.races("runaway_time"));
     races.extend([profiling(), profiling_resumes()]);
-    #[cfg(not(feature = "released-api"))]
     races.extend(crate::script_costs::races());
     Benchmark {
         name: "costs",

@@ -20,9 +20,7 @@ mod today;
 // The rows, with their loads and their peers.
 mod additions;
 mod awaits;
-#[cfg(not(feature = "released-api"))]
 mod bounded;
-#[cfg(not(feature = "released-api"))]
 mod bystanders;
 mod coroutines;
 mod costs;
@@ -34,9 +32,7 @@ mod next_frame;
 mod round_trips;
 mod scaling;
 mod scoped;
-#[cfg(not(feature = "released-api"))]
 mod script_costs;
-#[cfg(not(feature = "released-api"))]
 mod signals;
 mod sleeps;
 mod small_frames;
@@ -44,6 +40,7 @@ mod spawns;
 mod stalls;
 mod threads;
 mod timers;
+mod tweens;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -66,19 +63,17 @@ fn benchmarks(with_threads: bool) -> Vec<Benchmark> {
         awaits::races(),
         keys::races(),
         additions::local_races(),
-        #[cfg(not(feature = "released-api"))]
         signals::races(),
+        tweens::races(),
     ];
     if with_threads {
         races.extend([threads::races(), round_trips::races(), additions::thread_races()]);
-        #[cfg(not(feature = "released-api"))]
         races.push(bounded::races());
     }
     vec![
         race::benchmark(races.into_iter().flatten()),
         costs::benchmark(),
         scaling::benchmark(),
-        #[cfg(not(feature = "released-api"))]
         bystanders::benchmark(),
         stalls::benchmark(),
         latency::benchmark(),

@@ -1,7 +1,7 @@
 //! The usual frame of a game, which holds little work. The times are per frame.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_executor::LocalExecutor;
 use stakker::Stakker;
@@ -11,10 +11,11 @@ use crate::harness::{FRAME, SINK};
 use crate::local::{Load, OneType, Queue, peers};
 use crate::race::{Contestant, Race, contestant, race};
 use crate::spawns::wait_for_ever;
-use crate::timers::{HeapOfBoxes, Timers};
+use crate::timers::{Cancel, HeapOfBoxes, Timers};
 
 /// One small frame is too short to time through a `dyn` call, so a run has this many.
 const FRAMES: u64 = 1000;
+pub const LIFETIME: Duration = Duration::from_secs(1);
 
 pub fn repeated(mut frame: impl FnMut()) -> impl FnMut() {
     move || (0..FRAMES).for_each(|_| frame())
@@ -56,6 +57,22 @@ fn tasks_that_come_and_go() -> Contestant {
     })
 }
 
+/// A timer that its owner deletes long before it is due.
+fn timers_that_come_and_go() -> Contestant {
+    contestant("stakker", || {
+        let mut stakker = Stakker::new(Instant::now());
+        repeated(move || {
+            let timer = stakker.set(LIFETIME, explode());
+            assert!(stakker.cancel(&timer));
+        })
+    })
+}
+
+pub fn explode() -> impl FnOnce() {
+    let (n, salt) = black_box((1, 7));
+    move || SINK.add(n ^ salt)
+}
+
 pub fn races() -> Vec<Race> {
     let timers = vec![
         contestant("stakker", || one_timer(Stakker::new(Instant::now()))),
@@ -64,11 +81,18 @@ pub fn races() -> Vec<Race> {
     let coroutine = enter!(ours::small_frames::one_coroutine());
     let (timer, entity) =
         (enter!(ours::small_frames::one_timer()), enter!(ours::small_frames::entity()));
+    let bullet = enter!(ours::small_frames::bullet());
     vec![
         calls("One call and its flush", 1),
         calls("Ten calls and their flush", 10),
         race("A frame with one coroutine", FRAMES, coroutine, executors::<FRAMES>(1)),
         race("A frame that sets and fires one timer", FRAMES, timer, timers),
         race("An entity's life", FRAMES, entity, vec![tasks_that_come_and_go()]),
+        race(
+            "A scope that is dropped with its timer",
+            FRAMES,
+            bullet,
+            vec![timers_that_come_and_go()],
+        ),
     ]
 }

@@ -1,9 +1,8 @@
 //! Counts and cancels coroutines by name.
 
-use std::collections::LinkedList;
 use std::iter;
 
-use crate::base::FirstPanic;
+use crate::base::{FirstPanic, Stack};
 use crate::coroutines::{Coroutine, CoroutineState};
 use crate::engine::state::Engine;
 use crate::raw::Shared;
@@ -14,7 +13,7 @@ use crate::values::Key;
 /// name. One that respawns without end must not freeze the game.
 const RESTART_SWEEPS: usize = 8;
 
-type Marked = LinkedList<Shared<Coroutine>>;
+type Marked = Stack<Shared<Coroutine>>;
 
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn count_named(&self, top: &Shared<ScopeState>, name: Key) -> usize {
@@ -22,11 +21,12 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Marks `coroutine`, and lists it unless it is being polled. Says whether it was live.
+    #[inline]
     fn mark_named(&self, coroutine: Shared<Coroutine>, marked: &mut Marked) -> bool {
         let counts = self.mark_coroutine(&coroutine);
         if coroutine.awaits_drop() {
             // They are found newest first, and dropped oldest first.
-            marked.push_front(coroutine);
+            marked.push(coroutine);
         }
         counts
     }
@@ -37,12 +37,12 @@ impl<C: ?Sized> Engine<C> {
         if top.is_gone() || only_live && self.count_named(top, name.clone()) == 0 {
             return 0;
         }
-        let (mut marked, mut count, mut panic) = (Marked::new(), 0, FirstPanic::default());
+        let (mut marked, mut count, mut panic) = (Marked::default(), 0, FirstPanic::default());
         self.coroutines.each_named(top.owner, (name, only_live), &self.scopes, |coroutine| {
             count += usize::from(self.mark_named(coroutine, &mut marked));
         });
         let is_takeover = marked.len() > count;
-        let victims = marked.into_iter().map(|it| Victims::Task(TaskWork::Coroutine(it)));
+        let victims = marked.map(|it| Victims::Task(TaskWork::Coroutine(it)));
         self.cancels.nest_takeover(is_takeover, || self.drop_in_turn(victims, false, &mut panic));
         self.end_stop(&top.name, name, count, panic);
         count
@@ -69,7 +69,7 @@ impl<C: ?Sized> Engine<C> {
                 // A destructor has replaced it, and swept up for its own.
                 return;
             }
-            let (mut marked, mut count) = (Marked::new(), 0);
+            let (mut marked, mut count) = (Marked::default(), 0);
             let only_live = !self.cancels.takes_over_names();
             let Some(namesakes) = self.coroutines.namesakes((survivor, only_live), &self.scopes)
             else {
@@ -80,12 +80,12 @@ impl<C: ?Sized> Engine<C> {
                     count += usize::from(self.mark_named(other, &mut marked));
                 }
             }
-            if count == 0 && marked.is_empty() {
+            if count == 0 && marked.len() == 0 {
                 return;
             }
             let is_takeover = marked.len() > count;
             let drop_all = |is_too_deep| {
-                for victim in marked.into_iter().filter(|victim| victim.awaits_drop()) {
+                for victim in marked.filter(|victim| victim.awaits_drop()) {
                     if is_too_deep {
                         // Its destructor would only restart it once more.
                         victim.mark_abandoned();

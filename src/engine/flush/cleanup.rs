@@ -24,6 +24,7 @@ pub(in crate::engine) struct Cleanups {
     pub(in crate::engine) added: Cell<usize>,
     /// The depth for those that are added now.
     depth: Cell<u32>,
+    is_in_loop: Cell<bool>,
 }
 
 impl<C: ?Sized> Engine<C> {
@@ -54,9 +55,9 @@ impl<C: ?Sized> Engine<C> {
                 undo.take().expect("it is taken only here")(context);
             });
         }
-        let Some(undo) = undo.filter(|_| !self.root().is_closed()) else { return };
+        let Some(undo) = undo else { return };
         self.collect();
-        scope.cleanups.set(scope.cleanups.get() + 1);
+        self.scopes.add_cleanups(scope, 1);
         self.cleanups.added.set(self.cleanups.added.get().wrapping_add(1));
         self.agenda.push_cleanup(WaitingCleanup {
             undo,
@@ -67,7 +68,11 @@ impl<C: ?Sized> Engine<C> {
             depth: self.cleanups.depth.get(),
         });
         let mut panic = FirstPanic::default();
-        panic.catch(|| self.note_local_work());
+        if self.root().is_closed() {
+            self.drop_cleanups(&mut panic);
+        } else {
+            panic.catch(|| self.note_local_work());
+        }
         panic.resume();
     }
 
@@ -77,7 +82,7 @@ impl<C: ?Sized> Engine<C> {
         else {
             return;
         };
-        scope.cleanups.set(scope.cleanups.get() - 1);
+        self.scopes.add_cleanups(&scope, -1);
         let outer = self.cleanups.depth.replace(depth + 1);
         self.while_dropping(&scope, || {
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| undo(context)));
@@ -136,20 +141,21 @@ impl<C: ?Sized> Engine<C> {
         cancelled: &mut Cancelled,
     ) {
         if self.agenda.has_cleanups() {
-            // A guard that escaped may have been dropped after its scope left the tree.
-            cancelled.cleanups = match top.is_gone() {
-                true => top.cleanups.get(),
-                false => self.scopes.subtree(top).map(|scope| scope.cleanups.get()).sum(),
-            };
+            cancelled.cleanups = self.scopes.count_cleanups(top);
             cancelled.still_running |= cancelled.cleanups > 0;
         }
     }
 
-    /// The queue has been closed.
+    /// The queue has been closed. A clean-up may own the next one's guard, so an inner call leaves
+    /// that to this loop.
     pub(in crate::engine) fn drop_cleanups(&self, panic: &mut FirstPanic) {
+        if self.cleanups.is_in_loop.replace(true) {
+            return;
+        }
         while let Some(WaitingCleanup { undo, scope, .. }) = self.agenda.pop_cleanup() {
-            scope.cleanups.set(scope.cleanups.get() - 1);
+            self.scopes.add_cleanups(&scope, -1);
             self.while_dropping(&scope, || panic.catch(|| drop(undo)));
         }
+        self.cleanups.is_in_loop.set(false);
     }
 }

@@ -40,8 +40,8 @@ impl<C: ?Sized> Engine<C> {
         parent: &ScopeState,
     ) -> Result<(), MoveError> {
         self.update_time();
-        self.scopes.set_parent(top, parent)?;
-        self.coroutines.forget_counts();
+        let old_parent = self.scopes.set_parent(top, parent)?;
+        self.coroutines.note_move(top.owner, old_parent, &self.scopes);
         if parent.is_sealed() && !top.is_sealed() {
             self.seal(top);
         }

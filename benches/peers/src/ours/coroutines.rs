@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::roomy_queue;
-use super::subject::CallQueue;
+use super::subject::{CallQueue, Co};
 use crate::coroutines::{FEW, Frames};
 use crate::harness::{FRAME, SINK};
+use crate::tweens::{TWEENS, apply, length};
 
 pub fn each_frame(mut queue: CallQueue, count: u64) -> impl FnMut() {
     for n in 0..count {
@@ -33,6 +34,23 @@ pub fn woken() -> impl FnMut() {
     }
     move || {
         frames.advance();
+        queue.flush(&mut ()).unwrap();
+    }
+}
+
+pub fn tweens() -> impl FnMut() {
+    let mut queue = roomy_queue::<()>();
+    for n in 0..TWEENS {
+        let repeat = async move |co: Co| {
+            loop {
+                co.tween(length(n), |_, share| apply(share)).await;
+            }
+        };
+        queue.spawn(n, repeat).unwrap();
+    }
+    queue.flush(&mut ()).unwrap();
+    move || {
+        queue.advance(FRAME);
         queue.flush(&mut ()).unwrap();
     }
 }

@@ -1,7 +1,7 @@
 //! Frames that hold little work.
 
 use super::{coroutines, roomy_queue};
-use crate::small_frames::{self, repeated};
+use crate::small_frames::{self, LIFETIME, explode, repeated};
 use crate::spawns::wait_for_ever;
 
 pub fn one_coroutine() -> impl FnMut() {
@@ -19,5 +19,14 @@ pub fn entity() -> impl FnMut() {
         let entity = queue.scope("entity");
         entity.spawn("think", |_| wait_for_ever()).unwrap();
         queue.flush(&mut ()).unwrap();
+    })
+}
+
+/// Makes a scope, sets one timer in it, and drops it.
+pub fn bullet() -> impl FnMut() {
+    let queue = roomy_queue::<()>();
+    repeated(move || {
+        let (bullet, explode) = (queue.scope("bullet"), explode());
+        bullet.push_after(LIFETIME, move |_| explode()).unwrap();
     })
 }
