@@ -162,11 +162,11 @@ impl<C: ?Sized> Co<C> {
         to_duration(self.coroutine.delta())
     }
 
-    /// Waits until `duration` of game time has passed since this call, and at least for the next
-    /// frame.
+    /// Waits for `duration` of game time.
     ///
-    /// A loop of sleeps drifts, as each starts when a frame has ended the last. To repeat, use
-    /// [`interval`](Self::interval).
+    /// In work that a deadline has caused, it counts from that deadline, and may end in the same flush.
+    /// So sleeps in a row lose no time, whatever the frame rate. In other work it counts from
+    /// [`now`](Deferrer::now). There, and with a zero length, it waits at least for the next frame.
     ///
     /// ```
     /// use std::time::Duration;
@@ -183,11 +183,10 @@ impl<C: ?Sized> Co<C> {
     #[inline]
     pub fn sleep(&self, duration: Duration) -> Sleep {
         self.engine.update_time();
-        let deadline = self.coroutine.time().after(duration);
-        Sleep(TimeWait::new(&self.coroutine, deadline))
+        Sleep(TimeWait::after(&self.coroutine, duration))
     }
 
-    /// Waits until [`now`](Deferrer::now) has reached `time`, and at least for the next frame.
+    /// Waits until [`now`](Deferrer::now) has reached `time`. If that has passed, it waits for the next frame.
     ///
     /// ```
     /// use std::time::Duration;
@@ -202,7 +201,7 @@ impl<C: ?Sized> Co<C> {
     /// ```
     #[inline]
     pub fn sleep_until(&self, time: Duration) -> Sleep {
-        Sleep(TimeWait::new(&self.coroutine, deadline_after(0, time)))
+        Sleep(TimeWait::until(&self.coroutine, deadline_after(0, time)))
     }
 
     /// A repeat every `period` from now on, at the same rate whatever the frame rate is. It first
@@ -229,12 +228,11 @@ impl<C: ?Sized> Co<C> {
     /// ```
     #[doc(alias = "repeat", alias = "every", alias = "InvokeRepeating", alias = "setInterval")]
     pub fn interval(&self, period: Duration) -> Interval {
-        self.engine.update_time();
-        Interval(Grid::new(&self.coroutine, self.coroutine.time().after(period), period))
+        Interval(Grid::new(self.sleep(period).0, period))
     }
 
     /// Like [`interval`](Self::interval), with ticks at `first`, `first + period` and so on, on the
-    /// clock of [`now`](Deferrer::now). A tick counts all the points that have passed, also those
+    /// clock of [`now`](Deferrer::now). The first tick also counts the points that lie
     /// before this call.
     ///
     /// ```
@@ -259,7 +257,7 @@ impl<C: ?Sized> Co<C> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn interval_at(&self, first: Duration, period: Duration) -> Interval {
-        Interval(Grid::new(&self.coroutine, deadline_after(0, first), period))
+        Interval(Grid::new(self.sleep_until(first).0, period))
     }
 
     /// Lets the other ready work run, and goes on in the same flush.
@@ -279,9 +277,8 @@ impl<C: ?Sized> Co<C> {
         YieldNow { yielded: false }
     }
 
-    /// Awaits `future`, or gives [`WaitError::TimedOut`] once `duration` of game time has passed
-    /// since this call. If both happen, the value wins. But a sleep inside it that has a later
-    /// deadline loses, however long the frame is.
+    /// Awaits `future`, or gives [`WaitError::TimedOut`] once `duration` of game time has passed, as
+    /// a [`sleep`](Self::sleep) counts it. If both happen at once, the value wins.
     ///
     /// ```
     /// use std::time::Duration;

@@ -154,7 +154,7 @@ impl<C: ?Sized> Deferrer<C> {
         self.engine.push_next_frame(self.scope.as_deref(), &mut Some(call), Origin::caller())
     }
 
-    /// Runs `call` once `delay` of this scope's time has passed, and never before the next frame.
+    /// Runs `call` once `delay` of this scope's time has passed, as a [`sleep`](Co::sleep) counts it.
     /// The [`Task`] can cancel it. Dropping that lets the timer go on.
     ///
     /// ```
@@ -359,6 +359,33 @@ impl<C: ?Sized> Deferrer<C> {
     #[doc(alias = "deltaTime", alias = "dt")]
     pub fn delta(&self) -> Duration {
         to_duration(self.state().time.delta())
+    }
+
+    /// How far [`now`](Self::now) is past the deadline that has caused the running work. It is zero in
+    /// work that no deadline caused.
+    ///
+    /// Waits make up for it by themselves. Use it for what you move by hand, so that a stream of
+    /// bullets is evenly spaced at any frame rate.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (mut queue, mut bullets) = (callqueue::CallQueue::<Vec<u128>>::new(), Vec::new());
+    /// queue.spawn("gun", async |co| loop {
+    ///     co.sleep(Duration::from_millis(10)).await;
+    ///     let flown = co.overshoot().as_millis();
+    ///     co.with(|bullets| bullets.push(flown));
+    /// })?;
+    /// queue.flush(&mut bullets)?;
+    /// queue.advance(Duration::from_millis(33));
+    /// queue.flush(&mut bullets)?;
+    /// assert_eq!(bullets, [23, 13, 3]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "lateness", alias = "subframe")]
+    pub fn overshoot(&self) -> Duration {
+        let time = &self.state().time;
+        to_duration(time.now().saturating_sub(time.origin()))
     }
 
     /// Whether this scope is [paused](Scope::set_paused), by itself or through an ancestor.

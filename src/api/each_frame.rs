@@ -1,16 +1,38 @@
 //! The waits of a [`Co`] that reach the context in each frame.
 
+use std::future::poll_fn;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::co::Co;
+use crate::coroutines::FrameWait;
 
 /// The largest `f32` below one.
 const ALMOST_ONE: f32 = 1.0 - f32::EPSILON / 2.0;
 
+/// Keeps a coroutine polled in each frame.
+struct EachFrame<C: ?Sized + 'static> {
+    co: Co<C>,
+    next: Option<FrameWait>,
+}
+
+impl<C: ?Sized> EachFrame<C> {
+    /// Whether this is the first poll in a frame. If so, it needs `await_next`.
+    #[inline(always)]
+    fn has_begun(&mut self, waker: &Waker) -> bool {
+        self.next.as_mut().is_none_or(|next| next.poll(waker).is_ready())
+    }
+
+    #[inline(always)]
+    fn await_next(&mut self, waker: &Waker) {
+        _ = self.next.insert(FrameWait::new(&self.co.coroutine)).poll(waker);
+    }
+}
+
 /// # Conditions and tweens
 impl<C: ?Sized> Co<C> {
-    /// Waits until `condition` holds. It tests at its first poll, and then once in each of its
-    /// scope's frames.
+    /// Waits until `condition` holds. It tests whenever it is polled, and at least once in each of its
+    /// scope's frames. So a timeout around it gives it a last look.
     ///
     /// ```
     /// use std::time::Duration;
@@ -36,19 +58,25 @@ impl<C: ?Sized> Co<C> {
         &self,
         mut condition: F,
     ) -> impl Future<Output = ()> + use<C, F> {
-        let co = self.clone();
-        async move {
-            while !co.with(&mut condition) {
-                co.next_frame().await;
+        let mut frames = EachFrame { co: self.clone(), next: None };
+        poll_fn(move |context| {
+            let has_begun = frames.has_begun(context.waker());
+            if frames.co.with(&mut condition) {
+                frames.next = None;
+                return Poll::Ready(());
             }
-        }
+            if has_begun {
+                frames.await_next(context.waker());
+            }
+            Poll::Pending
+        })
     }
 
-    /// Gives `apply` the share of `length` that has passed since this call: at its first poll, and
-    /// then once in each of its scope's frames.
+    /// Gives `apply` the share of `length` that has passed: at its first poll, and then once in each of
+    /// its scope's frames, as long as that is below 1.0.
     ///
-    /// It ends with exactly 1.0, in the frame in which [`sleep(length)`](Self::sleep) would end.
-    /// Earlier values are below 1.0. With a zero length it gives 1.0 and ends at once.
+    /// It ends with exactly 1.0 at its deadline, as [`sleep(length)`](Self::sleep) does, so tweens in
+    /// a row lose no time. With a zero length it gives 1.0 and ends at once.
     ///
     /// ```
     /// use std::time::Duration;
@@ -71,13 +99,27 @@ impl<C: ?Sized> Co<C> {
         length: Duration,
         mut apply: F,
     ) -> impl Future<Output = ()> + use<C, F> {
-        let end = self.sleep(length);
-        let began = self.coroutine.time().now();
-        self.until(move |context| {
-            let is_over = length.is_zero() || end.0.is_over();
-            let share = || (end.0.time().now() - began) as f64 / length.as_nanos() as f64;
-            apply(context, if is_over { 1.0 } else { ALMOST_ONE.min(share() as f32) });
-            is_over
+        let (mut end, began) = (self.sleep(length).0, self.coroutine.time().origin());
+        let (mut frames, nanos) =
+            (EachFrame { co: self.clone(), next: None }, length.as_nanos() as f64);
+        poll_fn(move |context| {
+            let has_begun = frames.has_begun(context.waker());
+            if length.is_zero() || end.poll(context.waker()).is_ready() {
+                frames.next = None;
+                frames.co.with(|it| apply(it, 1.0));
+                return Poll::Ready(());
+            }
+            if has_begun {
+                let passed = end.time().now().saturating_sub(began);
+                // Converting 128 bits is slow.
+                let share =
+                    u64::try_from(passed).map_or_else(|_| passed as f64, |it| it as f64) / nanos;
+                if share < 1.0 && !end.is_due() {
+                    frames.co.with(|it| apply(it, ALMOST_ONE.min(share as f32)));
+                }
+                frames.await_next(context.waker());
+            }
+            Poll::Pending
         })
     }
 }

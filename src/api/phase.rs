@@ -47,7 +47,7 @@ impl<C: ?Sized> Co<C> {
 impl<C: ?Sized> CallQueue<C> {
     /// Lines up the coroutines that await the [phase](Co::phase) of this name, and then flushes.
     ///
-    /// They go behind what is ready, in the order in which they began to wait. `dt` is only handed
+    /// They go behind what is ready, and behind the deadlines that are due, in the order in which they began to wait. `dt` is only handed
     /// to them: no time moves.
     ///
     /// ```
@@ -72,8 +72,7 @@ impl<C: ?Sized> CallQueue<C> {
         name: impl Into<Key>,
         dt: Duration,
     ) -> Result<Flushed, Runaway> {
-        let _phase = self.engine.begin_phase(&name.into(), dt);
-        self.flush(context)
+        self.flusher.flush_phase(&self.root.engine, context, (&name.into(), dt))
     }
 
     /// Like [`flush_phase`](Self::flush_phase), but flushes as [`flush_once`](Self::flush_once)
@@ -94,8 +93,7 @@ impl<C: ?Sized> CallQueue<C> {
         name: impl Into<Key>,
         dt: Duration,
     ) -> Flushed {
-        let _phase = self.engine.begin_phase(&name.into(), dt);
-        self.flush_once(context)
+        self.flusher.flush_phase_once(&self.root.engine, context, (&name.into(), dt))
     }
 }
 

@@ -46,8 +46,8 @@ use crate::values::{
 /// ```
 #[doc(alias = "MessageQueue", alias = "CommandQueue", alias = "executor", alias = "scheduler")]
 pub struct CallQueue<C: ?Sized + 'static = ()> {
-    root: Deferrer<C>,
-    flusher: Flusher<C>,
+    pub(super) root: Deferrer<C>,
+    pub(super) flusher: Flusher<C>,
 }
 
 impl<C: ?Sized> CallQueue<C> {
@@ -87,7 +87,7 @@ impl<C: ?Sized> CallQueue<C> {
         self.flusher.flush(&self.root.engine, context, None)
     }
 
-    /// Runs only the work that is ready now. What that work adds is left for the next flush.
+    /// Runs only the work that is ready or due now. What that work adds is left for the next flush.
     ///
     /// ```
     /// let mut queue = callqueue::CallQueue::<u32>::new();
@@ -179,9 +179,9 @@ impl<C: ?Sized> CallQueue<C> {
 
     /// Starts the next frame, and moves game time on by `dt`.
     ///
-    /// Behind the work that is ready it lines up next-frame calls, then the coroutines that await
-    /// `next_frame`, and then timers and sleeps in the order that they fell due. Nothing runs until a
-    /// flush.
+    /// Behind the work that is ready it lines up next-frame calls, and then the coroutines that await
+    /// `next_frame`. The flush runs those, and then gives the timers and sleeps that are due their turns:
+    /// one deadline at a time, each with all the work that it causes. Nothing runs until a flush.
     ///
     /// ```
     /// use std::time::Duration;
@@ -199,9 +199,9 @@ impl<C: ?Sized> CallQueue<C> {
         self.engine.advance(dt);
     }
 
-    /// Moves game time by what the [wall clock](Config::wall_clock) has moved, and lines up the timers
-    /// and sleeps that are due. A loop that sleeps calls this in place of [`advance`](Self::advance).
-    /// The first call starts the count.
+    /// Moves game time by what the [wall clock](Config::wall_clock) has moved, for a loop that sleeps.
+    /// It calls this in place of [`advance`](Self::advance), and the first call starts the count. Deadlines
+    /// take turns as after `advance`, but new waits count from the present, so none is replayed.
     ///
     /// It also begins a frame, if anything waits for one and `frame` has passed since the last began.
     /// `Duration::MAX` means no frames, as for a hidden window. Next-frame calls, `next_frame`, `until`

@@ -143,9 +143,9 @@ impl<C: ?Sized> Scope<C> {
     /// Stops this scope's time and frames, and holds its coroutines: none starts or resumes, whoever
     /// wakes it. One that is running goes on until it suspends.
     ///
-    /// What is already on its way still runs: plain and keyed calls, timers that are due, and
-    /// next-frame calls queued before the pause. When the pause ends, held starts and wakes join the
-    /// back of the ready work, in their own order.
+    /// It also holds every timer that has not begun to run. Plain and keyed calls still run, and so do
+    /// next-frame calls from before the pause. When the pause ends, what it held joins the back of the
+    /// ready work, in its own order.
     ///
     /// ```
     /// use std::time::Duration;

@@ -62,9 +62,11 @@ pub struct Interval(pub(crate) Grid);
 impl Interval {
     /// Waits for the next point of the grid, and gives the number of periods since the last tick.
     ///
-    /// It ticks at most once a frame, and never in the frame that the interval was made in. The count
-    /// is at least 1, and saturates. A zero period gives 1 each frame. Dropping the future loses no
-    /// count, but like any future it then wakes nobody. Inside `poll_fn`, use
+    /// A loop gets a tick of 1 for each point, several in a long frame. The count is higher if the loop
+    /// was busy elsewhere, and where time is not replayed: after a pause, `catch_up`, or a frame of over a
+    /// second. So multiply by it. It saturates, and a zero period gives 1 each frame.
+    ///
+    /// Dropping the future loses no count, but like any future it then wakes nobody. Inside `poll_fn`, use
     /// [`poll_tick`](Self::poll_tick).
     ///
     /// ```
@@ -78,11 +80,11 @@ impl Interval {
     ///         co.with(|counts| counts.push(count));
     ///     }
     /// })?;
-    /// for _ in 0..3 {
+    /// for millis in [0, 25, 5000] {
+    ///     queue.advance(Duration::from_millis(millis));
     ///     queue.flush(&mut counts)?;
-    ///     queue.advance(Duration::from_millis(25));
     /// }
-    /// assert_eq!(counts, [2, 3]);
+    /// assert_eq!(counts, [1, 1, 500]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn tick(&mut self) -> impl Future<Output = u32> {
@@ -102,9 +104,9 @@ impl Interval {
     ///     co.with(|ticks| *ticks = count);
     /// })?;
     /// queue.flush(&mut ticks)?;
-    /// queue.advance(Duration::from_secs(3));
+    /// queue.advance(Duration::from_secs(1));
     /// queue.flush(&mut ticks)?;
-    /// assert_eq!(ticks, 3);
+    /// assert_eq!(ticks, 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn poll_tick(&mut self, context: &mut Context<'_>) -> Poll<u32> {

@@ -79,6 +79,16 @@ impl<T: Linked<L>, L> List<T, L> {
         cloned(&self.first)
     }
 
+    /// `look` must not use the list.
+    #[inline(always)]
+    pub(crate) fn peek_first<R>(&self, look: impl FnOnce(&T) -> R) -> Option<R> {
+        peek(&self.first, |item| look(item))
+    }
+
+    pub(crate) fn last(&self) -> Option<Shared<T>> {
+        cloned(&self.last)
+    }
+
     /// Looks at the item before `item`, or at `item` itself if it is the first.
     #[inline(always)]
     pub(crate) fn peek_before<R>(item: &Shared<T>, look: impl FnOnce(&T) -> R) -> R {

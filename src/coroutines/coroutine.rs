@@ -26,7 +26,6 @@ use std::task::{Context, Poll, Waker};
 use std::{mem, thread};
 
 use super::body::{Body, BoxedBody};
-use super::due_sleeps::DueSleeps;
 use super::families::Kin;
 use super::notes::{Note, Notes};
 use crate::collections::{InScope, Link, Linked};
@@ -60,20 +59,10 @@ pub(crate) enum CoroutineState {
 
 use CoroutineState::*;
 
-/// What its `Task` has asked for. Most ask for nothing, so this is boxed.
-#[derive(Default)]
-struct Requests {
-    waiter: Option<Waker>,
-    due_sleeps: Option<Rc<DueSleeps>>,
-}
-
 /// The bits of `Coroutine::flags`.
 const IS_POLLED: u8 = 1;
 /// A `next_frame` has ended in this poll.
 const ENDED_FRAME_WAIT: u8 = 2;
-/// One of its `Co`'s waits is in the clock. It means nothing once the next is set.
-const HAS_SLEEP: u8 = 4;
-const HAS_DUE_SLEEPS: u8 = 8;
 
 // What a resume touches comes first, so that it lies in few cache lines.
 #[repr(C)]
@@ -94,7 +83,8 @@ pub(crate) struct Coroutine {
     /// `None` while the block is spare.
     time: Option<Rc<ScopeTime>>,
     in_scope: Link<Self>,
-    requests: Cell<Option<Box<Requests>>>,
+    /// That of whoever awaits its task, unless its parent does so directly. Few have one, so it is boxed.
+    waiter: Cell<Option<Box<Waker>>>,
     pub(super) kin: Kin,
     id: CoroutineId,
     /// Set once it can be found by its name.
@@ -119,7 +109,7 @@ impl Coroutine {
             wake,
             time: None,
             in_scope: Link::default(),
-            requests: Cell::new(None),
+            waiter: Cell::new(None),
             kin: Kin::new(),
             id: CoroutineId(0),
             name_hash: Cell::new(None),
@@ -147,7 +137,6 @@ impl Coroutine {
     pub(crate) fn make_spare(&mut self) -> bool {
         (self.name, self.time) = (Key::EMPTY, None);
         self.origin.set(Origin::NOWHERE);
-        *self.requests.get_mut() = None;
         self.wake.reset()
     }
 
@@ -236,6 +225,11 @@ impl Coroutine {
     }
 
     #[inline(always)]
+    pub(crate) fn mark_suspended(&self) {
+        self.change(self.state() == Ready, Suspended);
+    }
+
+    #[inline(always)]
     pub(crate) fn mark_awaiting_frame(&self) {
         self.change(matches!(self.state(), Suspended | HeldForFrame), AwaitsFrame);
     }
@@ -283,7 +277,7 @@ impl Coroutine {
     /// Takes one that has left the ready queue, and polls it in its scope's `frame`.
     #[inline(always)]
     pub(crate) fn poll(&self, frame: u64) -> thread::Result<Poll<BoxedBody>> {
-        self.change(self.state() == Ready, Suspended);
+        self.mark_suspended();
         if self.frame.replace(frame as u32) != frame as u32 {
             self.frame_waits.set(0);
         }
@@ -336,7 +330,7 @@ impl Coroutine {
     }
 }
 
-/// Its deltas, and the order of its sleeps.
+/// Its flags and its deltas.
 impl Coroutine {
     #[inline(always)]
     fn has_flag(&self, flag: u8) -> bool {
@@ -365,57 +359,24 @@ impl Coroutine {
         let time = self.time();
         if self.has_flag(ENDED_FRAME_WAIT) { time.length_of_frame_wait() } else { time.delta() }
     }
-
-    #[inline(always)]
-    pub(super) fn begin_sleep(&self) {
-        #[cold]
-        fn order_sleeps(this: &Coroutine) {
-            this.request(|requests| requests.due_sleeps.replace(Rc::default()));
-            this.set_flags(HAS_DUE_SLEEPS);
-        }
-        if self.flags.get() & (HAS_SLEEP | HAS_DUE_SLEEPS) == HAS_SLEEP {
-            order_sleeps(self);
-        }
-        self.set_flags(HAS_SLEEP);
-    }
-
-    #[inline(always)]
-    pub(super) fn end_sleep(&self) {
-        self.clear_flags(HAS_SLEEP);
-    }
-
-    /// `None` unless it has had two sleeps at once.
-    #[inline(always)]
-    pub(crate) fn due_sleeps(&self) -> Option<Rc<DueSleeps>> {
-        let get = || self.with_requests(|requests| requests.due_sleeps.clone());
-        if self.has_flag(HAS_DUE_SLEEPS) { get() } else { None }
-    }
 }
 
 /// What it shares with its `Task`.
 impl Coroutine {
-    #[inline(always)]
-    fn with_requests<R>(&self, action: impl FnOnce(&mut Requests) -> Option<R>) -> Option<R> {
-        let mut requests = self.requests.take()?;
-        let result = action(&mut requests);
-        mem::forget(self.requests.replace(Some(requests)));
-        result
-    }
-
-    fn request<R>(&self, action: impl FnOnce(&mut Requests) -> Option<R>) -> Option<R> {
-        self.requests.set(Some(self.requests.take().unwrap_or_default()));
-        self.with_requests(action)
-    }
-
     /// Gives the earlier waker, since dropping one is user code.
     pub(crate) fn set_waiter(&self, waker: Waker) -> Option<Waker> {
-        self.request(|requests| requests.waiter.replace(waker))
+        let Some(mut boxed) = self.waiter.take() else {
+            return self.waiter.replace(Some(Box::new(waker))).map(|earlier| *earlier);
+        };
+        let earlier = mem::replace(&mut *boxed, waker);
+        self.waiter.set(Some(boxed));
+        Some(earlier)
     }
 
     /// Gives the waker, for the same reason.
     #[inline(always)]
     pub(crate) fn take_waiter(&self) -> Option<Waker> {
-        self.with_requests(|requests| requests.waiter.take())
+        self.waiter.take().map(|boxed| *boxed)
     }
 
     /// Whether what it drops now is dropped because it was cancelled or has panicked.
@@ -445,13 +406,13 @@ impl Coroutine {
     #[inline(always)]
     pub(crate) fn forget_task(&self) {
         #[inline(never)]
-        fn drop_leftovers(this: &Coroutine) {
-            drop((this.take_waiter(), this.take_output()));
-        }
+        fn drop_leftovers(_: Option<Box<Waker>>, _: Option<BoxedBody>) {}
+
         self.notes.remove(Note::HasTask);
         self.notes.remove(Note::WakesParent);
-        if !self.is_live() || self.with_requests(|_| Some(())).is_some() {
-            drop_leftovers(self);
+        match (self.waiter.take(), self.take_output()) {
+            (None, None) => {}
+            (waiter, output) => drop_leftovers(waiter, output),
         }
     }
 }

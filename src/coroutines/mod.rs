@@ -2,7 +2,6 @@
 
 mod body;
 mod coroutine;
-mod due_sleeps;
 mod families;
 mod ids;
 mod names;
@@ -14,7 +13,6 @@ mod waits;
 
 pub(crate) use body::{Body, BodyMemory, BoxRoom, BoxedBody, Output, OutputRoom};
 pub(crate) use coroutine::{Coroutine, CoroutineId, CoroutineState, QueueClock, ScopeTime, Timer};
-pub(crate) use due_sleeps::DueSleeps;
 pub(crate) use families::Families;
 pub(crate) use notes::{Note, Notes};
 pub(crate) use phases::{Phase, PhaseWait, Phases};

@@ -92,7 +92,7 @@ pub(crate) struct Phase {
 struct PhasePlace {
     link: Link<Self>,
     waiter: Cell<Option<Waiter>>,
-    /// The line that it is in, if any, and the phase's `begun` when it joined.
+    /// The line that it is in, if any, and the last flush that it is too late for.
     line: Cell<Option<bool>>,
     joined_in: Cell<u64>,
 }
@@ -110,10 +110,15 @@ impl Phase {
         Self { name, begun, step, is_released, lines, spares, spare_count }
     }
 
-    /// Begins a flush, and passes each waiter to `wake`, which may be user code.
+    /// A flush of it has begun. Later waits are for the next.
     #[inline]
-    pub(crate) fn begin(&self, step: Duration, mut wake: impl FnMut(Waiter)) {
+    pub(crate) fn begin(&self) {
         self.begun.set(self.begun.get() + 1);
+    }
+
+    /// Lets the waits for this flush end, and passes each waiter to `wake`, which may be user code.
+    #[inline]
+    pub(crate) fn open(&self, step: Duration, mut wake: impl FnMut(Waiter)) {
         self.step.set(Some(step));
         for line in &self.lines {
             while let Some(place) = line.first().filter(|it| it.joined_in.get() < self.begun.get())
@@ -132,7 +137,8 @@ impl Phase {
     /// Ends all its waits for good.
     pub(crate) fn release(&self, wake: impl FnMut(Waiter)) {
         self.is_released.set(true);
-        self.begin(Duration::ZERO, wake);
+        self.begin();
+        self.open(Duration::ZERO, wake);
     }
 }
 
@@ -194,7 +200,11 @@ impl PhaseWait {
         if place.line.get().is_none() {
             let is_on_time = *since == phase.begun.get();
             place.line.set(Some(is_on_time));
-            place.joined_in.set(phase.begun.get());
+            place.joined_in.set(if phase.step.get().is_some() {
+                phase.begun.get()
+            } else {
+                *since
+            });
             phase.lines[usize::from(is_on_time)].push(place);
         }
         place.waiter.set(Some(waiter));

@@ -11,6 +11,9 @@ use super::coroutine::{Coroutine, ScopeTime, Timer};
 use crate::raw::Shared;
 use crate::time::{NEVER, NEXT_FRAME, Nanos, WaitState, deadline_after};
 
+/// In place of a step: the wait began in the turn of an earlier deadline, and may end in any.
+const CHAINS: u64 = u64::MAX;
+
 /// A wait for a time of a scope, or for its next frame.
 pub(crate) struct TimeWait {
     /// The one whose `Co` made it.
@@ -23,9 +26,20 @@ pub(crate) struct TimeWait {
 }
 
 impl TimeWait {
-    #[inline]
-    pub(crate) fn new(coroutine: &Shared<Coroutine>, deadline: Nanos) -> Self {
-        let made_in = coroutine.time().step();
+    #[inline(always)]
+    pub(crate) fn after(coroutine: &Shared<Coroutine>, delay: Duration) -> Self {
+        let time = coroutine.time();
+        Self::new(coroutine, time.after(delay), time.chains(delay))
+    }
+
+    pub(crate) fn until(coroutine: &Shared<Coroutine>, deadline: Nanos) -> Self {
+        let time = coroutine.time();
+        Self::new(coroutine, deadline, time.is_carried() && deadline > time.origin())
+    }
+
+    #[inline(always)]
+    fn new(coroutine: &Shared<Coroutine>, deadline: Nanos, chains: bool) -> Self {
+        let made_in = if chains { CHAINS } else { coroutine.time().step() };
         Self { coroutine: coroutine.clone(), made_in, deadline, sleep: None }
     }
 
@@ -42,17 +56,19 @@ impl TimeWait {
         self.deadline
     }
 
+    /// Whether it has been polled, and waits only for its deadline's turn.
+    #[inline]
+    pub(crate) fn is_due(&self) -> bool {
+        self.sleep.as_ref().is_some_and(|sleep| matches!(sleep.state.get(), WaitState::Due))
+    }
+
     #[inline(always)]
-    pub(crate) fn is_over(&self) -> bool {
+    fn is_over(&self) -> bool {
         let time = || self.coroutine.time();
         match (&self.sleep, self.deadline) {
-            (Some(sleep), _) => match sleep.state.get() {
-                // It is held back only from its own coroutine.
-                WaitState::Later => !self.coroutine.is_polled(),
-                state => matches!(state, WaitState::Due),
-            },
+            (Some(sleep), _) => matches!(sleep.state.get(), WaitState::Over),
             (None, NEXT_FRAME) => time().frame() != self.made_in,
-            (None, deadline) => time().step() != self.made_in && time().has_reached(deadline),
+            (None, deadline) => time().step() != self.made_in && time().has_passed(deadline),
         }
     }
 
@@ -78,11 +94,10 @@ impl TimeWait {
         if self.is_over() {
             return self.finish();
         }
-        let Self { coroutine, deadline, sleep, .. } = self;
-        let sleep = sleep.get_or_insert_with(|| {
-            coroutine.begin_sleep();
-            coroutine.time().start_sleep(*deadline)
-        });
+        let Self { coroutine, made_in, deadline, sleep } = self;
+        let time = coroutine.time();
+        let sleep =
+            sleep.get_or_insert_with(|| time.start_sleep(*deadline, *made_in != time.step()));
         sleep.sleeper().set(coroutine.is_polled().then(|| coroutine.clone()));
         drop(sleep.waker.replace(other));
         Poll::Pending
@@ -93,18 +108,9 @@ impl TimeWait {
     pub(crate) fn end(&mut self) {
         if let Some(sleep) = self.sleep.take() {
             let _dropped_last = (sleep.sleeper().take(), sleep.waker.take());
-            if matches!(sleep.state.get(), WaitState::Later) {
-                withdraw(&sleep, &self.coroutine);
-            }
-            self.coroutine.end_sleep();
             self.coroutine.time().end_sleep(sleep);
         }
     }
-}
-
-#[cold]
-fn withdraw(sleep: &Timer, coroutine: &Coroutine) {
-    coroutine.due_sleeps().expect("it holds the sleep back").remove(sleep);
 }
 
 impl Drop for TimeWait {
@@ -193,8 +199,8 @@ pub(crate) struct Grid {
 }
 
 impl Grid {
-    pub(crate) fn new(coroutine: &Shared<Coroutine>, first: Nanos, period: Duration) -> Self {
-        Self { wait: TimeWait::new(coroutine, first), period }
+    pub(crate) fn new(first: TimeWait, period: Duration) -> Self {
+        Self { wait: first, period }
     }
 
     pub(crate) fn period(&self) -> Duration {
@@ -208,8 +214,8 @@ impl Grid {
             // There is no grid, so it falls due like a sleep of no time.
             self.wait.deadline = self.wait.deadline.max(self.wait.coroutine.time().now());
         }
-        let (point, since) = (self.wait.deadline, self.wait.made_in);
-        self.wait.poll(waker).map(|()| self.count(point, since))
+        let point = self.wait.deadline;
+        self.wait.poll(waker).map(|()| self.count(point))
     }
 
     /// Takes it out of the clock until the next poll.
@@ -218,17 +224,13 @@ impl Grid {
         self.wait.end();
     }
 
-    fn count(&mut self, point: Nanos, since: u64) -> u32 {
+    fn count(&mut self, point: Nanos) -> u32 {
         let (time, period) = (self.wait.coroutine.time(), self.period.as_nanos());
-        let passed = time.reached().saturating_sub(point);
+        let passed =
+            if time.is_carried() { time.origin() } else { time.horizon() }.saturating_sub(point);
         let more = if passed < period { 0 } else { passed.checked_div(period).unwrap_or(0) };
-        let mut last = NEVER.min(point + more * period);
-        // Steps that were rounded up would add up to a whole one in hours, and break the beat.
-        let surplus = time.surplus_since(since);
-        if surplus > 0 && (last..=last.saturating_add(surplus)).contains(&time.now()) {
-            last = time.now();
-        }
-        (self.wait.deadline, self.wait.made_in) = (deadline_after(last, self.period), time.step());
+        self.wait.deadline = deadline_after(NEVER.min(point + more * period), self.period);
+        self.wait.made_in = if time.chains(self.period) { CHAINS } else { time.step() };
         (more + 1).try_into().unwrap_or(u32::MAX)
     }
 }

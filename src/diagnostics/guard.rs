@@ -6,7 +6,7 @@ use super::wall_clock::{Moment, WallClock};
 use super::watch::Watch;
 
 /// The follow-up calls that run before the clock is first read. Most flushes have no more.
-const UNTIMED_CALLS: usize = 8;
+pub(super) const UNTIMED_CALLS: usize = 8;
 /// The most calls between two readings, and so how late a chain that turns slow is noticed.
 const LARGEST_BATCH: usize = 64;
 /// Enough calls to see two functions queue each other.
@@ -64,6 +64,16 @@ impl RunawayGuard {
         // A run of plain calls may stop well short of its budget, and a reading costs less than
         // the ever shorter runs that would use up the rest.
         Some((if batch == LARGEST_BATCH { most.min(calls + batch / 4) } else { most }, most))
+    }
+
+    /// These calls were no follow-up work, and neither was the time since the last reading.
+    #[inline]
+    pub(crate) fn excuse(&mut self, calls: usize) {
+        self.most_calls = self.most_calls.saturating_add(calls);
+        self.watch_from = self.watch_from.saturating_add(calls);
+        if let Some(timing) = &mut self.timing {
+            (timing.last_reading, timing.batch) = (None, 0);
+        }
     }
 
     /// Asked before each watched call.

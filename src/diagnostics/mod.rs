@@ -2,6 +2,7 @@
 //!
 //! All of it copies the names that it keeps, so it outlives the library of the work that it names.
 
+mod allowance;
 mod guard;
 mod profiler;
 mod tally;
@@ -9,6 +10,7 @@ mod trace;
 mod wall_clock;
 mod watch;
 
+pub(crate) use allowance::Allowance;
 pub(crate) use guard::{RunawayGuard, RunawayLimits};
 pub(crate) use profiler::Profiler;
 pub(crate) use tally::Tally;

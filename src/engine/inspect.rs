@@ -45,7 +45,8 @@ impl<C: ?Sized> Engine<C> {
     pub(super) fn tally_ready(&self, time: Duration) -> Tally {
         let mut tally = self.tally_plain_calls(Tally::within(time));
         tally.start_list();
-        self.ready.iter().all(|work| self.tally_work(&mut tally, &work));
+        let due = self.clock.due.iter().filter(|it| it.is_timer()).map(Work::Timer);
+        self.ready.iter().chain(due).all(|work| self.tally_work(&mut tally, &work));
         tally
     }
 

@@ -16,19 +16,12 @@ impl<C: ?Sized> Engine<C> {
         (self.agenda.take_arming() || self.inbox.has_news()) && arm_and_look(self, most_wakes)
     }
 
-    /// Whether anything is ready. If not, the hook is armed, and no push has slipped past it.
-    #[inline(always)]
-    pub(super) fn finds_more(&self, most_wakes: usize) -> bool {
-        self.collect_some(most_wakes);
-        self.has_ready() || self.arm(most_wakes)
-    }
-
-    /// True only if `finds_more` would find nothing, and have nothing to do.
+    /// True only if nothing is ready, and the hook needs no arming.
     #[inline(always)]
     pub(super) fn is_at_rest(&self) -> bool {
         self.lane.is_drained()
             && self.ready.is_empty()
-            && (self.agenda.has_only_turns() & !self.inbox.has_news())
+            && (self.agenda.has_only_turns() & self.clock.due.is_empty() & !self.inbox.has_news())
     }
 
     /// Fires the wake hook, unless a flush is under way or about to come. That is user code, so this

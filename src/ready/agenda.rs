@@ -7,7 +7,7 @@ use super::identity::Identity;
 use crate::raw::Origin;
 use crate::values::Failure;
 
-/// There may be turns, or a closed scope to take out of the tree.
+/// There may be turns, deadlines that are due, or a closed scope to take out of the tree.
 const TURNS: u8 = 1;
 /// The wake hook may have fired since it was last armed.
 const ARMING: u8 = 2;
@@ -15,6 +15,8 @@ const ARMING: u8 = 2;
 const CLEANUPS: u8 = 4;
 const CLOSES: u8 = 8;
 const FAILURES: u8 = 16;
+/// The last flush left work.
+const BACKLOG: u8 = 32;
 
 pub(crate) type Undo<C> = Box<dyn FnOnce(&mut C)>;
 
@@ -83,7 +85,7 @@ impl<C: ?Sized, S> Agenda<C, S> {
 
     #[inline(always)]
     pub(crate) fn has_only_turns(&self) -> bool {
-        !self.has(!TURNS)
+        !self.has(!(TURNS | BACKLOG))
     }
 
     #[inline(always)]
@@ -97,8 +99,18 @@ impl<C: ?Sized, S> Agenda<C, S> {
     }
 
     #[inline(always)]
-    pub(crate) fn set_has_turns(&self, has_turns: bool) {
-        self.set(TURNS, has_turns);
+    pub(crate) fn note_turns(&self) {
+        self.set(TURNS, true);
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_flush(&self, leaves_work: bool) {
+        self.set(TURNS | BACKLOG, leaves_work);
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_backlog(&self) -> bool {
+        self.has(BACKLOG)
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::iter;
 
+use super::fences::Fence;
 use super::turn::{Turn, Work};
 use crate::collections::{Table, Ticketed, Turns};
 use crate::coroutines::{Coroutine, CoroutineState};
@@ -23,7 +24,7 @@ pub(crate) enum Source {
 
 #[derive(Default)]
 pub(crate) struct Ready {
-    turns: RefCell<Turns<Turn>>,
+    pub(super) turns: RefCell<Turns<Turn, Fence>>,
     frame_waiters: RefCell<Turns<Shared<Coroutine>>>,
     /// Held work is in no queue. It keeps its order by taking a rank from here.
     next_rank: Cell<u64>,

@@ -50,6 +50,11 @@ impl Turn {
         }
     }
 
+    pub(super) fn move_to(&mut self, position: u64) {
+        let (Self::Coroutine(at, _) | Self::Slot(at, _) | Self::Timer(at, _)) = self;
+        *at = ShortPosition::new(position);
+    }
+
     /// How many bytes of the lane lie between `lane_start` and this turn. It is not positive if
     /// the turn comes first.
     #[inline(always)]

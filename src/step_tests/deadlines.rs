@@ -1,9 +1,9 @@
-//! A sleeping loop asks for its next deadline on every turn.
+//! Finding the next deadline, for a loop that sleeps and for a flush.
 
 use std::time::Duration;
 
-use super::steps;
-use crate::{CallQueue, Task};
+use super::{SECOND, steps};
+use crate::{CallQueue, Co, Config, Task};
 
 const MS: Duration = Duration::from_millis(1);
 
@@ -43,4 +43,29 @@ fn the_earliest_keep_alive_is_always_renewed() {
             assert!(timers.iter().min_by_key(|it| it.time_left()).unwrap().set_time_left(delay));
         });
     }
+}
+
+#[test]
+fn chained_waits_join_a_crowd_of_deadlines_in_any_order() {
+    let [few, many] = [500, 8000].map(|items| {
+        let (mut queue, mut random) = (
+            CallQueue::<()>::with_config(Config::new().runaway_time(Duration::MAX)),
+            fastrand::Rng::with_seed(1),
+        );
+        for n in 0..items {
+            let naps = [(); 3].map(|()| Duration::from_micros(random.u64(1..300_000)));
+            let sleeps = async move |co: Co| {
+                for nap in naps {
+                    co.sleep(nap).await;
+                }
+            };
+            queue.spawn(n, sleeps).unwrap();
+        }
+        queue.flush(&mut ()).unwrap();
+        steps(|| {
+            queue.advance(SECOND);
+            assert_eq!(queue.flush(&mut ()).unwrap().calls, 3 * items);
+        }) / items
+    });
+    assert!(few > 10 && many < 2 * few, "{few} steps for each grew to {many}");
 }

@@ -1,15 +1,20 @@
 //! The queue's base time and frames, and the wheels that every wait hangs in.
 
 use std::cell::Cell;
+use std::iter;
 use std::ops::Range;
+use std::rc::Rc;
 use std::time::Duration;
 
+use super::deadline_turn::DeadlineTurn;
+use super::due_line::DueLine;
 use super::rate::{END_OF_TIME, NEVER, Nanos, to_duration};
+use super::scope_clock::ScopeClock;
 use super::step::{MOST_LEEWAY, StepRounding, leeway};
-use super::wait::{Wait, WaitState};
+use super::wait::{Arrival, Wait, WaitState};
 use super::wheel::Wheel;
 use crate::collections::{Chain, Spares};
-use crate::raw::Shared;
+use crate::raw::{Owner, Shared};
 
 /// Up to this many waits, prefetching costs more than it saves.
 const IN_NEAREST_CACHES: usize = 2048;
@@ -28,7 +33,8 @@ pub(crate) struct Clock<S> {
     frames: Cell<u64>,
     steps: Cell<u64>,
     stopped: Cell<bool>,
-    next_serial: Cell<u64>,
+    pub(crate) due: DueLine<S>,
+    pub(super) turn: DeadlineTurn,
     /// The stamp of the `next_frame` that ended last.
     pub(super) frame_wait_began: Cell<u64>,
     pub(super) wheel: Wheel<Wait<S>>,
@@ -50,7 +56,8 @@ impl<S> Clock<S> {
             frames: Cell::new(0),
             steps: Cell::new(0),
             stopped: Cell::new(false),
-            next_serial: Cell::new(0),
+            due: DueLine::default(),
+            turn: DeadlineTurn::new(),
             frame_wait_began: Cell::new(0),
             wheel: Wheel::new(),
             frame_sleeps: Wheel::new(),
@@ -80,10 +87,6 @@ impl<S> Clock<S> {
         self.now() + Nanos::from(self.leeway.get().min(leeway))
     }
 
-    pub(super) fn is_step_rounded_up(&self) -> bool {
-        self.rounding.is_rounded_up()
-    }
-
     #[inline(always)]
     pub(super) fn frames(&self) -> u64 {
         self.frames.get()
@@ -98,15 +101,11 @@ impl<S> Clock<S> {
         self.stopped.get()
     }
 
-    #[inline(always)]
-    pub(super) fn take_serial(&self) -> u64 {
-        self.next_serial.replace(self.next_serial.get() + 1)
-    }
-
     /// Moves on by `dt`, and begins a step and a frame.
     #[inline]
     pub(crate) fn advance(&self, dt: Duration) {
         self.pass(dt.as_nanos() + Nanos::from(self.rounding.regains_a_nanosecond(dt)));
+        self.turn.may_carry.set(true);
         self.begin_step(leeway(dt));
         self.begin_frame();
     }
@@ -122,6 +121,7 @@ impl<S> Clock<S> {
 
     /// Begins a step at the time that it has followed to.
     pub(crate) fn step_in_place(&self, begins_frame: bool) {
+        self.turn.may_carry.set(false);
         self.begin_step(0);
         if begins_frame {
             self.begin_frame();
@@ -140,6 +140,7 @@ impl<S> Clock<S> {
     #[inline(always)]
     fn pass(&self, time: Nanos) {
         self.now.set(END_OF_TIME.min(self.now() + time));
+        self.turn.end(self.now());
     }
 
     #[inline(always)]
@@ -156,11 +157,15 @@ impl<S> Clock<S> {
     }
 
     /// Ends every wait that exists, since no frame will ever come.
-    pub(crate) fn stop(&self) -> impl Iterator<Item = Shared<Wait<S>>> + use<S> {
+    pub(crate) fn stop(&self) -> impl Iterator<Item = Shared<Wait<S>>> {
         self.stopped.set(true);
         self.frames.set(self.frames() + 1);
         self.begin_step(0);
-        self.take_frame_sleeps().chain(self.wheel.take_due(NEVER, Wait::fall_due))
+        self.due.place_all();
+        self.due.append(
+            self.frame_sleeps.take_due(0, |_| true).chain(self.wheel.take_due(NEVER, |_| true)),
+        );
+        iter::from_fn(|| self.due.pop_if(|_| true)).inspect(|it| it.state.set(WaitState::Over))
     }
 
     #[inline(always)]
@@ -171,7 +176,10 @@ impl<S> Clock<S> {
     /// In the order of their first polls.
     #[cold]
     pub(crate) fn take_frame_sleeps(&self) -> Chain<Wait<S>> {
-        self.frame_sleeps.take_due(0, Wait::fall_due)
+        self.frame_sleeps.take_due(0, |sleep| {
+            sleep.state.set(WaitState::Over);
+            true
+        })
     }
 
     #[inline(always)]
@@ -179,17 +187,77 @@ impl<S> Clock<S> {
         self.wheel.may_have_due(self.horizon(MOST_LEEWAY))
     }
 
-    /// The timers and sleeps that are now due, in order.
+    /// Puts the timers and sleeps that are now due in the due line, all of which must be placed.
     #[inline(always)]
-    pub(crate) fn take_due(&self) -> Chain<Wait<S>> {
+    pub(crate) fn line_up_due(&self) {
         let is_crowded = self.wheel.len() > IN_NEAREST_CACHES;
-        self.wheel.take_due(self.horizon(MOST_LEEWAY), |wait| {
+        self.due.append(self.wheel.take_due(self.horizon(MOST_LEEWAY), |wait| {
             if is_crowded {
                 wait.prefetch_surroundings();
             }
             let leeway = wait.leeway.get();
-            (leeway == MOST_LEEWAY || wait.due() <= self.horizon(leeway)) && wait.fall_due()
-        })
+            leeway == MOST_LEEWAY || wait.due() <= self.horizon(leeway)
+        }));
+    }
+
+    /// Whether the next deadline is one that this flush has made.
+    pub(crate) fn is_next_chained(&self) -> bool {
+        self.due.peek(|it| self.is_chained(it)) == Some(true)
+    }
+
+    /// Looks at the next wait, unless it is such a one.
+    #[inline(always)]
+    pub(crate) fn next_unchained<R>(&self, look: impl FnOnce(&Wait<S>) -> R) -> Option<R> {
+        self.due.peek(|it| (!self.is_chained(it)).then(|| look(it)))?
+    }
+
+    #[inline(always)]
+    fn is_chained(&self, wait: &Wait<S>) -> bool {
+        wait.arrival.get() == Arrival::Chained && !self.due.is_placed(wait)
+    }
+
+    /// Takes the first wait of the next deadline, unless that is chained and not `may_be_chained`. Work
+    /// now runs in its turn.
+    #[inline(always)]
+    pub(crate) fn begin_turn(
+        &self,
+        may_be_chained: bool,
+        scope_of: impl FnOnce(Owner) -> Rc<ScopeClock<S>>,
+    ) -> Option<Shared<Wait<S>>> {
+        let wait = self.due.pop_if(|it| may_be_chained || !self.is_chained(it))?;
+        if self.due.is_placed(&wait) {
+            self.end_turn();
+        } else {
+            self.turn.begin(&wait, self.now(), || scope_of(wait.owner).rate_at(wait.due()));
+        }
+        Some(wait)
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_tie(&self, first: &Wait<S>) -> bool {
+        self.due.peek(|it| it.ties_with(first)) == Some(true)
+    }
+
+    /// Takes the next wait that falls due with `first`, unless its ticket is above `last`.
+    #[inline(always)]
+    pub(crate) fn take_tie(&self, first: &Wait<S>, last: u64) -> Option<Shared<Wait<S>>> {
+        self.due.pop_if(|it| it.ties_with(first) && it.ticket.get() <= last)
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_turn(&self) {
+        if self.turn.is_taken() {
+            self.turn.end(self.now());
+        }
+    }
+
+    /// The deadlines that are left of this step carry no time.
+    pub(crate) fn stop_chaining(&self) {
+        self.turn.may_carry.set(false);
+    }
+
+    pub(crate) fn frame_length(&self) -> Duration {
+        to_duration(self.last_delta().end - self.last_delta().start)
     }
 
     /// The base time until the next timer or sleep is due.
@@ -198,12 +266,14 @@ impl<S> Clock<S> {
         Some(to_duration(due.saturating_sub(self.now())))
     }
 
-    /// Takes a wait out of the clock. It does nothing to one that does not hang there.
+    /// Takes a wait out of the wheel or the due line. It does nothing to one that is in neither.
     #[inline(always)]
     pub(super) fn unhang(&self, wait: &Wait<S>) {
-        if wait.state.get() == WaitState::Pending {
-            if wait.is_only_for_next_frame() { &self.frame_sleeps } else { &self.wheel }
-                .remove(wait);
+        match wait.state.get() {
+            WaitState::Pending if wait.is_only_for_next_frame() => self.frame_sleeps.remove(wait),
+            WaitState::Pending => self.wheel.remove(wait),
+            WaitState::Due => self.due.remove(wait),
+            _ => {}
         }
     }
 

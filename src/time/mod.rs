@@ -5,15 +5,20 @@
 //! and hangs in one wheel under the base time at which that deadline is reached. When a scope's rate
 //! changes, its waits are hung anew.
 //!
-//! A *step* is one `advance` or `catch_up`, and no timer or sleep ends before its scope's next step.
-//! Every `advance` also begins a *frame*, and a `catch_up` may.
+//! A *step* is one `advance` or `catch_up`. Every `advance` also begins a *frame*, and a `catch_up` may.
+//! A step moves the waits that it has reached to the due line, where a flush takes them one deadline
+//! at a time. A wait that begins in such a *turn* counts from that deadline, and may join the line at
+//! once. Any other waits for its scope's next step.
 //!
 //! Nothing here knows the context type, so neither do `Sleep` and `NextFrame`. The parameter `S` is
 //! whatever a sleep wakes directly.
 
 mod base;
+mod deadline_turn;
+mod due_line;
 mod rate;
 mod scope_clock;
+mod scope_waits;
 mod step;
 mod timers;
 mod wait;

@@ -8,14 +8,11 @@ const SECOND: u32 = 1_000_000_000;
 const SHORTEST_STEP: u32 = 1_000_000;
 /// A wait that is made from an `f32` of up to 30 s is less than this many nanoseconds too long.
 pub(super) const MOST_LEEWAY: u16 = 1000;
-/// A step that is made from an `f32`, at 30 Hz or more, is less than this many nanoseconds too long.
-pub(super) const MOST_SURPLUS: u32 = 2;
 
 #[derive(Default)]
 pub(super) struct StepRounding {
     /// The part of a nanosecond that has been lost so far, in 32 bits.
     lost: Cell<u32>,
-    is_rounded_up: Cell<bool>,
 }
 
 impl StepRounding {
@@ -26,22 +23,15 @@ impl StepRounding {
     pub(super) fn regains_a_nanosecond(&self, step: Duration) -> bool {
         let nanos = step.subsec_nanos();
         if step.as_secs() > 0 || nanos < SHORTEST_STEP {
-            self.is_rounded_up.set(false);
             return false;
         }
         let (rate, short_by) = (SECOND / nanos, SECOND % nanos);
-        self.is_rounded_up.set(nanos - short_by < MOST_SURPLUS * (rate + 1));
         short_by < rate && {
             let fraction = (u64::from(short_by) << 32).div_ceil(rate.into()) as u32;
             let (lost, is_whole) = self.lost.get().overflowing_add(fraction);
             self.lost.set(lost);
             is_whole
         }
-    }
-
-    /// Whether the last step looks like a fraction of a second that was rounded up.
-    pub(super) fn is_rounded_up(&self) -> bool {
-        self.is_rounded_up.get()
     }
 }
 

@@ -95,6 +95,7 @@ impl<C: ?Sized, S> Timers<C, S> {
     pub(crate) fn cancel(&self, timer: &Wait<S>) -> bool {
         match timer.state.get() {
             WaitState::Pending => self.levels.clock.wheel.remove(timer),
+            WaitState::Due => self.levels.clock.due.remove(timer),
             WaitState::Running | WaitState::Ended(_) => return false,
             _ => {}
         }

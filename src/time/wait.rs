@@ -3,10 +3,10 @@
 //! | State | Meaning | Leads to |
 //! |---|---|---|
 //! | `Pending` | In the wheel, unless its scope's time stands still | `Due`, `Cancelled` |
-//! | `Due` | An `advance` has taken it out of the wheel. A sleep stays so until it is polled. | `Ready`, `Later`, `Moved`, `Cancelled` |
-//! | `Later` | A due sleep that waits until an earlier one has had its resume | `Due` |
-//! | `Moved` | A timer that got a new deadline while it was `Due`, and has yet to be hung again | `Pending`, `Cancelled` |
-//! | `Ready` | A timer in the ready queue | `Running`, `Pending`, `Cancelled` |
+//! | `Due` | In the line of deadlines that wait for their turn | `Held`, `Over`, `Ready`, `Pending`, `Cancelled` |
+//! | `Held` | It would be `Due` or `Ready`, but its scope is paused | `Due`, `Pending`, `Cancelled` |
+//! | `Over` | A sleep whose deadline has had its turn. It stays so until it is polled. | |
+//! | `Ready` | A timer in the ready queue | `Running`, `Held`, `Pending`, `Cancelled` |
 //! | `Cancelled` | A timer that will never run, and has yet to be dropped | `Running` |
 //! | `Running` | Its call is being run or dropped | `Ended` |
 //! | `Ended` | Only a `Task` still needs it | |
@@ -26,12 +26,23 @@ use crate::values::WaitError;
 pub(crate) enum WaitState {
     Pending,
     Due,
-    Later,
-    Moved,
+    Held,
+    Over,
     Ready,
     Cancelled,
     Running,
     Ended(Result<(), WaitError>),
+}
+
+/// How a wait comes to be due.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Arrival {
+    /// A step reaches its deadline.
+    OnTime,
+    /// Its deadline had passed when it began, or a pause held it. What it causes counts from now.
+    Late,
+    /// It began in the turn of an earlier deadline, in this very flush.
+    Chained,
 }
 
 /// The deadline of a sleep that waits only for its scope's next frame.
@@ -49,15 +60,18 @@ pub(crate) struct Wait<S> {
     in_wheel: Link<Self>,
     /// The base time at which it is due.
     due: Cell<[u64; 2]>,
-    /// In the wheel, a serial number that breaks ties. Then a timer's place in the ready queue.
+    /// In the wheel and the due line, a serial number that breaks ties. Then a timer's place in the ready queue.
     pub(crate) ticket: Cell<u64>,
     /// How far the scope's time is past the deadline when it is due. A fast scope reaches several
     /// deadlines in one nanosecond, and the earlier ones have the larger overshoot. Saturates.
-    overshoot: Cell<u32>,
+    pub(super) overshoot: Cell<u32>,
     /// The most base time by which rounding may excuse an early end.
     pub(super) leeway: Cell<u16>,
     place: Cell<WheelPlace>,
     pub(crate) state: Cell<WaitState>,
+    pub(super) arrival: Cell<Arrival>,
+    /// Which run of the due line it lies in.
+    pub(super) run: Cell<u8>,
     pub(crate) owner: Owner,
     in_scope: Link<Self>,
     deadline: Cell<[u64; 2]>,
@@ -94,6 +108,8 @@ impl<S> Wait<S> {
             leeway: Cell::new(0),
             place: Cell::new(WheelPlace::NOWHERE),
             state: Cell::new(WaitState::Pending),
+            arrival: Cell::new(Arrival::OnTime),
+            run: Cell::new(0),
             owner: Owner(0),
             ticket: Cell::new(0),
             in_scope: Link::default(),
@@ -120,23 +136,33 @@ impl<S> Wait<S> {
         sleeper
     }
 
+    /// `None` for a timer.
+    #[inline(always)]
+    pub(crate) fn copy_sleeper(&self) -> Option<Shared<S>> {
+        let Payload::Sleep(cell) = &self.payload else { return None };
+        let sleeper = cell.take();
+        std::mem::forget(cell.replace(sleeper.clone()));
+        sleeper
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_waker(&self) -> bool {
+        let waker = self.waker.take();
+        let has_waker = waker.is_some();
+        std::mem::forget(self.waker.replace(waker));
+        has_waker
+    }
+
     #[inline(always)]
     pub(crate) fn is_unwatched_and_pending(&self) -> bool {
-        let waker = self.waker.take();
-        let is_unwatched = waker.is_none();
-        std::mem::forget(self.waker.replace(waker));
-        is_unwatched && matches!(self.state.get(), WaitState::Pending)
+        !self.has_waker() && matches!(self.state.get(), WaitState::Pending)
     }
 
     /// Starts loading what ending it will touch.
     #[inline(always)]
     pub(super) fn prefetch_surroundings(&self) {
         List::<_, InScope>::prefetch_neighbours(self, 2);
-        if let Payload::Sleep(sleeper) = &self.payload {
-            std::mem::forget(
-                sleeper.replace(sleeper.take().inspect(|sleeper| sleeper.prefetch(2))),
-            );
-        }
+        self.copy_sleeper().inspect(|sleeper| sleeper.prefetch(2));
     }
 
     #[inline(always)]
@@ -164,24 +190,30 @@ impl<S> Wait<S> {
 
     /// It is in no wheel.
     #[inline(always)]
-    pub(super) fn set_due(&self, due: Nanos, overshoot: u32, leeway: u16) {
+    pub(super) fn set_due(&self, (due, overshoot): (Nanos, u32), leeway: u16, arrival: Arrival) {
         self.due.set(split(due));
         self.overshoot.set(overshoot);
         self.leeway.set(leeway);
+        self.arrival.set(arrival);
     }
 
-    /// Notes that it leaves the wheel, and agrees to that.
+    /// Whether both fall due at the same moment.
     #[inline(always)]
-    pub(super) fn fall_due(&self) -> bool {
-        self.state.set(WaitState::Due);
-        true
+    pub(super) fn ties_with(&self, other: &Self) -> bool {
+        self.due() == other.due() && self.rank_in_nanosecond() == other.rank_in_nanosecond()
+    }
+
+    #[inline]
+    fn rank_in_nanosecond(&self) -> impl Ord + use<S> {
+        let overshoot = self.overshoot.get();
+        (Reverse(overshoot), (overshoot == u32::MAX).then(|| self.deadline()))
     }
 
     /// Whether it is a timer that has neither begun nor been cancelled.
     #[inline]
     pub(crate) fn is_waiting(&self) -> bool {
         use WaitState::*;
-        matches!(self.state.get(), Pending | Due | Moved | Ready)
+        matches!(self.state.get(), Pending | Due | Held | Ready)
     }
 }
 
@@ -207,14 +239,7 @@ impl<S> Timed for Wait<S> {
 
     #[inline]
     fn break_tie(&self, other: &Self) -> Ordering {
-        let rank = |wait: &Self| {
-            let overshoot = wait.overshoot.get();
-            (
-                Reverse(overshoot),
-                (overshoot == u32::MAX).then(|| wait.deadline()),
-                wait.ticket.get(),
-            )
-        };
+        let rank = |wait: &Self| (wait.rank_in_nanosecond(), wait.ticket.get());
         rank(self).cmp(&rank(other))
     }
 

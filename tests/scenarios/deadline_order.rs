@@ -120,6 +120,7 @@ fn sleeps_that_escape_a_cancelled_coroutine_still_end() {
     flushed(&mut queue);
     queue.advance(SECOND);
     assert!(task.cancel());
+    flushed(&mut queue);
     assert_eq!(output(escaped.take().unwrap().collect::<Log>()), [1, 2, 3]);
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::{Duration, Instant};
 
-use callqueue::{CallQueue, Co, Config, Deferrer, WaitError};
+use callqueue::{CallQueue, Co, Deferrer, WaitError};
 
 use crate::fake_clock::FakeClock;
 use crate::support::*;
@@ -58,8 +58,8 @@ fn every_kind_of_call_is_named_even_if_it_closed_its_own_scope_first() {
             }
         };
         push(&door.deferrer(), Box::new(call(door)));
+        queue.push_after(SECOND, |lines| lines.push("next".into())).unwrap();
         queue.advance(SECOND);
-        queue.push(|lines| lines.push("next".into())).unwrap();
         assert_eq!(lines_of(&mut queue), ["door", "jammed", "next"]);
     }
 }

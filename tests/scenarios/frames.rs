@@ -56,7 +56,7 @@ fn a_frame_releases_next_frame_calls_and_then_timers_by_deadline() {
     queue.push(log(1)).unwrap();
     queue.advance(SECOND * 2);
     queue.push(log(7)).unwrap();
-    assert_eq!(flushed(&mut queue), [1, 2, 3, 4, 5, 6, 7]);
+    assert_eq!(flushed(&mut queue), [1, 2, 3, 7, 4, 5, 6]);
     assert_eq!((queue.now(), queue.next_deadline()), (SECOND * 2, Some(SECOND * 7)));
 }
 
@@ -232,7 +232,7 @@ fn a_sleep_that_has_ended_holds_no_waker_and_an_interval_knows_its_period() {
     let (mut sleep, interval) = output(waits).unwrap();
     assert!(format!("{interval:?}").contains("1s"), "{interval:?}");
     assert!(poll(&mut sleep, &wakes.waker()).is_pending());
-    queue.advance(SECOND);
+    frame(&mut queue, SECOND);
     assert!(poll(&mut sleep, &wakes.waker()).is_ready());
     assert_eq!((wakes.get(), wakes.handles()), (1, 0));
 }

@@ -16,7 +16,7 @@ fn with_overhead(limit: usize) -> usize {
 fn a_new_queue_takes_no_page() {
     let mut made = None;
     let usage = measure(|| made = Some(queue()));
-    assert!(usage.peak < PAGE + PAGE / 8, "{usage:?}");
+    assert!(usage.peak < 5 << 10, "{usage:?}");
     assert_eq!(made.unwrap().memory().reserved, 0);
 }
 

@@ -162,5 +162,5 @@ fn an_interval_that_is_polled_inside_poll_fn_is_woken() {
     };
     queue.spawn("count", count).unwrap();
     flushed(&mut queue);
-    assert_eq!([frame(&mut queue, SECOND), frame(&mut queue, 2 * SECOND)], [[1], [2]]);
+    assert_eq!([frame(&mut queue, SECOND), frame(&mut queue, 2 * SECOND)], [&[1][..], &[1, 1]]);
 }

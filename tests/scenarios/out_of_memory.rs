@@ -213,7 +213,7 @@ fn wakes_timers_and_next_frame_calls_get_through_a_full_queue() {
         parked.take().unwrap().wake();
         queue.flush(&mut ran).unwrap();
     });
-    assert_eq!(ran[accepted..], [1_000_001, 1_000_002, 1_000_003]);
+    assert_eq!(ran[accepted..], [1_000_001, 1_000_003, 1_000_002]);
 }
 
 #[test]

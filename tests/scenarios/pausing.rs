@@ -63,11 +63,11 @@ fn what_is_on_its_way_runs_and_the_rest_is_held_in_order_even_in_a_full_queue() 
     world.push_once("key", log(2)).unwrap();
     world.spawn("late", ticker(5)).unwrap();
     world.push_next_frame(log(6)).unwrap();
-    assert_eq!(frame(&mut queue, SECOND), [1, 2, 3]);
+    assert_eq!(frame(&mut queue, SECOND), [2, 3]);
 
     while queue.push_after(1000 * SECOND, |_| ()).is_ok() {}
     assert_eq!(measure(|| world.set_paused(false)).allocations, 0);
-    assert_eq!((flushed(&mut queue), frame(&mut queue, SECOND)), (vec![4, 5], vec![6, 4, 5, 7]));
+    assert_eq!((flushed(&mut queue), frame(&mut queue, SECOND)), (vec![4, 5, 1], vec![6, 4, 5, 7]));
 }
 
 #[test]

@@ -50,21 +50,21 @@ fn until_tests_at_once_and_then_once_in_each_frame_of_its_scope() {
 }
 
 #[test]
-fn another_wake_in_the_same_frame_does_not_test_again() {
+fn another_wake_in_the_same_frame_tests_again() {
     let mut queue = queue();
     let wait = async |co: callqueue::Co<Log>| {
         futures::join!(co.until(never), co.yield_now());
     };
     queue.spawn("wait", wait).unwrap();
-    assert_eq!(flushed(&mut queue), [0]);
+    assert_eq!(flushed(&mut queue), [0, 0]);
 }
 
 #[test]
-fn the_tests_stop_at_a_timeout() {
+fn the_tests_stop_at_a_timeout_after_a_last_look() {
     let mut queue = queue();
     let task = queue.spawn("wait", async |co| co.timeout(2 * MS, co.until(never)).await.err());
     flushed(&mut queue);
-    assert_eq!([(); 3].map(|()| frame(&mut queue, MS).len()), [1, 1, 0]);
+    assert_eq!([(); 3].map(|()| frame(&mut queue, MS).len()), [1, 2, 0]);
     assert_eq!(output(task.unwrap()), Ok(Some(WaitError::TimedOut)));
     assert_eq!(queue.next_deadline(), None);
 }

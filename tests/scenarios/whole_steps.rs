@@ -67,9 +67,9 @@ fn a_wait_that_is_made_from_an_f32_ends_in_its_step_for_half_a_minute() {
 }
 
 #[test]
-fn an_interval_of_a_second_does_not_drift_from_its_beat() {
-    for step in steps_at(60).into_iter().chain(steps_at(240)) {
-        let (mut queue, rate) = (queue(), SECOND.div_duration_f64(step).round() as u32);
+fn an_interval_and_a_chain_of_sleeps_keep_their_beat() {
+    for (rate, step) in [60, 240].into_iter().flat_map(|rate| steps_at(rate).map(|it| (rate, it))) {
+        let mut queue = queue();
         let count = async |co: callqueue::Co<Log>| {
             let mut seconds = co.interval(SECOND);
             loop {
@@ -78,12 +78,20 @@ fn an_interval_of_a_second_does_not_drift_from_its_beat() {
             }
         };
         queue.spawn("count", count).unwrap();
+        // Each of these lengths is one step, rounded in its own way.
+        for length in steps_at(rate) {
+            let repeat = async move |co: callqueue::Co<Log>| loop {
+                co.sleep(length).await;
+                co.with(log(0));
+            };
+            queue.spawn("repeat", repeat).unwrap();
+        }
         flushed(&mut queue);
-        for _ in 0..60 {
-            assert!((1..rate).all(|_| frame(&mut queue, step).is_empty()));
-            assert_eq!(frame(&mut queue, step), [1]);
-            // Each second starts as the first did, so the beat holds for any length of time.
-            assert_eq!(queue.next_deadline(), Some(SECOND));
+        for number in 1..=60 * rate {
+            let mut logged = frame(&mut queue, step);
+            logged.sort_unstable();
+            let expected = if number % rate == 0 { &[0, 0, 0, 1][..] } else { &[0, 0, 0] };
+            assert_eq!(logged, expected, "in step {number} of {step:?}");
         }
     }
 }

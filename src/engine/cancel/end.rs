@@ -115,11 +115,6 @@ impl<C: ?Sized> Engine<C> {
             self.wake(waiter, self.next_position(), panic);
             panic.catch(|| self.note_local_work());
         }
-        if let Some(sleeps) = coroutine.due_sleeps() {
-            // These have escaped it.
-            let wakers = sleeps.release(true).filter_map(|sleep| sleep.waker.take());
-            wakers.for_each(|waker| _ = panic.catch(|| waker.wake()));
-        }
         self.families.let_children_go(&coroutine);
         self.recycle(&mut TaskWork::Coroutine(coroutine));
     }

@@ -18,34 +18,39 @@ impl<C: ?Sized> Engine<C> {
         let result = destructors();
         scope.end_dropping();
         if scope.is_lingering() {
-            self.retire_closed(scope.clone());
+            self.retire_closed(scope);
         }
         result
     }
 
-    /// Its closed parents follow it.
     #[inline(never)]
-    fn retire_closed(&self, mut scope: Shared<ScopeState>) {
-        while scope.is_spent() && !self.lane.has_calls_of(scope.owner) {
-            if self.lane.running.get() != Some(scope.owner) {
-                scope = self.scopes.remove(&scope);
-                continue;
-            }
-            // Only the long way through a flush retires a lingering scope.
-            self.agenda.set_has_turns(true);
-            // Only one call runs at a time, so that of an earlier lingering scope has returned.
-            match self.cancels.swap_lingering(Some(scope.clone())) {
-                Some(earlier) if !earlier.is(&scope) => scope = earlier,
-                _ => return,
-            }
+    fn retire_closed(&self, scope: &Shared<ScopeState>) {
+        let mut next = self.retire_one(scope);
+        while let Some(scope) = next.filter(|it| it.is_lingering()) {
+            next = self.retire_one(&scope);
         }
+    }
+
+    /// Gives the scope that may be able to leave next.
+    #[inline(always)]
+    fn retire_one(&self, scope: &Shared<ScopeState>) -> Option<Shared<ScopeState>> {
+        if !scope.is_spent() || self.lane.has_calls_of(scope.owner) {
+            return None;
+        }
+        if self.lane.running.get() != Some(scope.owner) {
+            return Some(self.scopes.remove(scope));
+        }
+        // Only the long way through a flush retires a lingering scope.
+        self.agenda.note_turns();
+        // Only one call runs at a time, so that of an earlier lingering scope has returned.
+        self.cancels.swap_lingering(Some(scope.clone())).filter(|earlier| !earlier.is(scope))
     }
 
     /// Call it when no work is running.
     #[inline]
     pub(in crate::engine) fn retire_lingering(&self) {
         if let Some(scope) = self.cancels.swap_lingering(None) {
-            self.retire_closed(scope);
+            self.retire_closed(&scope);
         }
     }
 }

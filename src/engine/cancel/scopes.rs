@@ -169,7 +169,9 @@ impl<C: ?Sized> Engine<C> {
         }
         scope.note_cleared(self.intake.received.get());
         if scope.is_closed() && !scope.has_plain_pace() {
+            // That may let go of sleeps which a pause held.
             self.scopes.update_pace(scope);
+            self.agenda.note_turns();
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::observe::Observer;
 use super::rounds::{Flush, Predicate};
-use super::run::Next;
+use super::run::{Next, Then};
 use crate::base::FirstPanic;
 use crate::diagnostics::{RunawayLimits, WallClock};
 use crate::engine::state::Engine;
@@ -93,8 +93,10 @@ impl<C: ?Sized> Flusher<C> {
     fn flush_round(&mut self, engine: &Engine<C>, context: &mut C) -> Flushed {
         let _span = engine.tracer.flush();
         let mut flush = Flush::begin(engine, self, context, None, false);
+        engine.collect();
+        engine.place_deadlines();
         flush.start_first_round();
-        flush.run_first_round();
+        flush.run_first_round(Then::Stop);
         flush.end()
     }
 
@@ -110,7 +112,8 @@ impl<C: ?Sized> Flusher<C> {
         let mut flush = Flush::begin(engine, self, context, None, false);
         engine.lane.flip();
         // A run stops where its page ended when it began, so this stays within the round.
-        flush.calls = engine.run(Next::Calls { until: u64::MAX }, flush.context, usize::MAX, false);
+        flush.calls =
+            engine.run(Next::Calls { until: u64::MAX }, flush.context, usize::MAX, Then::Stop);
         if !is_idle(engine) {
             return flush.run_rest();
         }

@@ -4,7 +4,7 @@ use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
-use super::run::Next;
+use super::run::{Next, Then};
 use crate::base::FirstPanic;
 use crate::diagnostics::{Profiler, WallClock};
 use crate::engine::state::Engine;
@@ -31,7 +31,7 @@ impl Observer {
         clock: &WallClock,
     ) -> usize {
         let Some((identity, _)) = engine.identify(next) else {
-            return engine.run(next, context, 1, false);
+            return engine.run(next, context, 1, Then::Stop);
         };
         let scope = match next {
             // If its guard had escaped, its scope may have left the tree.
@@ -46,7 +46,7 @@ impl Observer {
         let calls = engine.while_dropping(&scope, || {
             let calls = panic.catch(|| match self.is_profiling {
                 true => self.run_timed(engine, next, context, clock, (&identity, &scope.name)),
-                false => engine.run(next, context, 1, false),
+                false => engine.run(next, context, 1, Then::Stop),
             });
             if let Some(Err(payload)) = (calls != Some(0)).then(|| engine.after_each.run(context)) {
                 engine.fail(payload, || identity.label(&scope.name), &mut panic);
@@ -68,7 +68,7 @@ impl Observer {
     ) -> usize {
         if mem::take(&mut self.skips_reading) {
             self.profiler.record(identity, scope, Duration::ZERO);
-            return engine.run(next, context, 1, false);
+            return engine.run(next, context, 1, Then::Stop);
         }
         let _span = engine.tracer.work(&identity.name);
         let began = clock.now();
@@ -78,7 +78,8 @@ impl Observer {
             return 0;
         };
         // Work that panics has taken its time too, also when there is no handler to catch it.
-        let calls = panic::catch_unwind(AssertUnwindSafe(|| engine.run(next, context, 1, false)));
+        let calls =
+            panic::catch_unwind(AssertUnwindSafe(|| engine.run(next, context, 1, Then::Stop)));
         self.profiler.record(identity, scope, clock.since(began));
         calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }

@@ -2,18 +2,60 @@
 
 use std::time::Duration;
 
+use super::flusher::Flusher;
 use crate::base::FirstPanic;
 use crate::coroutines::{Phase, Waiter};
 use crate::engine::state::Engine;
 use crate::raw::Shared;
-use crate::values::Key;
+use crate::values::{Flushed, Key, Runaway};
 
 /// Ends the phase when it is dropped, also if the flush panics.
-pub(crate) struct OpenPhase(Shared<Phase>);
+struct OpenPhase(Shared<Phase>);
 
 impl Drop for OpenPhase {
     fn drop(&mut self) {
         self.0.end();
+    }
+}
+
+impl<C: ?Sized> Flusher<C> {
+    pub(crate) fn flush_phase(
+        &mut self,
+        engine: &Engine<C>,
+        context: &mut C,
+        (name, step): (&Key, Duration),
+    ) -> Result<Flushed, Runaway> {
+        let Some(phase) = engine.begin_phase(name) else {
+            return self.flush(engine, context, None);
+        };
+        // The deadlines that are due come first, with all that they cause.
+        let has_deadlines = engine.clock.due.has_unplaced();
+        let before =
+            if has_deadlines { self.flush(engine, context, None)? } else { Flushed::default() };
+        engine.line_up_waiters(&phase, step);
+        match self.flush(engine, context, None) {
+            Ok(it) => Ok(Flushed {
+                calls: before.calls + it.calls,
+                rounds: before.rounds + it.rounds,
+                ..it
+            }),
+            Err(it) => Err(Runaway { calls: before.calls + it.calls, ..it }),
+        }
+    }
+
+    pub(crate) fn flush_phase_once(
+        &mut self,
+        engine: &Engine<C>,
+        context: &mut C,
+        (name, step): (&Key, Duration),
+    ) -> Flushed {
+        let phase = engine.begin_phase(name);
+        if let Some(phase) = &phase {
+            engine.collect();
+            engine.place_deadlines();
+            engine.line_up_waiters(phase, step);
+        }
+        self.flush_once(engine, context)
     }
 }
 
@@ -23,14 +65,16 @@ impl<C: ?Sized> Engine<C> {
         self.phases.get_or_add(name)
     }
 
-    /// Lines up the phase's waiters. The caller flushes, and then drops the result.
-    pub(crate) fn begin_phase(&self, name: &Key, step: Duration) -> Option<OpenPhase> {
-        let (phase, mut panic) = (OpenPhase(self.phases.get(name)?), FirstPanic::default());
+    /// `None` if nobody has awaited it.
+    fn begin_phase(&self, name: &Key) -> Option<OpenPhase> {
+        self.phases.get(name).inspect(|phase| phase.begin()).map(OpenPhase)
+    }
+
+    fn line_up_waiters(&self, phase: &OpenPhase, step: Duration) {
         self.collect();
-        let mut position = self.next_position();
-        phase.0.begin(step, |waiter| position = self.wake(waiter, position, &mut panic));
+        let (mut position, mut panic) = (self.next_position(), FirstPanic::default());
+        phase.0.open(step, |waiter| position = self.wake(waiter, position, &mut panic));
         panic.resume();
-        Some(phase)
     }
 
     /// Ends the waits that have outlived the queue's coroutines.

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use super::flusher::Flusher;
-use super::run::Next;
+use super::run::{Next, Then};
 use crate::base::FirstPanic;
 use crate::diagnostics::RunawayLimits;
 use crate::engine::state::Engine;
@@ -15,6 +15,15 @@ const WAKES_PER_BUDGETED_ROUND: usize = 1024;
 
 /// Decides after each call whether to go on.
 pub(super) type Predicate<'a, C> = Option<&'a mut dyn FnMut(&C) -> bool>;
+/// What is left for a flush to run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Left {
+    Work,
+    /// Only deadlines that wait for their turn.
+    Deadlines,
+    Nothing,
+}
+
 /// One flush in progress. Dropping it ends the flush, also when a call panics.
 pub(super) struct Flush<'a, C: ?Sized + 'static> {
     pub(super) engine: &'a Engine<C>,
@@ -78,8 +87,8 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     /// The first round has started. That and `wakes_left` waited at the start, so they are no runaway.
     #[inline(always)]
     pub(super) fn run_to_end(mut self, wakes_left: usize) -> Result<Flushed, Runaway> {
-        self.run_first_round();
-        if self.is_drained || !self.goes_on() {
+        self.run_first_round(Then::TakeDeadlines);
+        if self.is_drained || self.is_stopped {
             return Ok(self.end());
         }
         let RunawayLimits { calls, time } = self.flusher.limits;
@@ -88,9 +97,12 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     }
 
     #[inline(always)]
-    pub(super) fn run_first_round(&mut self) {
+    pub(super) fn run_first_round(&mut self, then: Then) {
+        if !self.engine.clock.due.is_empty() && self.engine.clock.due.first_placed().is_some() {
+            return self.run_to_last_fence();
+        }
         self.settle();
-        while self.step(usize::MAX, false) {
+        while self.step(usize::MAX, then) {
             // Most flushes end here, after their first step.
             if self.engine.is_at_rest() {
                 self.is_drained = true;
@@ -99,25 +111,53 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         }
     }
 
+    /// Runs a first round that has deadlines in it.
+    #[inline(never)]
+    fn run_to_last_fence(&mut self) {
+        self.engine.set_fence();
+        loop {
+            self.settle();
+            let (fence, is_last) = self.engine.start_round_to_fence();
+            while self.step(usize::MAX, Then::Stop) {}
+            // Only a long chain of clean-ups ends a round with some left.
+            if self.is_stopped || self.engine.agenda.has_cleanups() {
+                return;
+            }
+            if !self.engine.take_deadline_at(fence) && is_last {
+                return;
+            }
+        }
+    }
+
     #[inline(always)]
-    fn start_round(&mut self) {
+    pub(super) fn start_round(&mut self) {
         self.engine.start_round();
         self.flusher.observer.profiler.start_round();
     }
 
-    /// Whether there is work left that it may run.
+    /// If it finds nothing, the hook is armed, and no push has slipped past it.
     #[inline(never)]
-    pub(super) fn goes_on(&mut self) -> bool {
-        if self.is_stopped {
-            return false;
+    pub(super) fn what_is_left(&mut self) -> Left {
+        if self.is_over() {
+            return Left::Nothing;
         }
         self.settle();
-        self.is_drained = !self.engine.finds_more(self.most_wakes());
-        !self.is_drained
+        self.engine.collect_some(self.most_wakes());
+        if self.engine.has_work() {
+            Left::Work
+        } else if !self.engine.clock.due.is_empty() {
+            Left::Deadlines
+        } else if self.engine.arm(self.most_wakes()) {
+            Left::Work
+        } else {
+            self.is_drained = true;
+            Left::Nothing
+        }
     }
 
+    /// False unless there is work for one.
     pub(super) fn next_round(&mut self) -> bool {
-        self.goes_on() && {
+        self.what_is_left() == Left::Work && {
             self.rounds += usize::from(self.calls > self.calls_before_round);
             self.calls_before_round = self.calls;
             self.start_round();
@@ -127,12 +167,15 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     /// Runs at most `budget` calls of this round. False if the round or the flush is over.
     #[inline(always)]
-    pub(super) fn step(&mut self, budget: usize, may_flip: bool) -> bool {
+    pub(super) fn step(&mut self, budget: usize, then: Then) -> bool {
         if self.predicate.is_some() || self.is_observed() {
-            return self.step_by_step(budget);
+            return self.step_by_step(budget, then);
         }
-        let Some(next) = self.engine.next_in_round() else { return false };
-        let calls = self.engine.run(next, self.context, budget, may_flip);
+        let next = self.engine.next_in_round();
+        let Some(next) = next.or_else(|| self.engine.loop_for_deadlines(then)) else {
+            return false;
+        };
+        let calls = self.engine.run(next, self.context, budget, then);
         self.count(calls);
         true
     }
@@ -144,16 +187,19 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     /// The way for whatever must look between two calls.
     #[inline(never)]
-    fn step_by_step(&mut self, budget: usize) -> bool {
+    fn step_by_step(&mut self, budget: usize, then: Then) -> bool {
         let (engine, until) = (self.engine, self.calls.saturating_add(budget));
         let only_for_hook = self.predicate.is_none() && !self.flusher.observer.is_profiling;
         let hooks_turns = only_for_hook && engine.catches_panics.get();
         while self.calls < until {
             let calls = match engine.next_in_round().filter(|_| !self.is_stopped) {
                 None => return false,
-                Some(Next::Turns { lane_start, source }) if hooks_turns => {
-                    engine.run_hooked_turns((lane_start, source), self.context, until - self.calls)
-                }
+                Some(Next::Turns { lane_start, source }) if hooks_turns => engine.run_hooked_turns(
+                    (lane_start, source),
+                    self.context,
+                    until - self.calls,
+                    then,
+                ),
                 Some(next) => self.run_one(next),
             };
             self.after_step(calls);
@@ -164,7 +210,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     #[inline(always)]
     pub(super) fn run_one(&mut self, next: Next) -> usize {
         if !self.is_observed() {
-            return self.engine.run(next, self.context, 1, false);
+            return self.engine.run(next, self.context, 1, Then::Stop);
         }
         let Flusher { observer, clock, .. } = self.flusher;
         observer.run(self.engine, next, self.context, clock)
@@ -189,7 +235,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     /// Closes the scopes and delivers the failures that must come before any more work.
     #[inline(always)]
-    fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         #[cold]
         fn settle_now<C: ?Sized>(flush: &mut Flush<'_, C>) {
             flush.engine.close_waiting_scopes();
@@ -205,7 +251,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     }
 
     /// Whether it ends by itself: no work is left, or the predicate has said no.
-    pub(super) fn is_over(&self) -> bool {
+    fn is_over(&self) -> bool {
         self.is_stopped || self.is_drained
     }
 
@@ -213,44 +259,45 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     pub(super) fn end(self) -> Flushed {
         let rounds = self.rounds + usize::from(self.calls > self.calls_before_round);
         let this = ManuallyDrop::new(self);
-        let remaining = match this.is_drained {
-            true => this.engine.end_flush(this.calls),
-            false => this.engine.end_flush_early(this.calls, this.most_wakes()),
-        };
+        let remaining = !this.is_drained && this.engine.prepare_next_flush(this.most_wakes());
+        this.engine.end_flush(this.calls, remaining);
         Flushed { calls: this.calls, rounds, remaining }
     }
 }
 
 impl<C: ?Sized> Drop for Flush<'_, C> {
     fn drop(&mut self) {
-        self.engine.end_flush_early(self.calls, self.most_wakes());
+        self.engine.end_flush(self.calls, self.engine.prepare_next_flush(self.most_wakes()));
     }
 }
 
-/// Both say whether work is left.
 impl<C: ?Sized> Engine<C> {
     #[inline(always)]
-    fn end_flush(&self, calls: usize) -> bool {
-        self.is_flushing.set(false);
-        self.agenda.set_has_turns(false);
-        self.retire_lingering();
-        self.release_idle(calls);
-        false
-    }
-
-    /// Ends one that has not found the queue empty, and so has not armed the hook.
-    #[inline(never)]
-    fn end_flush_early(&self, calls: usize, most_wakes: usize) -> bool {
-        self.lane.end_flush();
-        self.ready.take_flips();
-        let remaining = self.arm(most_wakes) || self.has_ready();
-        self.end_flush(calls);
-        if remaining {
-            self.agenda.set_has_turns(true);
+    fn end_flush(&self, calls: usize, leaves_work: bool) {
+        #[cold]
+        fn tell_the_loop<C: ?Sized>(engine: &Engine<C>) {
             let mut panic = FirstPanic::default();
-            panic.catch(|| self.note_local_work());
+            panic.catch(|| engine.note_local_work());
             panic.resume();
         }
-        remaining
+        self.is_flushing.set(false);
+        self.clock.end_turn();
+        self.agenda.end_flush(leaves_work);
+        self.retire_lingering();
+        self.release_idle(calls);
+        if leaves_work {
+            tell_the_loop(self);
+        }
+    }
+
+    /// For a flush that has not found the queue empty, and so has not armed the hook. Says whether
+    /// work is left.
+    #[inline(never)]
+    fn prepare_next_flush(&self, most_wakes: usize) -> bool {
+        self.lane.end_flush();
+        self.ready.take_flips();
+        let leaves_work = self.arm(most_wakes) || self.has_ready();
+        self.place_deadlines();
+        leaves_work
     }
 }

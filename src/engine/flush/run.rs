@@ -3,8 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::task::Poll;
 
-use crate::base::FirstPanic;
-use crate::coroutines::{Coroutine, CoroutineState, DueSleeps, Timer};
+use crate::coroutines::{Coroutine, CoroutineState, Timer};
 use crate::engine::state::Engine;
 use crate::raw::{Name, Owner, Shared, StoredCall};
 use crate::ready::{Identity, Source, Work};
@@ -22,10 +21,20 @@ pub(in crate::engine) enum Next {
     Cleanup,
 }
 
+/// What a loop may do by itself once its round is over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Then {
+    Stop,
+    /// Start further rounds, while they hold only plain calls or only coroutines.
+    Flip,
+    /// Take further deadlines, while they cause nothing.
+    TakeDeadlines,
+}
+
 impl<C: ?Sized> Engine<C> {
     /// Makes all that is ready a round. What that adds waits for the next.
     #[inline]
-    pub(in crate::engine) fn start_round(&self) {
+    pub(super) fn start_round(&self) {
         self.lane.flip();
         self.ready.start_round();
         if self.agenda.has_cleanups() {
@@ -34,7 +43,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(always)]
-    pub(in crate::engine) fn next_in_round(&self) -> Option<Next> {
+    pub(super) fn next_in_round(&self) -> Option<Next> {
         let lane_start = self.lane.start();
         let next_turn = self.ready.next_in_round(lane_start);
         let next = match next_turn.map_or(self.lane.flipped_at(), |(position, _)| position) {
@@ -42,6 +51,19 @@ impl<C: ?Sized> Engine<C> {
             _ => next_turn.map(|(_, source)| Next::Turns { lane_start, source }),
         };
         if self.agenda.has_cleanups() { self.put_cleanup_before(next, lane_start) } else { next }
+    }
+
+    /// The loop that can take the next deadline by itself, if one may.
+    #[inline(always)]
+    pub(super) fn loop_for_deadlines(&self, then: Then) -> Option<Next> {
+        if then != Then::TakeDeadlines || !self.has_only_deadlines() {
+            return None;
+        }
+        let source = match self.clock.next_unchained(Timer::is_timer)? {
+            true => Source::CallTurns,
+            false => Source::CoroutineTurns,
+        };
+        Some(Next::Turns { lane_start: self.lane.end(), source })
     }
 
     /// A clean-up lets only older plain calls go first, since those may be the rest of a batch.
@@ -56,30 +78,22 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// Runs at most `budget` calls, and gives their number. It stops once there is a chore.
-    ///
-    /// With `may_flip` it may start further rounds by itself, while they hold only plain calls or
-    /// only coroutines.
     #[inline(always)]
-    pub(in crate::engine) fn run(
-        &self,
-        next: Next,
-        context: &mut C,
-        budget: usize,
-        may_flip: bool,
-    ) -> usize {
+    pub(super) fn run(&self, next: Next, context: &mut C, budget: usize, then: Then) -> usize {
         match next {
             Next::Turns { source: Source::CoroutineTurns, lane_start } => {
-                self.resume_all::<false>(context, lane_start, budget, may_flip)
+                self.resume_all::<false>(context, lane_start, budget, then)
             }
             Next::Turns { source: Source::CallTurns, lane_start } => {
-                self.call_turns::<false>(context, lane_start, budget)
+                self.call_turns::<false>(context, lane_start, budget, then)
             }
             Next::Cleanup => {
                 self.run_cleanup(context);
                 1
             }
             Next::Calls { until } => {
-                let may_flip = may_flip && self.ready.is_empty() && !self.agenda.has_cleanups();
+                let may_flip =
+                    then == Then::Flip && self.ready.is_empty() && !self.agenda.has_cleanups();
                 if self.catches_panics.get() {
                     return self.run_calls_catching(context, until, budget, may_flip);
                 }
@@ -91,15 +105,16 @@ impl<C: ?Sized> Engine<C> {
     /// Like `run`, with the `after_each` hook after each turn. A turn's name is at hand in its loop,
     /// so this takes half the instructions of going step by step. Panics must go to the handler.
     #[inline(never)]
-    pub(in crate::engine) fn run_hooked_turns(
+    pub(super) fn run_hooked_turns(
         &self,
         (lane_start, source): (u64, Source),
         context: &mut C,
         budget: usize,
+        then: Then,
     ) -> usize {
         match source {
-            Source::CoroutineTurns => self.resume_all::<true>(context, lane_start, budget, false),
-            Source::CallTurns => self.call_turns::<true>(context, lane_start, budget),
+            Source::CoroutineTurns => self.resume_all::<true>(context, lane_start, budget, then),
+            Source::CallTurns => self.call_turns::<true>(context, lane_start, budget, then),
         }
     }
 
@@ -131,9 +146,10 @@ impl<C: ?Sized> Engine<C> {
         context: &mut C,
         lane_start: u64,
         budget: usize,
+        then: Then,
     ) -> usize {
         let mut left = budget;
-        while let Some(work) = self.ready.pop_before::<false>(lane_start) {
+        while let Some(work) = self.pop_turn::<false>(lane_start, then) {
             match work {
                 Work::Slot(slot) => self.run_slot::<HOOKED>(slot, context),
                 Work::Timer(timer) => self.run_timer::<HOOKED>(timer, context),
@@ -191,19 +207,12 @@ impl<C: ?Sized> Engine<C> {
         context: &mut C,
         lane_start: u64,
         budget: usize,
-        may_flip: bool,
+        then: Then,
     ) -> usize {
         let mut left = budget;
         self.context.lend(context, || {
             let (mut owner, mut frame) = (Owner::NOBODY, 0);
-            loop {
-                let Some(Work::Coroutine(coroutine)) = self.ready.pop_before::<true>(lane_start)
-                else {
-                    match may_flip && self.flip_to_coroutines() {
-                        true => continue,
-                        false => break,
-                    }
-                };
+            while let Some(Work::Coroutine(coroutine)) = self.pop_turn::<true>(lane_start, then) {
                 let time = coroutine.time();
                 // No frame starts during a flush, and a scope keeps its index while it runs.
                 if time.owner != owner {
@@ -225,10 +234,35 @@ impl<C: ?Sized> Engine<C> {
         budget - left
     }
 
-    /// Starts the next round from inside the loop, which takes a fifth off a child that is awaited.
+    /// Takes the next turn, if it is of the kind that this loop runs.
     #[inline(always)]
-    fn flip_to_coroutines(&self) -> bool {
-        self.lane.is_drained() && !self.inbox.has_news() && self.ready.flip_to_coroutines()
+    fn pop_turn<const IS_COROUTINE: bool>(&self, lane_start: u64, then: Then) -> Option<Work> {
+        loop {
+            if let Some(work) = self.ready.pop_before::<IS_COROUTINE>(lane_start) {
+                return Some(work);
+            }
+            let has_new_round = match then {
+                Then::TakeDeadlines if self.has_only_deadlines() => {
+                    let first = self.begin_deadline(false)?;
+                    match self.take_lone_work::<IS_COROUTINE>(first) {
+                        Ok(work) => return Some(work),
+                        Err(first) => self.start_deadline_round(first),
+                    };
+                    // A waker may have asked for a close.
+                    !self.agenda.has_chores()
+                }
+                // This takes a fifth off a child that is awaited.
+                Then::Flip if IS_COROUTINE => {
+                    self.lane.is_drained()
+                        && !self.inbox.has_news()
+                        && self.ready.flip_to_coroutines()
+                }
+                _ => false,
+            };
+            if !has_new_round {
+                return None;
+            }
+        }
     }
 
     #[inline(always)]
@@ -238,19 +272,7 @@ impl<C: ?Sized> Engine<C> {
             Ok(Poll::Ready(output)) => return self.finish(coroutine, Ok(Some(output))),
             Err(payload) => return self.finish(coroutine, Err(payload)),
         }
-        match coroutine.due_sleeps() {
-            None => self.suspend(coroutine),
-            Some(sleeps) => self.suspend_between_sleeps(coroutine, &sleeps),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn suspend_between_sleeps(&self, coroutine: Shared<Coroutine>, sleeps: &DueSleeps) {
-        let mut panic = FirstPanic::default();
-        self.suspend(coroutine.clone());
-        self.release_sleeps(&coroutine, sleeps, &mut panic);
-        panic.resume();
+        self.suspend(coroutine);
     }
 
     #[inline(always)]

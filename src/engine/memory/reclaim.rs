@@ -92,6 +92,9 @@ impl<C: ?Sized> Engine<C> {
         let exists = |owner| self.scopes.has_child(owner);
         self.lane.shrink_owners_to(self.scopes.shrink(), exists);
         self.phases.sweep();
+        if self.clock.due.first_placed().is_none() {
+            self.ready.free_fences();
+        }
         self.clock.free_spare_sleeps(0, 0);
     }
 }

@@ -3,6 +3,7 @@
 use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::scopes::{Pace, ScopeState};
+use crate::time::WaitState;
 use crate::values::{InvalidTimeScale, MoveError};
 
 impl<C: ?Sized> Engine<C> {
@@ -80,6 +81,11 @@ impl<C: ?Sized> Engine<C> {
         let coroutines = || followers().flat_map(|scope| scope.coroutines.iter());
         if is_paused && !was_paused {
             self.ready.hold(coroutines());
+            let timers = followers().flat_map(|scope| scope.time.timers.iter());
+            for timer in timers.filter(|it| it.state.get() == WaitState::Ready) {
+                self.ready.remove(timer.ticket.get());
+                timer.state.set(WaitState::Held);
+            }
         } else if was_paused && !is_paused {
             self.ready.release(coroutines, self.next_position());
             let slots = followers().flat_map(|scope| scope.slots.iter());

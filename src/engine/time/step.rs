@@ -1,11 +1,10 @@
-//! Starts frames.
+//! Begins steps and frames.
 
 use std::collections::LinkedList;
 use std::time::Duration;
 
 use crate::base::FirstPanic;
-use crate::collections::Chain;
-use crate::coroutines::{Coroutine, DueSleeps, QueueClock, Timer, Waiter};
+use crate::coroutines::{QueueClock, Timer};
 use crate::engine::state::Engine;
 use crate::raw::Shared;
 use crate::ready::Work;
@@ -37,6 +36,7 @@ impl<C: ?Sized> Engine<C> {
                 });
         }
         self.collect();
+        self.place_deadlines();
         if begin(&self.clock) && self.waits_for_frame() {
             let in_lane = self.lane.start_frame();
             while let Some(slot) = self.slots.pop_next_frame() {
@@ -46,10 +46,17 @@ impl<C: ?Sized> Engine<C> {
             self.ready.wake_frame_waiters(self.next_position());
             if self.clock.has_frame_sleeps() {
                 self.line_up_frame_sleeps(&mut panic);
+                // A waker may have ended a pause.
+                self.place_deadlines();
             }
         }
         if self.clock.may_have_due() {
-            self.line_up(self.clock.take_due(), &mut panic);
+            self.clock.line_up_due();
+            self.agenda.note_turns();
+            // A loop that is behind may never have nothing else to run.
+            if self.agenda.has_backlog() {
+                self.place_deadlines();
+            }
         }
         panic.resume();
     }
@@ -64,46 +71,9 @@ impl<C: ?Sized> Engine<C> {
 
     #[cold]
     fn line_up_frame_sleeps(&self, panic: &mut FirstPanic) {
-        self.line_up(self.clock.take_frame_sleeps(), panic);
-    }
-
-    #[inline(always)]
-    fn line_up(&self, due: Chain<Timer>, panic: &mut FirstPanic) {
         let mut position = self.next_position();
-        // A waker is user code, and may cancel or move the waits behind its own.
-        for wait in due {
-            if wait.state.get() != WaitState::Due {
-                if wait.state.get() == WaitState::Moved {
-                    self.scopes.get(wait.owner).time.hang_again(&wait);
-                }
-            } else if wait.is_timer() {
-                wait.state.set(WaitState::Ready);
-                self.ready.push(Work::Timer(wait), position);
-            } else {
-                let sleeper = wait.sleeper().take();
-                let is_held = sleeper.as_ref().is_some_and(|it| holds_back(it, &wait));
-                let waker = if is_held { None } else { wait.waker.take() };
-                if let Some(waiter) = waker.map(Waiter::Waker).or(sleeper.map(Waiter::Coroutine)) {
-                    position = self.wake(waiter, position, panic);
-                }
-            }
-        }
-    }
-
-    /// Lines a coroutine that has just resumed up again, if more of its sleeps are due.
-    pub(in crate::engine) fn release_sleeps(
-        &self,
-        coroutine: &Shared<Coroutine>,
-        sleeps: &DueSleeps,
-        panic: &mut FirstPanic,
-    ) {
-        for sleep in sleeps.release(false) {
-            self.collect();
-            // Whatever the waker does, the sleeps behind this one need a resume.
-            self.ready.wake(coroutine.clone(), self.next_position());
-            if let Some(waker) = sleep.waker.take() {
-                self.wake(Waiter::Waker(waker), 0, panic);
-            }
+        for sleep in self.clock.take_frame_sleeps() {
+            position = self.line_up(sleep, position, panic);
         }
     }
 
@@ -125,12 +95,4 @@ impl<C: ?Sized> Engine<C> {
         self.update_time();
         to_duration(scope.time.now())
     }
-}
-
-/// Whether a sleep that is due must wait until its coroutine has resumed for an earlier one.
-#[inline(always)]
-fn holds_back(coroutine: &Coroutine, sleep: &Shared<Timer>) -> bool {
-    coroutine.due_sleeps().is_some_and(|sleeps| {
-        coroutine.is_live() && !sleep.is_only_for_next_frame() && sleeps.holds_back(sleep)
-    })
 }

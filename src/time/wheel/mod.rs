@@ -63,7 +63,7 @@ fn short(key: u128) -> u64 {
 }
 
 #[inline]
-fn compare<T: Timed>(a: &T, b: &T) -> Ordering {
+pub(super) fn compare<T: Timed>(a: &T, b: &T) -> Ordering {
     a.key().cmp(&b.key()).then_with(|| a.break_tie(b))
 }
 

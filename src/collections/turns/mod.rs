@@ -1,9 +1,12 @@
 //! A first-in, first-out queue that any item can leave at once.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::ops::Range;
 
 use super::table::{Container, Shrink, next_capacity};
+
+mod marks;
 
 /// An item that remembers its ticket, by which it is found in the queue.
 pub(crate) trait Ticketed {
@@ -14,7 +17,7 @@ pub(crate) trait Ticketed {
 /// Contiguous, so that later items can be prefetched: linked lists made resumes 2.4 to 5.5 times
 /// slower. It is no ring either, as wrapping the indices took a quarter of a resume. Room is booked
 /// when work is accepted, so a push needs no memory.
-pub(crate) struct Turns<T> {
+pub(crate) struct Turns<T, M = ()> {
     /// The items lie in `front..back`. One that leaves early leaves a hole, but never at the front.
     places: Vec<Option<T>>,
     front: usize,
@@ -29,14 +32,18 @@ pub(crate) struct Turns<T> {
     /// How many items may ever be in the queue at once, and how many there is room for.
     booked: usize,
     bookable: usize,
+    /// Places between the items that its user has marked, each with the ticket behind it.
+    marks: VecDeque<(u64, M)>,
 }
 
-impl<T> Default for Turns<T> {
+impl<T, M> Default for Turns<T, M> {
     fn default() -> Self {
-        let (front, back, holes, first_hole, round_end, first_ticket, booked, bookable) =
+        let (places, front, back, holes, first_hole, round_end, booked, bookable, marks) =
             Default::default();
+        // Items that are sent to the front get tickets below this.
+        let first_ticket = 1 << 32;
         Self {
-            places: Vec::new(),
+            places,
             front,
             back,
             holes,
@@ -45,6 +52,7 @@ impl<T> Default for Turns<T> {
             first_ticket,
             booked,
             bookable,
+            marks,
         }
     }
 }
@@ -61,7 +69,7 @@ fn fill<T: Ticketed>(place: &mut Option<T>, item: T, ticket: u64) {
     mem::forget(place.replace(item));
 }
 
-impl<T: Ticketed> Turns<T> {
+impl<T: Ticketed, M> Turns<T, M> {
     /// It must have room.
     #[inline(always)]
     pub(crate) fn book(&mut self) {
@@ -76,6 +84,10 @@ impl<T: Ticketed> Turns<T> {
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.front == self.back
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.back - self.front - self.holes
     }
 
     /// The tickets of the items in the queue lie in this range.
@@ -213,6 +225,7 @@ impl<T: Ticketed> Turns<T> {
         if mem::take(&mut self.holes) > 0 {
             let in_round = self.places.get(first_hole..self.round_end).unwrap_or_default();
             self.round_end -= in_round.iter().filter(|place| place.is_none()).count();
+            self.move_marks_past_holes(first_hole);
             let (mut kept, sorted_end) = (first_hole, self.places.len() - unsorted);
             for place in first_hole..self.places.len() {
                 let Some(item) = self.places[place].take() else { continue };
@@ -235,7 +248,7 @@ impl<T: Ticketed> Turns<T> {
     }
 }
 
-impl<T: Ticketed> Container for Turns<T> {
+impl<T: Ticketed, M> Container for Turns<T, M> {
     fn bytes(&self) -> usize {
         self.places.len() * size_of::<Option<T>>()
     }
@@ -250,6 +263,8 @@ impl<T: Ticketed> Container for Turns<T> {
     }
 
     fn grow(&mut self) -> Option<()> {
+        // With room for these, a few marks need no memory either.
+        self.marks.try_reserve(if size_of::<M>() > 0 { 2 } else { 0 }).ok()?;
         let len = next_capacity(self.places.len());
         self.places.try_reserve_exact(len - self.places.len()).ok().map(|()| self.set_len(len))
     }
@@ -274,8 +289,8 @@ mod tests {
     use std::collections::VecDeque;
     use std::rc::Rc;
 
-    use super::super::table::check_growth;
     use super::*;
+    use crate::collections::table::check_growth;
 
     type Item = Rc<(u32, Cell<u64>)>;
 
@@ -293,7 +308,8 @@ mod tests {
     fn it_agrees_with_a_deque_and_never_outgrows_what_was_booked() {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut turns, mut oracle) = (Turns::<Item>::default(), VecDeque::new());
-        let mut in_round = 0;
+        // How many items are in the round, and how many lie before each mark.
+        let (mut in_round, mut marks) = (0, VecDeque::<usize>::new());
         for number in 0..20_000 {
             let (count, mut bytes) = (random.u64(1..4), turns.bytes());
             match random.u8(..16) {
@@ -314,6 +330,14 @@ mod tests {
                             turns.take_from(&mut other, |item| item);
                             assert!(other.is_empty());
                         }
+                        2 if !marks.is_empty() => {
+                            items.into_iter().for_each(|item| turns.push(item));
+                            turns.send_to_front(count as usize, |_| ());
+                            oracle.rotate_right(count as usize);
+                            marks.iter_mut().for_each(|before| *before += count as usize);
+                            turns.start_round_to_mark();
+                            in_round = marks[0];
+                        }
                         _ => items.into_iter().for_each(|item| turns.push(item)),
                     }
                 }
@@ -322,11 +346,13 @@ mod tests {
                     let item = oracle.remove(place).unwrap();
                     assert!(Rc::ptr_eq(&turns.remove(item.ticket()), &item));
                     in_round -= usize::from(place < in_round);
+                    marks.iter_mut().for_each(|before| *before -= usize::from(place < *before));
                     turns.unbook();
                 }
                 10 if in_round > 0 => {
                     assert_eq!(turns.pop(), oracle.pop_front());
                     in_round -= 1;
+                    marks.iter_mut().for_each(|before| *before = before.saturating_sub(1));
                     turns.unbook();
                 }
                 11 if count == 1 => {
@@ -337,8 +363,18 @@ mod tests {
                     turns.shrink(Shrink::Fully);
                     bytes = with_slack(oracle.len()) * size_of::<Item>();
                 }
+                13 if marks.len() < 3 => {
+                    turns.push_mark(());
+                    marks.push_back(oracle.len());
+                }
+                14 if !marks.is_empty() => {
+                    turns.start_round_to_mark();
+                    turns.pop_first_mark();
+                    in_round = marks.pop_front().unwrap();
+                }
                 _ => {}
             }
+            assert_eq!(turns.len(), oracle.len());
             assert_eq!((turns.bytes(), turns.is_empty()), (bytes, oracle.is_empty()));
             assert!(turns.iter_from(0).eq(&oracle));
             assert_eq!(turns.next_in_round(), oracle.front().filter(|_| in_round > 0));
