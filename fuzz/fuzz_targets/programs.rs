@@ -2,7 +2,12 @@
 
 #[path = "../../tests/model/driver/mod.rs"]
 mod driver;
+#[path = "../../tests/model/frame_rates/mod.rs"]
+mod frame_rates;
 
-libfuzzer_sys::fuzz_target!(|program: &[u8]| {
-    driver::run(program);
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    match bytes {
+        [224.., script @ ..] => frame_rates::run(script, &mut frame_rates::Tally::default()),
+        program => _ = driver::run(program),
+    }
 });

@@ -1,8 +1,9 @@
-//! Runs the fuzzer's driver on seeded random programs.
+//! Runs the fuzzer's two checks on seeded random programs.
 //!
 //! Set `MODEL_SEEDS` to a range, such as `0..100000`, to run other programs than the first 400.
 
 mod driver;
+mod frame_rates;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -39,5 +40,20 @@ fn random_programs_agree_with_the_model() {
     if seeds().count() >= 400 {
         assert!(seen["a call or resume"] > 25 * seeds().count());
         assert_eq!(seen.len(), KINDS_OF_EVENT);
+    }
+}
+
+#[test]
+fn random_scripts_log_the_same_at_any_frame_rate() {
+    let mut tally = frame_rates::Tally::default();
+    for seed in seeds() {
+        println!("script {seed}");
+        let mut random = fastrand::Rng::with_seed(seed);
+        let bytes = Vec::from_iter((0..LONGEST_PROGRAM / 4).map(|_| random.u8(..)));
+        frame_rates::run(&bytes, &mut tally);
+    }
+    println!("{tally:?}");
+    if seeds().count() >= 400 {
+        assert!(tally.events > 25 * tally.plays && tally.cut_short < tally.plays / 50);
     }
 }
