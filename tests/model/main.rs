@@ -11,7 +11,7 @@ use std::ops::Range;
 const LONGEST_PROGRAM: usize = if cfg!(miri) { 500 } else { 6000 };
 
 /// How many different texts the driver gives to `Model::saw`.
-const KINDS_OF_EVENT: usize = 26;
+const KINDS_OF_EVENT: usize = 36;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..400 };
@@ -54,6 +54,6 @@ fn random_scripts_log_the_same_at_any_frame_rate() {
     }
     println!("{tally:?}");
     if seeds().count() >= 400 {
-        assert!(tally.events > 25 * tally.plays && tally.cut_short < tally.plays / 50);
+        assert!(tally.events > 25 * tally.plays && tally.cut_short < tally.plays / 20);
     }
 }

@@ -103,7 +103,10 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
         model.doom(&victims);
         (victims, expected, !on_stack.is_empty())
     });
-    if let Some(Some(cancelled)) = attempt(real) {
+    with(|driver| driver.closes += usize::from(closes));
+    let result = attempt(real);
+    with(|driver| driver.closes -= usize::from(closes));
+    if let Some(Some(cancelled)) = result {
         let mut given = [0, 0, 0, 0, cancelled.calls];
         cancelled.coroutines.iter().for_each(|name| given[name.parse::<usize>().unwrap()] += 1);
         assert_eq!(given, expected);
@@ -212,7 +215,12 @@ pub fn inspect(scope: ScopeId) {
             // A failure may count from the panic or the error, or only from when its work is dropped.
             // Whether one outlasts the queue is not promised.
             let is_failing = !model.select(|work| work.panicked || work.returned_error).is_empty();
-            if !(is_failing || model.scopes[ROOT].closed && model.failures.any_pending()) {
+            // The sleeps of a coroutine that is cancelled while it runs last until it is dropped.
+            let is_ending = !model.select(|work| work.doomed_while_running).is_empty();
+            if !(is_failing
+                || is_ending
+                || model.scopes[ROOT].closed && model.failures.any_pending())
+            {
                 model.check_has_work(!local.is_empty());
             }
         }

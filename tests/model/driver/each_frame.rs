@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use callqueue::Co;
 
-use super::model::{Nanos, WorkId};
-use super::{byte, time, with};
+use super::model::{Nanos, Sleep, WorkId};
+use super::{Driver, byte, time, with};
 
 enum Goal {
     /// It holds at the test that brings this to zero.
@@ -19,7 +19,7 @@ enum Goal {
     Tween {
         start: Nanos,
         length: Nanos,
-        made_in: usize,
+        end: Sleep,
     },
 }
 
@@ -47,9 +47,12 @@ impl EachFrame {
             (Box::pin(co.until(test)), goal)
         } else {
             let length = time::span();
-            let scope = with(|driver| driver.model.scopes[driver.model.works[id].scope].clone());
+            let goal = with(|Driver { model, .. }| {
+                let scope = model.works[id].scope;
+                Goal::Tween { start: model.origin(scope), length, end: model.sleep(scope, length) }
+            });
             let tween = co.tween(Duration::from_nanos(length), move |(), share| note(share));
-            (Box::pin(tween), Goal::Tween { start: scope.now, length, made_in: scope.frame })
+            (Box::pin(tween), goal)
         };
         Self { future, goal, share, last_frame: None }
     }
@@ -64,29 +67,29 @@ impl EachFrame {
             }
             let scope = model.works[id].scope;
             let (now, frame) = (model.scopes[scope].now, model.scopes[scope].frame);
-            assert_eq!(share.is_some(), self.last_frame.replace(frame) != Some(frame));
-            let Some(share) = share else { return assert!(poll.is_pending()) };
+            let is_new_frame = self.last_frame.replace(frame) != Some(frame);
             match &mut self.goal {
                 Goal::Until { tests_left } => {
                     *tests_left -= 1;
-                    assert_eq!(poll.is_ready(), *tests_left == 0);
+                    assert_eq!((share, poll.is_ready()), (Some(0.0), *tests_left == 0));
                     model.saw("an until's test");
                 }
-                &mut Goal::Tween { start, length, made_in } => {
-                    let ends = length == 0 || (frame > made_in && start + length <= now);
-                    assert_eq!(poll.is_ready(), ends, "at {now:?}");
-                    let passed = (now - start) as f32 / length as f32;
+                Goal::Tween { length: 0, .. } => assert!(poll.is_ready() && share == Some(1.0)),
+                Goal::Tween { start, length, end } => {
+                    model.check_sleep(id, end, true, poll.is_ready());
+                    let passed = (now - *start) as f32 / *length as f32;
                     let is_right = match poll {
-                        Poll::Ready(()) => share == 1.0,
-                        Poll::Pending => share < 1.0 && (share - passed).abs() < 1e-6,
+                        Poll::Ready(()) => share == Some(1.0),
+                        _ if !is_new_frame || now >= end.deadline => share.is_none(),
+                        _ => share.is_some_and(|it| it < 1.0 && (it - passed).abs() < 1e-6),
                     };
-                    assert!(is_right, "{poll:?} with {share}, when {passed} has passed");
+                    assert!(is_right, "{poll:?} with {share:?}, when {passed} has passed");
                     model.saw("a tween's step");
                 }
             }
-            model.end_wait(id);
-            if poll.is_pending() {
-                model.begin_wait(id, scope, None);
+            match poll {
+                Poll::Ready(()) => model.end_wait(id),
+                Poll::Pending => model.await_frame(id, scope),
             }
         });
         poll

@@ -81,7 +81,7 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
         if matches!(kind, Kind::Phase) {
             driver.model.begin_phase(phase, step);
         }
-        driver.model.begin_flush();
+        driver.model.begin_flush(matches!(kind, Kind::Once));
     });
     let (most, mut asked) = (usize::from(byte() % 8) + 1, 0);
     let result = catch_unwind(AssertUnwindSafe(|| match kind {
@@ -98,8 +98,15 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
     let payload = result.as_ref().err();
     let error = payload.and_then(|payload| failures::unhandled_error(&**payload));
     assert!(error.is_some() || payload.is_none_or(|payload| payload.is::<Planned>()));
+    let leaves_work = !queue.is_empty();
     with(|driver| {
-        driver.model.phases.current = None;
+        match (&result, kind) {
+            (Ok(Ok(_)), Kind::Once) => driver.model.run_dry(),
+            (Ok(Ok(flushed)), _) if !flushed.remaining => driver.model.run_dry(),
+            _ => {}
+        }
+        driver.model.end_phase();
+        driver.model.leave_deadlines(leaves_work);
         driver.model.failures.end_flush(result.is_err(), error);
         if let Ok(Ok(flushed)) = &result {
             driver.model.check_has_work(flushed.remaining);
@@ -111,25 +118,31 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
         }
         driver.model.is_profile_vague |= driver.model.is_flush_vague;
         let (model, line) = (&driver.model, &driver.model.line);
-        let ran = model.ran_early + model.ran_late;
-        let follow_ups = model.ran_late - model.ran_late_cleanups;
+        let (ran, follow_ups) = (model.flush.ran, model.flush.follow_ups);
         assert!(follow_ups <= runaway_limit);
         match result {
             Err(_) => {}
             Ok(Ok(flushed)) if model.is_flush_vague => assert!(flushed.calls >= ran),
             Ok(Err(runaway)) if model.is_flush_vague => assert!(runaway.calls >= ran),
             Ok(Err(runaway)) => {
-                assert!(runaway.calls == ran && model.ran_late >= runaway_limit);
+                assert!(
+                    runaway.calls == ran && model.flush.follow_ups_and_cleanups >= runaway_limit
+                );
                 assert!(model.has_work() && !line.has_early_work());
                 let calls = runaway.report.sites.iter().map(|site| site.calls);
                 let coroutines = runaway.report.coroutines.iter().map(|group| group.count);
-                assert_eq!(calls.chain(coroutines).sum::<usize>(), line.count_ready());
+                let timers = model.due_work().filter(|&id| !model.works[id].is_coroutine);
+                let ready = line.count_ready() + timers.count();
+                assert_eq!(calls.chain(coroutines).sum::<usize>(), ready);
                 assert!(!runaway.culprits.is_empty());
             }
             Ok(Ok(flushed)) => {
                 assert_eq!((flushed.calls, flushed.remaining), (ran, model.has_work()));
                 assert!(flushed.rounds <= ran && (flushed.rounds > 0) == (ran > 0));
-                let is_done = line.count_ready() == 0;
+                // The turn of a deadline is no round, but a phase that follows deadlines is one.
+                let first_rounds = if matches!(kind, Kind::Phase) { 2 } else { 1 };
+                assert!(flushed.rounds <= first_rounds + model.flush.ran_late);
+                let is_done = line.count_ready() + model.due_work().count() == 0;
                 match kind {
                     Kind::Once => assert!(follow_ups == 0 && !line.has_early_work()),
                     Kind::While => assert!(asked == ran && (ran == most || is_done)),

@@ -49,6 +49,8 @@ struct Driver {
     model: Model,
     depth: usize,
     is_advancing: bool,
+    /// How many closes are on the stack.
+    closes: usize,
     /// Delays and steps of time are multiples of this.
     time_unit: Nanos,
     has_fake_clock: bool,
@@ -170,7 +172,7 @@ pub fn run(program: &[u8]) -> Seen {
     let max_bytes = one_of([ROOMY, 4096, 8192, 16_384, 20_000, 65_536, 200_000, MIB, MIB, 2 * MIB]);
     let runaway_limit = one_of([1 << 21, 0, 1, 5, 600]);
     // From a millisecond to a minute, so that deadlines fall on several levels of a timer wheel.
-    let time_unit = one_of([1 << 20, 1 << 24, 1 << 30, 1 << 36]);
+    let time_unit = one_of([1 << 20, 1 << 24, 1 << 24, 1 << 29, 1 << 36]);
     let config =
         Config::new().max_bytes(max_bytes).runaway_limit(runaway_limit).runaway_time(Duration::MAX);
     // A profile by the system's clock takes a way of its own.

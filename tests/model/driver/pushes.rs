@@ -84,8 +84,7 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
         }
         14..19 => {
             let delay = time::span();
-            let when = When::At(with(|driver| driver.model.scopes[scope].now) + delay);
-            offer(Work { when, ..plain }, |id| {
+            offer(Work { when: When::After(delay), ..plain }, |id| {
                 let task = local.push_after(Duration::from_nanos(delay), call(id));
                 task.map(|task| keep(id, Handle::Timer(task)))
             });

@@ -7,7 +7,7 @@ use callqueue::Co;
 
 use super::failures::PlannedError;
 use super::holdings::Holdings;
-use super::model::WorkId;
+use super::model::{State, WorkId};
 use super::waits::Waiter;
 use super::work::Token;
 use super::{byte, one_of, pick, with};
@@ -73,13 +73,13 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
                 let (maker, co) = self.choose_co();
                 let Self { waiter, co: own, .. } = &mut *self;
                 match byte() % 11 {
-                    8 | 9 => waiter.begin_rivals(id, own, context.waker()),
+                    8 | 9 => waiter.begin_rivals(id, own),
                     0..5 => waiter.begin(id, maker, &co),
                     5 | 6 => waiter.begin_phase(id, own),
                     _ => waiter.begin_each_frame(id, own),
                 }
                 // Or else its first poll comes with the next resume, perhaps frames later.
-                if byte() % 8 < 7 {
+                if byte() % 8 < 6 {
                     self.waiter.poll(id, context.waker());
                 }
             }
@@ -91,7 +91,7 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
             _ => {}
         }
         holdings.put_back(id);
-        with(|driver| driver.model.suspend(id));
+        with(|driver| driver.model.works[id].state = State::Waiting);
         Poll::Pending
     }
 }

@@ -82,10 +82,9 @@ fn check<T>(id: WorkId, task: &Task<T>) {
     assert_eq!(task.is_finished(), work.state == State::Dropped);
     with(|driver| match (work.when, work.state) {
         // In the middle of a cancel, its victims may or may not show.
-        (When::At(_), State::Waiting) if work.doomed => {}
-        (When::At(deadline), State::Waiting) => {
-            let left = deadline.saturating_sub(driver.model.scopes[work.scope].now);
-            assert_eq!(given, Some(Duration::from_nanos(left)));
+        (When::After(_), State::Waiting) if work.doomed => {}
+        (When::After(_), State::Waiting) => {
+            assert_eq!(given, Some(Duration::from_nanos(driver.model.time_left(id))));
         }
         _ => assert_eq!(given, None),
     });
@@ -95,7 +94,10 @@ fn set_time_left<T>(id: WorkId, task: &Task<T>) {
     let (left, is_timer) = (time::span(), task.time_left().is_some());
     assert_eq!(task.set_time_left(Duration::from_nanos(left)), is_timer);
     if is_timer && !work(id).doomed {
-        with(|driver| driver.model.set_time_left(id, left));
+        with(|driver| {
+            driver.model.set_timer(id, left);
+            driver.model.saw("a moved timer");
+        });
     }
 }
 

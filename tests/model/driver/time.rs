@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use callqueue::{CallQueue, Deferrer, InvalidTimeScale, Scope};
 
-use super::model::{self, Nanos, ROOT, ScopeId};
+use super::model::{self, Nanos, ROOT, ScopeId, WorkId};
 use super::{byte, one_of, with};
 
 /// Later scopes get no scale but 0 and 1. So a rate is within a factor of 2^10 of 1, and the
@@ -86,10 +86,16 @@ pub fn advance(queue: &mut CallQueue) {
     with(|driver| driver.model.advance(dt));
 }
 
+pub fn check_clock_of(work: WorkId) {
+    let scope = with(|driver| driver.model.works[work].scope);
+    check_clock(scope, &with(|driver| driver.handles[scope].0.clone()));
+}
+
 pub fn check_clock(id: ScopeId, local: &Deferrer) {
     with(|driver| {
         let (scopes, scope) = (&driver.model.scopes, &driver.model.scopes[id]);
         assert_eq!(local.now(), Duration::from_nanos(scope.now));
+        assert_eq!(local.overshoot(), Duration::from_nanos(scope.now - driver.model.origin(id)));
         assert_eq!(local.delta(), Duration::from_nanos(scope.delta));
         assert_eq!(local.is_paused(), scopes.is_paused(id));
         assert!(scope.closed || local.time_scale() == scope.scale);
@@ -99,13 +105,8 @@ pub fn check_clock(id: ScopeId, local: &Deferrer) {
 pub fn check_next_deadline(queue: &CallQueue) {
     let given = queue.next_deadline().map(|time| Nanos::try_from(time.as_nanos()).unwrap());
     with(|driver| {
-        let model = &driver.model;
-        let allowed = model.next_deadline();
-        let fits = match (&allowed, given) {
-            (_, Some(0)) if model.is_vague() => true,
-            (Some(range), Some(given)) => range.contains(&given),
-            (allowed, given) => allowed.is_none() && given.is_none(),
-        };
-        assert!(fits, "the next deadline is {given:?}, not {allowed:?}");
+        if given != Some(0) || !driver.model.is_vague() {
+            assert_eq!(given, driver.model.next_deadline());
+        }
     });
 }

@@ -3,25 +3,29 @@
 use std::cell::RefCell;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use callqueue::{Co, Interval};
 
 use super::each_frame::EachFrame;
-use super::model::{Model, Nanos, ScopeId, WorkId};
+use super::model::{Model, Nanos, ScopeId, Sleep, WorkId};
 use super::phases::PhaseWait;
 use super::rivals::Rivals;
-use super::{actions, byte, poll_once, time, with};
+use super::{Driver, actions, byte, poll_once, time, with};
 
-/// When a wait is over, in the time and frames of `scope`.
+/// When a wait is over.
 #[derive(Clone, Copy, Debug)]
-struct End {
-    scope: ScopeId,
-    /// It cannot end in this frame.
-    frame: usize,
-    deadline: Option<Nanos>,
+enum End {
+    /// In the frame after this one, in which the scope's time was `began`.
+    Frame {
+        frame: usize,
+        began: Nanos,
+    },
+    Sleep(Sleep),
+    /// That of the interval's next point.
+    Tick,
 }
 
 /// A tick gives its count.
@@ -38,17 +42,15 @@ struct Wait {
     future: AnyWait,
     end: End,
     was_polled: bool,
-    /// The coroutine whose `Co` made it, if it waits for a frame, and the time at which it began.
-    maker: Option<WorkId>,
-    began: Nanos,
-    /// A zero period has no grid, so its tick is like a sleep of no time.
-    is_from_first_poll: bool,
+    /// The coroutine whose `Co` made it.
+    maker: WorkId,
 }
 
 struct Grid {
     interval: Rc<RefCell<Interval>>,
     period: Nanos,
-    next: End,
+    next: Sleep,
+    maker: WorkId,
 }
 
 /// A coroutine's one wait, and its interval, which outlasts the waits for its ticks.
@@ -65,12 +67,20 @@ pub struct Waiter {
 struct Relay {
     id: WorkId,
     scope: ScopeId,
+    was_open: bool,
     waker: Waker,
+    /// That of its sleep, once it has one.
+    alarm: OnceLock<usize>,
 }
 
 impl Wake for Relay {
     fn wake(self: Arc<Self>) {
-        if with(|driver| driver.is_advancing) {
+        let is_over = with(|Driver { model, is_advancing, closes, .. }| {
+            let is_closing = *closes > 0 || (self.was_open && model.scopes[self.scope].closed);
+            *is_advancing
+                || (!is_closing && self.alarm.get().is_some_and(|&it| model.explain_wake(it)))
+        });
+        if is_over {
             return self.waker.wake_by_ref();
         }
         // A close keeps no waker that came through its scope, so it wakes the waits that escaped.
@@ -81,26 +91,29 @@ impl Wake for Relay {
 
 impl Grid {
     #[expect(clippy::await_holding_refcell_ref, reason = "there is one tick at a time")]
-    fn tick(&self) -> Wait {
+    fn tick(&mut self) -> Wait {
         let interval = self.interval.clone();
         let future = Box::pin(async move { Some(interval.borrow_mut().tick().await) });
-        Wait {
-            future,
-            end: self.next,
-            was_polled: false,
-            maker: None,
-            began: 0,
-            is_from_first_poll: self.period == 0,
-        }
+        // The last tick may have been dropped before its end.
+        self.next.alarm = None;
+        Wait { future, end: End::Tick, was_polled: false, maker: self.maker }
     }
 
-    fn check_tick(&mut self, count: u32, model: &Model) {
-        let End { scope, deadline: Some(point), .. } = self.next else { unreachable!() };
-        let passed = |time: Nanos| time.saturating_sub(point).checked_div(self.period).unwrap_or(0);
-        let count = Nanos::from(count);
-        assert_eq!(count, 1 + passed(model.scopes[scope].now));
-        self.next.frame = model.scopes[scope].frame;
-        self.next.deadline = Some(point + count * self.period);
+    fn check_poll(&mut self, id: WorkId, poll: Poll<Option<u32>>, model: &mut Model) {
+        let Self { next, period, maker, .. } = self;
+        // A zero period has no grid, so its tick is like a sleep of no time.
+        if *period == 0 && next.alarm.is_none() {
+            next.deadline = next.deadline.max(model.scopes[next.scope].now);
+        }
+        model.check_sleep(id, next, *maker == id, poll.is_ready());
+        let Poll::Ready(Some(count)) = poll else { return };
+        let passed = model.origin(next.scope).saturating_sub(next.deadline);
+        assert_eq!(Nanos::from(count), 1 + passed.checked_div(*period).unwrap_or(0));
+        (count > 1).then(|| model.saw("a tick of several points"));
+        *next = match *period {
+            0 => model.sleep(next.scope, 0),
+            period => model.sleep_until(next.scope, next.deadline + Nanos::from(count) * period),
+        };
     }
 }
 
@@ -117,20 +130,20 @@ impl Waiter {
         self.each_frame = Some(EachFrame::new(id, co));
     }
 
-    pub fn begin_rivals(&mut self, id: WorkId, co: &Co, waker: &Waker) {
+    pub fn begin_rivals(&mut self, id: WorkId, co: &Co) {
         self.end(id);
-        self.rivals = Some(Rivals::begin(id, co, waker));
+        self.rivals = Some(Rivals::new(id, co));
     }
 
     /// The first poll of a resume, which also checks `co.delta()`.
     pub fn resume(&mut self, id: WorkId, co: &Co, waker: &Waker) {
         let scope = with(|driver| driver.model.works[id].scope);
-        let frame_wait = self.wait.as_ref().filter(|wait| wait.end.deadline.is_none());
-        let frame_wait =
-            frame_wait.map(|wait| (wait.maker == Some(id), wait.was_polled, wait.began));
+        let frame_wait = self.wait.as_ref().and_then(|wait| match wait.end {
+            End::Frame { began, .. } => Some((wait.maker == id, wait.was_polled, began)),
+            _ => None,
+        });
         // An `until` and a `tween` may or may not count as a `next_frame`.
         let is_promised = self.each_frame.is_none();
-        self.rivals.take_if(|it| it.poll(id, waker).is_ready());
         self.poll(id, waker);
         with(|driver| {
             let model = &mut driver.model;
@@ -159,76 +172,61 @@ impl Waiter {
         let scope = with(|driver| driver.model.works[maker].scope);
         let (now, frame) =
             with(|driver| (driver.model.scopes[scope].now, driver.model.scopes[scope].frame));
-        let end = |deadline| End { scope, frame, deadline };
-        let wait = |deadline, future| Wait {
-            future,
-            end: end(deadline),
-            was_polled: false,
-            maker: Some(maker),
-            began: now,
-            is_from_first_poll: false,
-        };
+        let wait = |end, future| Wait { future, end, was_polled: false, maker };
         let span = time::span();
-        self.wait = Some(match (byte() % 8, &self.grid) {
-            (0 | 1, _) => wait(None, boxed(co.next_frame())),
-            (2 | 3, _) => {
-                let sleep = co.sleep(Duration::from_nanos(span));
-                wait(Some(now + span), boxed(sleep))
-            }
-            (4, _) => {
-                let time = (now + span).saturating_sub(time::span());
-                let sleep = co.sleep_until(Duration::from_nanos(time));
-                wait(Some(time), boxed(sleep))
-            }
+        // Before the turn, between that and now, or after both.
+        let time = (with(|driver| driver.model.origin(scope)) + time::span())
+            .saturating_sub(time::span() / 2);
+        let [after_span, at_time] =
+            with(|Driver { model, .. }| [model.sleep(scope, span), model.sleep_until(scope, time)]);
+        let (length, time) = (Duration::from_nanos(span), Duration::from_nanos(time));
+        self.wait = Some(match (byte() % 8, &mut self.grid) {
+            (0 | 1, _) => wait(End::Frame { frame, began: now }, boxed(co.next_frame())),
+            (2 | 3, _) => wait(End::Sleep(after_span), boxed(co.sleep(length))),
+            (4, _) => wait(End::Sleep(at_time), boxed(co.sleep_until(time))),
             (5 | 6, Some(grid)) => grid.tick(),
             _ => {
-                let (period, offset) = (Duration::from_nanos(span), time::span());
-                let (first, interval) = if byte() % 2 == 0 {
-                    (now + span, co.interval(period))
-                } else {
-                    let first = (now + time::span()).saturating_sub(offset);
-                    (first, co.interval_at(Duration::from_nanos(first), period))
+                let (next, interval) = match byte() % 2 {
+                    0 => (after_span, co.interval(length)),
+                    _ => (at_time, co.interval_at(time, length)),
                 };
                 let interval = Rc::new(RefCell::new(interval));
-                self.grid.insert(Grid { interval, period: span, next: end(Some(first)) }).tick()
+                self.grid.insert(Grid { interval, period: span, next, maker }).tick()
             }
         });
     }
 
     pub fn poll(&mut self, id: WorkId, waker: &Waker) {
+        self.rivals.take_if(|it| it.poll(id, waker).is_ready());
         self.each_frame.take_if(|it| it.poll(id, waker).is_ready());
         self.phase.take_if(|it| it.poll(id, waker).is_ready());
         let Some(wait) = &mut self.wait else { return };
-        if wait.is_from_first_poll && !wait.was_polled {
-            let now = with(|driver| driver.model.scopes[wait.end.scope].now);
-            wait.end.deadline = wait.end.deadline.max(Some(now));
-        }
-        let (scope, mut waker) = (wait.end.scope, waker.clone());
+        let [scope, own_scope] =
+            [wait.maker, id].map(|it| with(|driver| driver.model.works[it].scope));
+        let was_open = with(|driver| !driver.model.scopes[scope].closed);
+        let relay =
+            Arc::new(Relay { id, scope, was_open, waker: waker.clone(), alarm: OnceLock::new() });
         // Only a relay can tell the model of the wake from closing another scope.
-        if byte() % 4 == 3 || with(|driver| driver.model.works[id].scope != scope) {
-            waker = Arc::new(Relay { id, scope, waker }).into();
-        }
+        let is_relayed = byte() % 4 == 3 || own_scope != scope;
+        let waker = if is_relayed { relay.clone().into() } else { waker.clone() };
         let poll = wait.future.as_mut().poll(&mut Context::from_waker(&waker));
         let was_polled = std::mem::replace(&mut wait.was_polled, true);
-        let end = wait.end;
-        with(|driver| {
-            let model = &mut driver.model;
-            if model.works[id].doomed {
-                return;
+        with(|Driver { model, .. }| match &mut wait.end {
+            _ if model.works[id].doomed => {}
+            End::Sleep(sleep) => {
+                model.check_sleep(id, sleep, wait.maker == id, poll.is_ready());
+                sleep.alarm.map(|it| relay.alarm.set(it));
             }
-            let is_woken = was_polled && !model.is_waiting(id);
-            let is_later_frame = model.scopes[end.scope].frame > end.frame;
-            let now = model.scopes[end.scope].now;
-            let is_over = is_woken || (is_later_frame && end.deadline <= Some(now));
-            let goes_on = poll.is_pending() && was_polled && !is_woken;
-            assert!(goes_on || is_over == poll.is_ready(), "{poll:?} for {end:?} at {now:?}");
-            match poll {
-                Poll::Pending if was_polled => {}
-                Poll::Pending => model.begin_wait(id, end.scope, end.deadline),
-                Poll::Ready(_) => model.end_wait(id),
+            End::Tick => {
+                let grid = self.grid.as_mut().expect("it made the tick");
+                grid.check_poll(id, poll, model);
+                grid.next.alarm.map(|it| relay.alarm.set(it));
             }
-            if let (Poll::Ready(Some(count)), Some(grid)) = (poll, &mut self.grid) {
-                grid.check_tick(count, model);
+            End::Frame { frame, .. } => {
+                assert_eq!(poll.is_ready(), model.scopes[scope].frame > *frame);
+                if poll.is_pending() && !was_polled {
+                    model.await_frame(id, scope);
+                }
             }
         });
         if poll.is_ready() {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use super::holdings::Holdings;
 use super::model::{State, WorkId};
-use super::{Planned, actions, byte, failures, tasks, with};
+use super::{Planned, actions, byte, failures, tasks, time, with};
 
 /// A closure's captures: `N` bytes that depend on its id, with `A`'s alignment.
 pub struct Token<const N: usize, A> {
@@ -55,6 +55,7 @@ impl<const N: usize, A> Token<N, A> {
         let id = self.checked_id();
         with(|driver| driver.model.run(id));
         failures::spend_wall_time();
+        time::check_clock_of(id);
         actions::do_some();
         if plans_a_panic() {
             with(|driver| driver.model.panic(id));

@@ -29,6 +29,8 @@ struct Job {
     awaited_by: Option<JobId>,
     /// That of a timer.
     deadline: Micros,
+    /// When it was last woken although it was ready.
+    woken_twice_at: Option<Micros>,
 }
 
 /// Somebody who waits for a deadline or a bell.
@@ -54,6 +56,7 @@ struct State {
     alerts_made: usize,
     timers: [Option<JobId>; TIMERS],
     log: Vec<(Micros, Event)>,
+    unclear_from: Option<Micros>,
 }
 
 impl State {
@@ -63,9 +66,15 @@ impl State {
     }
 
     fn wake(&mut self, job: JobId) {
-        if !self.ready.contains(&job) {
-            self.ready.push_back(job);
+        if self.ready.contains(&job) {
+            self.jobs[job].woken_twice_at = Some(self.now);
+            return;
         }
+        // The spare wake may cause a further poll, which would come before this one.
+        if self.jobs[job].woken_twice_at.take() == Some(self.now) && !self.ready.is_empty() {
+            self.unclear_from.get_or_insert(self.now);
+        }
+        self.ready.push_back(job);
     }
 
     fn add_alert(&mut self, job: JobId, cause: Cause) -> usize {
@@ -77,7 +86,12 @@ impl State {
     fn raise(&mut self, cause: Cause) {
         let (raised, rest) = self.alerts.drain(..).partition(|alert| alert.cause == cause);
         self.alerts = rest;
-        Vec::into_iter(raised).for_each(|alert: Alert| self.wake(alert.job));
+        for Alert { job, .. } in Vec::into_iter(raised) {
+            // Equal deadlines share a resume.
+            if matches!(cause, Cause::Bell(_)) || !self.ready.contains(&job) {
+                self.wake(job);
+            }
+        }
     }
 
     fn forget(&mut self, job: JobId) {
@@ -304,6 +318,8 @@ pub struct Expected {
     pub log: Vec<(Micros, Event)>,
     /// All that had a turn, in order.
     pub deadlines: Vec<Micros>,
+    /// From this time on, the promises allow more than one order, whatever the frame rate.
+    pub unclear_from: Option<Micros>,
 }
 
 pub fn run(script: &Script) -> Expected {
@@ -320,7 +336,8 @@ pub fn run(script: &Script) -> Expected {
         list.with(|state| state.now = deadline);
         list.with(|state| state.raise(Cause::Deadline(deadline)));
     }
+    let (log, unclear_from) = list.with(|it| (std::mem::take(&mut it.log), it.unclear_from));
     // Those that await a bell for good hold the list.
     (0..list.with(|state| state.jobs.len())).for_each(|job| list.end(job));
-    Expected { log: list.with(|state| std::mem::take(&mut state.log)), deadlines }
+    Expected { log, deadlines, unclear_from }
 }

@@ -43,7 +43,7 @@ impl Rounding {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub plays: usize,
-    /// Plays that met the one case which is not promised, and were checked only up to there.
+    /// Plays that met a case which is not promised, and were checked only up to there.
     pub cut_short: usize,
     pub events: usize,
 }
@@ -72,7 +72,8 @@ fn play_with_step(script: &Script, step: Duration, expected: &Expected, tally: &
         let nominal = (step * frame).mul_f64(script.queue_scale);
         let drift = Duration::from_nanos(u64::from(frame) + 1).mul_f64(script.queue_scale.max(1.0));
         assert!(now.abs_diff(nominal) <= drift, "{frame} steps of {step:?} took {now:?}");
-        if is_too_close_to_call(script, expected, now) {
+        let is_unclear = expected.unclear_from.is_some_and(|it| scaled(it, 100) <= now + LEEWAY);
+        if is_unclear || is_too_close_to_call(script, expected, now) {
             tally.cut_short += 1;
             return;
         }

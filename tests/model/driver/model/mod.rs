@@ -1,24 +1,29 @@
 //! A plain, safe model of the promises. It is told of every event, and checks that it is allowed.
 
 mod cleanups;
+mod deadlines;
 mod failures;
+mod flush;
+mod frames;
 mod line;
 mod phases;
 mod scopes;
 mod signals;
-mod waits;
 mod work;
 
 use std::collections::BTreeMap;
 
 use cleanups::Cleanups;
+use deadlines::Deadlines;
+pub use deadlines::Sleep;
 use failures::Failures;
+use flush::Flush;
+use frames::FrameWait;
 use line::{Cause, Line};
 pub use phases::PHASES;
 use phases::Phases;
 pub use scopes::Scope;
 use scopes::Scopes;
-use waits::{DueSleep, Wait};
 pub use work::{Role, State, When, Work};
 
 pub type WorkId = usize;
@@ -35,9 +40,8 @@ pub struct Model {
     pub scopes: Scopes,
     pub line: Line,
     /// In the order of their pushes and first polls.
-    waits: Vec<Wait>,
-    /// In the order that they fell due.
-    due_sleeps: Vec<DueSleep>,
+    frame_waits: Vec<FrameWait>,
+    deadlines: Deadlines,
     pub cleanups: Cleanups,
     /// That of the last work to run.
     last_batch: Option<WorkId>,
@@ -51,11 +55,7 @@ pub struct Model {
     pub is_profiling: bool,
     /// The runs that the next profile must show, by `Work::name`.
     pub profile: BTreeMap<Option<String>, usize>,
-    /// What the current flush has run of the work that waited at its start, and of later work.
-    pub ran_early: usize,
-    pub ran_late: usize,
-    /// How many of the later were clean-ups. One that early work must wait for is not held back.
-    pub ran_late_cleanups: usize,
+    pub flush: Flush,
     /// How often each kind of event has been checked.
     pub seen: Seen,
     /// Whether the current flush, or the next profile, may count the start or end of a connection.
@@ -98,21 +98,25 @@ impl Model {
         match work.when {
             When::Now if work.is_connection() => self.is_flush_vague = true,
             When::Now => _ = self.line_up(id, Cause::Push),
-            When::NextFrame => self.begin_wait(id, work.scope, None),
-            When::At(deadline) => self.begin_wait(id, work.scope, Some(deadline)),
+            When::NextFrame => self.await_frame(id, work.scope),
+            When::After(delay) => self.set_timer(id, delay),
         }
         replaced
     }
 
-    /// As if the timer had been pushed now.
-    pub fn set_time_left(&mut self, id: WorkId, left: Nanos) {
-        let scope = self.works[id].scope;
-        let deadline = self.scopes[scope].now + left;
-        self.works[id].when = When::At(deadline);
-        self.line.remove(&[id]);
-        self.end_wait(id);
-        self.begin_wait(id, scope, Some(deadline));
-        self.saw("a moved timer");
+    /// Ends all the waits of a coroutine, or that of a call.
+    pub fn end_wait(&mut self, id: WorkId) {
+        self.frame_waits.retain(|wait| wait.id != id);
+        self.deadlines.alarms.retain(|alarm| alarm.id != id);
+        self.phases.waiters.retain(|waiter| waiter.id != id);
+    }
+
+    /// Call it after a pause or an inheritance has changed.
+    pub fn apply_pauses(&mut self) {
+        let Self { works, scopes, line, .. } = self;
+        line.hold(|id| works[id].is_coroutine && scopes.is_paused(works[id].scope));
+        self.release_next_frame_calls();
+        self.hold_deadlines();
     }
 
     /// False if it is lined up already.
@@ -148,8 +152,7 @@ impl Model {
             }
         }
         self.line.remove(victims);
-        self.phases.waiters.retain(|waiter| !victims.contains(&waiter.id));
-        self.waits.retain(|wait| !self.works[wait.id].doomed);
+        victims.iter().for_each(|&id| self.end_wait(id));
     }
 
     /// The scope of a `close_soon` has been closed, by a flush or otherwise.
@@ -184,35 +187,46 @@ impl Model {
 
     /// Whether a flush would have anything to do.
     pub fn has_work(&self) -> bool {
-        self.line.count_ready() > 0 || self.failures.any_pending()
+        self.line.count_ready() > 0 || self.due_work().count() > 0 || self.failures.any_pending()
     }
 
     pub fn check_has_work(&self, given: bool) {
         assert!(given == self.has_work() || (given && self.is_vague()), "has work: {given}");
     }
 
-    pub fn begin_flush(&mut self) {
-        self.line.begin_flush();
+    pub fn begin_flush(&mut self, is_one_round: bool) {
+        if is_one_round {
+            self.place_deadlines();
+        }
+        self.line.excuse_all();
         self.failures.begin_flush();
-        (self.ran_early, self.ran_late, self.ran_late_cleanups) = (0, 0, 0);
+        self.flush = Flush::default();
+        self.flush.is_one_round = is_one_round;
         self.is_flush_vague = self.is_vague();
     }
 
     pub fn run(&mut self, id: WorkId) {
         self.failures.check_that_work_may_run();
         assert_eq!(self.closing_soon, None, "work ran before a scope was closed");
+        while self.works[id].role != Role::Cleanup && self.go_on() {}
+        if !self.works[id].is_coroutine {
+            self.end_wait(id);
+        }
         let work = &mut self.works[id];
         assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
         assert!(!work.is_coroutine || self.cleanups.waiting.is_empty(), "it ran before a clean-up");
         self.last_batch = work.batch;
         (work.state, work.started) = (State::Running, true);
-        let is_early = self.line.take(id);
-        *if is_early { &mut self.ran_early } else { &mut self.ran_late } += 1;
-        self.ran_late_cleanups += usize::from(!is_early && work.role == Role::Cleanup);
+        self.flush.count(self.line.take(id), work.role == Role::Cleanup);
         if self.is_profiling {
             *self.profile.entry(work.name.clone()).or_default() += 1;
         }
         self.saw("a call or resume");
+    }
+
+    /// The flush has found nothing more to run. Some deadlines may have had turns that did not show.
+    pub fn run_dry(&mut self) {
+        while self.go_on() {}
     }
 
     pub fn end_drop(&mut self, id: WorkId) {

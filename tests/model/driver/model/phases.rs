@@ -12,7 +12,9 @@ pub struct Phases {
     /// How many flushes of each have begun.
     pub begun: [usize; PHASES],
     /// The name and the step of the flush that is under way.
-    pub current: Option<(usize, Nanos)>,
+    current: Option<(usize, Nanos)>,
+    /// The same, while that still sees to the deadlines.
+    coming: Option<(usize, Nanos)>,
     pub(super) waiters: Vec<Waiter>,
 }
 
@@ -20,6 +22,8 @@ pub struct Phases {
 pub(super) struct Waiter {
     pub id: WorkId,
     name: usize,
+    /// How many flushes of it had begun at its first poll.
+    since: usize,
     /// Whether it has missed a flush of this phase, as in a pause.
     has_missed: bool,
 }
@@ -28,15 +32,41 @@ impl Model {
     pub fn await_phase(&mut self, id: WorkId, name: usize, since: usize) {
         let Phases { begun, waiters, .. } = &mut self.phases;
         if !waiters.iter().any(|waiter| waiter.id == id) {
-            waiters.push(Waiter { id, name, has_missed: since < begun[name] });
+            waiters.push(Waiter { id, name, since, has_missed: since < begun[name] });
         }
     }
 
     pub fn begin_phase(&mut self, name: usize, step: Nanos) {
         self.phases.begun[name] += 1;
-        self.phases.current = Some((name, step));
+        self.phases.coming = Some((name, step));
+        if !self.has_unplaced_deadlines() {
+            self.open_phase();
+        }
+    }
+
+    /// False unless a phase has waited for all other work, and that has run.
+    pub(super) fn open_phase_after_deadlines(&mut self) -> bool {
+        let is_time = self.phases.coming.is_some() && self.line.count_ready() == 0;
+        if is_time {
+            self.end_turn();
+            self.flush.count_afresh();
+            self.open_phase();
+            (self.line.count_ready() > 0).then(|| self.saw("a phase that follows deadlines"));
+            self.line.excuse_all();
+        }
+        is_time
+    }
+
+    pub fn end_phase(&mut self) {
+        (self.phases.current, self.phases.coming) = (None, None);
+    }
+
+    fn open_phase(&mut self) {
+        self.phases.current = self.phases.coming.take();
+        let (name, _) = self.phases.current.expect("one is coming");
+        let begun = self.phases.begun[name];
         let (mut due, rest): (Vec<_>, _) =
-            self.phases.waiters.iter().partition(|it| it.name == name);
+            self.phases.waiters.iter().partition(|it| it.name == name && it.since < begun);
         self.phases.waiters = rest;
         due.sort_by_key(|waiter: &Waiter| !waiter.has_missed);
         for Waiter { id, has_missed, .. } in due {

@@ -20,6 +20,8 @@ pub struct Scope {
     pub inherits: bool,
     pub now: Nanos,
     pub delta: Nanos,
+    /// How fast its time passed in the last advance.
+    pub last_rate: f64,
     /// Counts the advances in which it was not paused.
     pub frame: usize,
 }
@@ -43,6 +45,7 @@ impl Default for Scopes {
             inherits: true,
             now: 0,
             delta: 0,
+            last_rate: 1.0,
             frame: 0,
         }])
     }
@@ -115,7 +118,8 @@ impl Scopes {
         for id in ROOT..self.0.len() {
             let (is_paused, rate) = (self.is_paused(id), self.rate(id));
             let scope = &mut self[id];
-            scope.delta = if is_paused { 0 } else { scaled(dt, rate) };
+            scope.last_rate = if is_paused { 0.0 } else { rate };
+            scope.delta = scaled(dt, scope.last_rate);
             scope.now += scope.delta;
             if !is_paused {
                 scope.frame += 1;

@@ -16,8 +16,7 @@ pub enum State {
 pub enum When {
     Now,
     NextFrame,
-    /// A deadline in its scope's time.
-    At(Nanos),
+    After(Nanos),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,0 +1,37 @@
+//! What the flush that is under way has run, and how much of that counts toward a runaway.
+
+#[derive(Default)]
+pub struct Flush {
+    /// It takes only the deadlines that have a place.
+    pub is_one_round: bool,
+    pub ran: usize,
+    /// The work that neither waited at its start nor was a deadline's own.
+    pub ran_late: usize,
+    /// The part of that which the guard must count, and the part which it may.
+    pub follow_ups: usize,
+    pub follow_ups_and_cleanups: usize,
+    /// Those two counts before the turn of a chained deadline, while that lasts.
+    before_chained_turn: Option<(usize, usize)>,
+}
+
+impl Flush {
+    /// A clean-up that early work must wait for is not held back.
+    pub fn count(&mut self, is_early: bool, is_cleanup: bool) {
+        self.ran += 1;
+        self.ran_late += usize::from(!is_early);
+        self.follow_ups += usize::from(!is_early && !is_cleanup);
+        self.follow_ups_and_cleanups += usize::from(!is_early);
+    }
+
+    /// What a chained deadline has caused is forgiven once it has ended.
+    pub fn begin_turn(&mut self, is_chained: bool) {
+        let counts = (self.follow_ups, self.follow_ups_and_cleanups);
+        let counts = self.before_chained_turn.unwrap_or(counts);
+        (self.follow_ups, self.follow_ups_and_cleanups) = counts;
+        self.before_chained_turn = is_chained.then_some(counts);
+    }
+
+    pub fn count_afresh(&mut self) {
+        *self = Self { ran: self.ran, ran_late: self.ran_late, ..Self::default() };
+    }
+}
