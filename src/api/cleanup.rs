@@ -40,7 +40,8 @@ impl<C: ?Sized> Co<C> {
     #[doc(alias = "finally", alias = "on_cancel", alias = "scopeguard")]
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn cleanup(&self, undo: impl FnOnce(&mut C) + 'static) -> Cleanup<C> {
-        Cleanup { undo: Some(Box::new(undo)), co: self.clone(), origin: Origin::caller() }
+        let made = (Origin::caller(), self.engine.number_guard());
+        Cleanup { undo: Some(Box::new(undo)), co: self.clone(), made }
     }
 }
 
@@ -67,8 +68,9 @@ impl<C: ?Sized> Deferrer<C> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
-    /// Clean-ups that these cause run too. A chain of over a thousand is left to the next flush,
-    /// which names it if it has no end.
+    /// Clean-ups that these cause run too. Inside a clean-up, or the hook that follows one, it leaves
+    /// them all to the loop around that. If they keep making new guards, a long chain is left to the
+    /// flush, which names it if it has no end.
     ///
     /// # Panics
     /// Without [`on_failure`](crate::CallQueue::on_failure), the first clean-up's panic goes on
@@ -83,7 +85,8 @@ impl<C: ?Sized> Deferrer<C> {
 pub struct Cleanup<C: ?Sized + 'static = ()> {
     undo: Option<Undo<C>>,
     co: Co<C>,
-    origin: Origin,
+    /// Where, and after how many other guards.
+    made: (Origin, u64),
 }
 
 impl<C: ?Sized> Cleanup<C> {
@@ -109,7 +112,7 @@ impl<C: ?Sized> Cleanup<C> {
 impl<C: ?Sized> Drop for Cleanup<C> {
     fn drop(&mut self) {
         if let Some(undo) = self.undo.take() {
-            self.co.engine.clean_up(&self.co.coroutine, self.co.state(), undo, self.origin);
+            self.co.engine.clean_up(&self.co.coroutine, self.co.state(), undo, self.made);
         }
     }
 }

@@ -81,11 +81,10 @@ impl<C: ?Sized> Co<C> {
         self.engine.with_context(&self.coroutine, action)
     }
 
-    /// Starts a child: a coroutine like that of [`Deferrer::spawn`], which is never left an orphan.
+    /// Starts a child: a coroutine like that of [`Deferrer::spawn`], which ends with this one.
     ///
-    /// Dropping an unfinished child's task cancels it if this coroutine has polled that task, as
-    /// after a timeout or a lost race. So does dropping the task along with this coroutine, when
-    /// that is cancelled or panics. A child whose task is let go unpolled runs on.
+    /// When this coroutine is cancelled, panics or returns an error, all its unfinished children are
+    /// cancelled. When it returns without an error, those that it has let go of run on.
     ///
     /// ```
     /// let mut queue = callqueue::CallQueue::<()>::new();
@@ -96,13 +95,15 @@ impl<C: ?Sized> Co<C> {
     ///     })?;
     ///     queue.flush(&mut ())?;
     /// }
-    /// assert_eq!((queue.running("walk"), queue.running("whistle")), (1, 14));
+    /// assert_eq!((queue.running("walk"), queue.running("whistle")), (1, 1));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
-    /// Nothing else is a child: not what `restart` or another handle starts, and not what a
-    /// cancelled coroutine or its destructors start. So `co.deferrer().spawn(..)` starts work that
-    /// can be awaited and yet goes on.
+    /// A child is also cancelled when this coroutine drops its task after waiting with it in hand: after
+    /// a timeout, in a lost race, or as a local at the return. A task that is let go at once ends nothing.
+    ///
+    /// [`Task::detach`] frees a child. What `restart` or another handle starts is no child, and neither
+    /// is what a cancelled coroutine or its destructors start.
     ///
     /// # Errors
     /// As for [`Deferrer::spawn`].
@@ -274,7 +275,7 @@ impl<C: ?Sized> Co<C> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn yield_now(&self) -> YieldNow {
-        YieldNow { yielded: false }
+        YieldNow { polls: 0 }
     }
 
     /// Awaits `future`, or gives [`WaitError::TimedOut`] once `duration` of game time has passed, as

@@ -267,7 +267,7 @@ impl<C: ?Sized> Deferrer<C> {
 
     /// Like [`spawn`](Self::spawn), and stops the other coroutines of that name in this very scope.
     /// They are dropped before the new one first runs. If the new one is refused, they stay.
-    /// The [children](Co::spawn) that they were waiting for end with them.
+    /// Their [children](Co::spawn) end with them.
     ///
     /// ```
     /// let queue = callqueue::CallQueue::<()>::new();

@@ -1,10 +1,11 @@
 //! The waits of a [`Co`] that reach the context in each frame.
 
 use std::future::poll_fn;
-use std::task::{Poll, Waker};
+use std::task::{Poll, Waker, ready};
 use std::time::Duration;
 
 use super::co::Co;
+use crate::base::streak;
 use crate::coroutines::FrameWait;
 
 /// The largest `f32` below one.
@@ -60,8 +61,10 @@ impl<C: ?Sized> Co<C> {
     ) -> impl Future<Output = ()> + use<C, F> {
         let mut frames = EachFrame { co: self.clone(), next: None };
         poll_fn(move |context| {
+            ready!(streak::check(context.waker()));
             let has_begun = frames.has_begun(context.waker());
             if frames.co.with(&mut condition) {
+                streak::count();
                 frames.next = None;
                 return Poll::Ready(());
             }
@@ -104,6 +107,9 @@ impl<C: ?Sized> Co<C> {
             (EachFrame { co: self.clone(), next: None }, length.as_nanos() as f64);
         poll_fn(move |context| {
             let has_begun = frames.has_begun(context.waker());
+            if length.is_zero() {
+                ready!(streak::pass(context.waker()));
+            }
             if length.is_zero() || end.poll(context.waker()).is_ready() {
                 frames.next = None;
                 frames.co.with(|it| apply(it, 1.0));

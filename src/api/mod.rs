@@ -14,6 +14,7 @@ mod scope;
 mod seal;
 mod sender;
 mod signal;
+mod start;
 mod task;
 mod waits;
 mod with_deferrer;

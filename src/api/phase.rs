@@ -95,6 +95,27 @@ impl<C: ?Sized> CallQueue<C> {
     ) -> Flushed {
         self.flusher.flush_phase_once(&self.root.engine, context, (&name.into(), dt))
     }
+
+    /// Resumes only the coroutines that await this phase, once each. All else that is ready or due, and
+    /// all that they cause, is left for the next flush. As before any resume, clean-ups run first.
+    ///
+    /// It is for a host whose phase comes at a moment when other work must not run yet.
+    ///
+    /// ```
+    /// let (mut queue, mut log) = (callqueue::CallQueue::<Vec<&str>>::new(), Vec::new());
+    /// queue.spawn("step", async |co| {
+    ///     co.phase("physics").await;
+    ///     co.with(|log| log.push("step"));
+    /// })?;
+    /// queue.flush(&mut log)?;
+    /// queue.push(|log| log.push("call"))?;
+    /// assert!(queue.resume_phase(&mut log, "physics", queue.delta()).remaining);
+    /// assert_eq!(log, ["step"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn resume_phase(&mut self, context: &mut C, name: impl Into<Key>, dt: Duration) -> Flushed {
+        self.flusher.resume_phase(&self.root.engine, context, (&name.into(), dt))
+    }
 }
 
 /// The future of [`Co::phase`]. If the queue is dropped meanwhile, it gives zero.

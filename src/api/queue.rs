@@ -269,6 +269,26 @@ impl<C: ?Sized> CallQueue<C> {
     pub fn wait(&self, timeout: Duration) -> bool {
         self.engine.wait(timeout)
     }
+
+    /// Lets new work fire [`on_wake`](Config::on_wake) again, as the end of a flush does, but runs nothing.
+    /// Work that is ready already does not fire it.
+    ///
+    /// It is for a host that puts its flush off until pushes have stopped coming.
+    ///
+    /// ```
+    /// let (wake, wakes) = std::sync::mpsc::channel();
+    /// let config = callqueue::Config::new().on_wake(move || _ = wake.send(()));
+    /// let queue = callqueue::CallQueue::<()>::with_config(config);
+    /// queue.push(|_| ())?;
+    /// queue.rearm_wake();
+    /// assert_eq!(wakes.try_iter().count(), 1);
+    /// queue.push(|_| ())?;
+    /// assert_eq!(wakes.try_iter().count(), 1);
+    /// # Ok::<(), callqueue::PushError>(())
+    /// ```
+    pub fn rearm_wake(&self) {
+        self.engine.rearm_wake();
+    }
 }
 
 /// # Pause and slow motion
@@ -394,7 +414,7 @@ impl<C: ?Sized> CallQueue<C> {
     ///
     /// With the `tracing` feature, each resume and named call then has a `trace` span too.
     pub fn set_profiling(&mut self, on: bool) {
-        self.flusher.set_profiling(on);
+        self.engine.profile.set_on(on);
     }
 
     /// The wall time of all that ran while profiling was on, by name. The next one starts afresh.
@@ -413,7 +433,7 @@ impl<C: ?Sized> CallQueue<C> {
     /// ```
     #[doc(alias = "profiler")]
     pub fn take_profile(&mut self) -> Profile {
-        self.flusher.take_profile()
+        self.engine.profile.take()
     }
 }
 

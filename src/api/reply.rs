@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use crate::base::streak;
 use crate::inbox::Completion;
 use crate::raw::Call;
 use crate::sync::{Deadline, HostThread};
-use crate::values::{WaitError, give};
+use crate::values::WaitError;
 
 /// The result of a [`Sender::call`](crate::Sender::call), once it has run. Wait for it, or await it.
 ///
@@ -152,7 +153,7 @@ impl<T> Reply<T> {
         } else {
             completion.wait(deadline).ok_or(WaitError::TimedOut)?
         };
-        self.shared.value().take().ok_or_else(|| give(error))
+        self.shared.value().take().ok_or(error)
     }
 }
 
@@ -161,7 +162,10 @@ impl<T> Future for Reply<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         match self.shared.completion.watch(context.waker()) {
-            Some(error) => Poll::Ready(self.shared.value().take().ok_or_else(|| give(error))),
+            Some(error) => {
+                let result = self.shared.value().take().ok_or(error);
+                streak::pass_error(result, context.waker())
+            }
             None => Poll::Pending,
         }
     }

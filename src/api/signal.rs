@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use super::deferrer::Deferrer;
 use super::task::Task;
 use crate::raw::Origin;
-use crate::signals::{Audience, Listening};
+use crate::signals::{Audience, Listening, WhenFull};
 use crate::values::{Key, PushError};
 
 /// An event that any number of handlers and coroutines can hear.
@@ -83,8 +83,9 @@ impl<T: Clone + 'static> Signal<T> {
     /// ```
     ///
     /// # Errors
-    /// The first [`PushError::OutOfMemory`], if a connection's queue had no room for its call. The
-    /// other connections and all listeners still get the value. A scope that has ended is no error.
+    /// The first refusal: [`PushError::OutOfMemory`] if a connection's queue had no room for its call,
+    /// or [`PushError::Full`] if a listener holds its whole [backlog](Listener::set_backlog). All the others
+    /// still get the value. A scope that has ended is no error.
     #[doc(alias = "emit_signal", alias = "trigger", alias = "publish")]
     #[inline]
     pub fn emit(&self, value: T) -> Result<(), PushError> {
@@ -112,7 +113,24 @@ impl<T: Clone + 'static> Signal<T> {
     /// ```
     #[doc(alias = "subscribe", alias = "to_future")]
     pub fn listen(&self) -> Listener<T> {
-        Listener(Listening::new(self.audience()))
+        Listener(Listening::new(self.audience(), WhenFull::Refuse))
+    }
+
+    /// Like [`listen`](Self::listen), but the listener keeps only the newest value, and so is never full.
+    /// It suits a state that is shown, such as a health bar.
+    ///
+    /// ```
+    /// let health = callqueue::Signal::<u32>::new();
+    /// let mut bar = health.listen_latest();
+    /// for hp in [90, 70, 40] {
+    ///     health.emit(hp)?;
+    /// }
+    /// assert_eq!((bar.try_next(), bar.try_next()), (Some(40), None));
+    /// # Ok::<(), callqueue::PushError>(())
+    /// ```
+    #[doc(alias = "watch")]
+    pub fn listen_latest(&self) -> Listener<T> {
+        Listener(Listening::new(self.audience(), WhenFull::DropOldest))
     }
 }
 
@@ -138,8 +156,9 @@ impl<T> fmt::Debug for Signal<T> {
 
 /// Keeps each value that a [`Signal`] emits until it is read. [`Signal::listen`] makes one.
 ///
-/// It misses nothing while its coroutine is busy or paused, or the queue is full. Its buffer is its
-/// own, outside the queue's limit, so drop a listener that you no longer read.
+/// It misses nothing while its coroutine is busy or paused, or the queue is full, up to its
+/// [backlog](Self::set_backlog). Its buffer is its own, outside the queue's limit. Once it has been read,
+/// it keeps at most 64 KiB.
 #[must_use = "a listener hears nothing once it is dropped"]
 pub struct Listener<T = ()>(Listening<T>);
 
@@ -183,6 +202,24 @@ impl<T> Listener<T> {
     #[inline]
     pub fn try_next(&mut self) -> Option<T> {
         self.0.pop()
+    }
+
+    /// Sets how many unread values it may hold. The default is as many as fit 4 MiB, or 1,024 if that is
+    /// more.
+    ///
+    /// Beyond that it misses values, and [`emit`](Signal::emit) gives [`PushError::Full`]. One from
+    /// [`listen_latest`](Signal::listen_latest) drops its oldest instead. This call itself drops nothing.
+    ///
+    /// ```
+    /// let pressed = callqueue::Signal::<char>::new();
+    /// let mut buffered = pressed.listen();
+    /// buffered.set_backlog(1);
+    /// assert_eq!([pressed.emit('a'), pressed.emit('b')], [Ok(()), Err(callqueue::PushError::Full)]);
+    /// assert_eq!((buffered.try_next(), buffered.try_next()), (Some('a'), None));
+    /// ```
+    #[doc(alias = "capacity")]
+    pub fn set_backlog(&mut self, values: usize) {
+        self.0.set_backlog(values);
     }
 
     /// Like polling [`next`](Self::next), for a future or a stream that you write yourself. The
@@ -272,9 +309,35 @@ impl<C: ?Sized> Deferrer<C> {
         signal: &Signal<T>,
         handler: impl FnMut(&mut C, T) + 'static,
     ) -> Result<Task, PushError> {
-        let (name, handler) = (&name.into(), &mut Some(handler));
-        self.engine
-            .connect(self.state(), name, signal.audience(), handler, Origin::caller())
-            .map(Task::new)
+        let (label, handler) = ((&name.into(), Origin::caller()), &mut Some(handler));
+        self.engine.connect(self.state(), label, false, signal.audience(), handler).map(Task::new)
+    }
+
+    /// Like [`connect`](Self::connect), and stops the other connections and coroutines of that name in
+    /// this very scope, as [`restart`](Self::restart) does. So set-up code may run twice.
+    ///
+    /// ```
+    /// let (mut queue, mut saves) = (callqueue::CallQueue::<u32>::new(), 0);
+    /// let checkpoint = callqueue::Signal::<()>::new();
+    /// for _set_up in 0..2 {
+    ///     queue.reconnect("save", &checkpoint, |saves, ()| *saves += 1)?;
+    /// }
+    /// checkpoint.emit(())?;
+    /// queue.flush(&mut saves)?;
+    /// assert_eq!(saves, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `connect`. The old connections then stay.
+    #[cfg_attr(feature = "track-location", track_caller)]
+    pub fn reconnect<T: Clone + 'static>(
+        &self,
+        name: impl Into<Key>,
+        signal: &Signal<T>,
+        handler: impl FnMut(&mut C, T) + 'static,
+    ) -> Result<Task, PushError> {
+        let (label, handler) = ((&name.into(), Origin::caller()), &mut Some(handler));
+        self.engine.connect(self.state(), label, true, signal.audience(), handler).map(Task::new)
     }
 }

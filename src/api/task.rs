@@ -1,20 +1,21 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use crate::base::streak;
 use crate::coroutines::Output;
 use crate::engine::TaskHandle;
-use crate::values::{WaitError, give};
+use crate::values::WaitError;
 
 /// A handle to a coroutine or a delayed call. Await it for the result, or cancel it.
 ///
 /// It gives its value once, and [`WaitError::Cancelled`] after that. A coroutine that awaits its own
 /// task gets [`WaitError::WouldDeadlock`].
 ///
-/// Dropping it lets the work go on, unless that is a [child](crate::Co::spawn) which its parent was
-/// waiting for. An error that it has not given is then a [`Failure`](crate::Failure).
+/// Dropping it lets the work go on, unless that is a [child](crate::Co::spawn) whose parent has
+/// waited with this task in hand. An error that it has not given is then a [`Failure`](crate::Failure).
 ///
 /// A task wakes one waiter: the last that polled it. For several, use `shared()` from the futures
 /// crate.
@@ -32,7 +33,7 @@ use crate::values::{WaitError, give};
 /// ```
 #[doc(alias = "JoinHandle", alias = "TimerHandle")]
 pub struct Task<T = ()> {
-    handle: TaskHandle,
+    pub(super) handle: TaskHandle,
     invariant: PhantomData<fn(T) -> T>,
 }
 
@@ -105,6 +106,28 @@ impl<T> Task<T> {
         self.handle.time_left(Some(delay)).is_some()
     }
 
+    /// Frees a [child](crate::Co::spawn) from its parent. It then goes on when that ends, or drops this
+    /// task, and ends only with its scope. Other work is not affected.
+    ///
+    /// ```
+    /// let mut queue = callqueue::CallQueue::<()>::new();
+    /// queue.spawn("attack", async |co| {
+    ///     co.spawn("swing", async |co| co.next_frame().await)?;
+    ///     co.spawn("echo", async |co| co.next_frame().await)?.detach();
+    ///     co.next_frame().await;
+    ///     Ok::<_, callqueue::PushError>(())
+    /// })?;
+    /// queue.flush(&mut ())?;
+    /// queue.stop("attack");
+    /// assert_eq!((queue.running("swing"), queue.running("echo")), (0, 1));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[doc(alias = "forget", alias = "orphan")]
+    pub fn detach(self) -> Self {
+        self.handle.detach();
+        self
+    }
+
     /// Ties the work to whoever holds the result: dropping that cancels it.
     ///
     /// ```
@@ -151,7 +174,7 @@ impl<T: 'static> Future for Task<T> {
     type Output = Result<T, WaitError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let output = self.handle.poll(context.waker()).map_err(give);
+        let output = streak::pass_error(ready!(self.handle.poll(context.waker())), context.waker());
         output.map_ok(|output| output.downcast::<Output<T>>().expect("it is the work's").0)
     }
 }
@@ -198,7 +221,7 @@ impl<T> CancelOnDrop<T> {
         self.task().set_time_left(delay)
     }
 
-    /// Gives the plain task back, so that the work goes on when that is dropped.
+    /// Gives the plain task back, [detached](Task::detach), so that the work goes on when that is dropped.
     ///
     /// ```
     /// let queue = callqueue::CallQueue::<()>::new();
@@ -208,7 +231,7 @@ impl<T> CancelOnDrop<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn detach(mut self) -> Task<T> {
-        self.0.take().expect(HAS_TASK)
+        self.0.take().expect(HAS_TASK).detach()
     }
 
     fn task(&self) -> &Task<T> {

@@ -1,11 +1,12 @@
 //! The futures that a [`Co`](crate::Co) makes.
 
+use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::{fmt, mem};
 
 use pin_project_lite::pin_project;
 
+use crate::base::streak;
 use crate::coroutines::{FrameWait, Grid, TimeWait};
 use crate::time::{NEXT_FRAME, to_duration};
 use crate::values::WaitError;
@@ -142,18 +143,22 @@ impl fmt::Debug for Interval {
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct YieldNow {
-    pub(crate) yielded: bool,
+    pub(crate) polls: u8,
 }
 
 impl Future for YieldNow {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        if mem::replace(&mut self.yielded, true) {
-            return Poll::Ready(());
+        self.polls = self.polls.saturating_add(1);
+        match self.polls {
+            1 => {
+                context.waker().wake_by_ref();
+                Poll::Pending
+            }
+            2 => Poll::Ready(()),
+            _ => streak::pass(context.waker()),
         }
-        context.waker().wake_by_ref();
-        Poll::Pending
     }
 }
 
@@ -175,11 +180,15 @@ impl<Fut: Future> Future for Timeout<Fut> {
     type Output = Result<Fut::Output, WaitError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
+        let (this, yields) = (self.project(), streak::yields());
         if let Poll::Ready(value) = this.future.poll(context) {
             this.sleep.0.end();
             return Poll::Ready(Ok(value));
         }
-        Pin::new(this.sleep).poll(context).map(|()| Err(WaitError::TimedOut))
+        // A wait that has only yielded has not had its last look.
+        match Pin::new(this.sleep).poll(context) {
+            Poll::Ready(()) if streak::yields() == yields => Poll::Ready(Err(WaitError::TimedOut)),
+            _ => Poll::Pending,
+        }
     }
 }

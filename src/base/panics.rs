@@ -44,6 +44,10 @@ impl FirstPanic {
         }
     }
 
+    pub(crate) fn into_result(self) -> thread::Result<()> {
+        self.0.map_or(Ok(()), Err)
+    }
+
     /// Runs a step whose panic is of no interest.
     #[inline]
     pub(crate) fn ignore(step: impl FnOnce()) {

@@ -40,6 +40,16 @@ impl<T: Linked<InScope>> Spares<T> {
         Some(block)
     }
 
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> usize {
+        self.len() * Shared::<T>::HEAP_BYTES
+    }
+
+    /// Frees `least` blocks, or more if the rest would take over `room` bytes.
+    pub(crate) fn trim(&self, least: usize, room: usize) {
+        self.free(least.max(self.len().saturating_sub(room / Shared::<T>::HEAP_BYTES)));
+    }
+
     /// Frees at most `most` blocks, and gives their number.
     pub(crate) fn free(&self, most: usize) -> usize {
         std::iter::from_fn(|| self.pop()).take(most).count()

@@ -10,8 +10,9 @@ use std::task::{Context, Poll};
 use pin_project_lite::pin_project;
 
 use super::notes::{Note, Notes};
+use crate::base::streak::Resume;
 use crate::raw::EmptyBox;
-use crate::values::{Outcome, VisitError, cancels_given};
+use crate::values::{Outcome, VisitError};
 
 /// What a coroutine's block holds: its closure, then its future, and at last its output.
 pub(crate) trait Body {
@@ -149,19 +150,15 @@ impl<
         context: &mut Context<'_>,
         notes: &Notes,
     ) -> Poll<BoxedBody> {
-        let cancels = Fut::Output::CAN_FAIL.then(cancels_given);
+        let _resume = Resume::begin();
         loop {
             let StageRef::Started { future, room } = self.as_mut().project() else {
+                notes.add(Note::HasStarted);
                 self.as_mut().start();
                 continue;
             };
             return match future.poll(context) {
-                Poll::Ready(value) => {
-                    if cancels.is_some_and(|before| before != cancels_given()) {
-                        notes.add(Note::SawCancel);
-                    }
-                    Poll::Ready(Box::into_pin(room.fill(value)))
-                }
+                Poll::Ready(value) => Poll::Ready(Box::into_pin(room.fill(value))),
                 Poll::Pending => Poll::Pending,
             };
         }

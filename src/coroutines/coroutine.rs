@@ -63,6 +63,11 @@ use CoroutineState::*;
 const IS_POLLED: u8 = 1;
 /// A `next_frame` has ended in this poll.
 const ENDED_FRAME_WAIT: u8 = 2;
+/// It has started a child in this poll.
+const HAS_SPAWNED: u8 = 4;
+const IGNORES_PAUSES: u8 = 8;
+/// A flush came to its turn from inside its own poll.
+const MISSED_TURN: u8 = 16;
 
 // What a resume touches comes first, so that it lies in few cache lines.
 #[repr(C)]
@@ -225,11 +230,6 @@ impl Coroutine {
     }
 
     #[inline(always)]
-    pub(crate) fn mark_suspended(&self) {
-        self.change(self.state() == Ready, Suspended);
-    }
-
-    #[inline(always)]
     pub(crate) fn mark_awaiting_frame(&self) {
         self.change(matches!(self.state(), Suspended | HeldForFrame), AwaitsFrame);
     }
@@ -277,16 +277,20 @@ impl Coroutine {
     /// Takes one that has left the ready queue, and polls it in its scope's `frame`.
     #[inline(always)]
     pub(crate) fn poll(&self, frame: u64) -> thread::Result<Poll<BoxedBody>> {
-        self.mark_suspended();
+        self.change(self.state() == Ready, Suspended);
+        let Some(mut body) = self.body.take() else {
+            // One that `start_now` has started may flush its own queue.
+            self.set_flags(MISSED_TURN);
+            return Ok(Poll::Pending);
+        };
         if self.frame.replace(frame as u32) != frame as u32 {
             self.frame_waits.set(0);
         }
-        let mut body = self.body.take().expect("a live one has its body");
         let mut context = Context::from_waker(self.wake.waker());
         self.set_flags(IS_POLLED);
         let polled =
             catch_unwind(AssertUnwindSafe(|| body.as_mut().resume(&mut context, &self.notes)));
-        self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT);
+        self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT | HAS_SPAWNED);
         self.fill(body);
         polled
     }
@@ -355,6 +359,31 @@ impl Coroutine {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn has_spawned(&self) -> bool {
+        self.has_flag(HAS_SPAWNED)
+    }
+
+    #[inline(always)]
+    pub(super) fn note_spawn(&self) {
+        self.set_flags(HAS_SPAWNED);
+    }
+
+    pub(crate) fn ignore_pauses(&self) {
+        self.set_flags(IGNORES_PAUSES);
+    }
+
+    /// Whether a pause keeps it from running.
+    #[inline(always)]
+    pub(crate) fn is_held_up(&self) -> bool {
+        self.time().is_paused() && !self.has_flag(IGNORES_PAUSES)
+    }
+
+    #[inline]
+    pub(crate) fn take_missed_turn(&self) -> bool {
+        self.flags.replace(self.flags.get() & !MISSED_TURN) & MISSED_TURN != 0
+    }
+
     pub(crate) fn delta(&self) -> Nanos {
         let time = self.time();
         if self.has_flag(ENDED_FRAME_WAIT) { time.length_of_frame_wait() } else { time.delta() }
@@ -377,14 +406,6 @@ impl Coroutine {
     #[inline(always)]
     pub(crate) fn take_waiter(&self) -> Option<Waker> {
         self.waiter.take().map(|boxed| *boxed)
-    }
-
-    /// Whether what it drops now is dropped because it was cancelled or has panicked.
-    pub(crate) fn is_cut_short(&self) -> bool {
-        if self.is_polled() {
-            return !self.is_live() || thread::panicking();
-        }
-        self.state() == Ending && !self.notes.has(Note::HasReturned)
     }
 
     /// Keeps the output for the task, or gives it back if there is none.

@@ -4,8 +4,11 @@
 //! two indices. A tie lasts until the child or the parent ends, or the child is detached.
 
 use std::cell::{Cell, RefCell};
+use std::iter;
 
 use super::coroutine::Coroutine;
+use super::notes::Note;
+use crate::base::Stack;
 use crate::collections::{Arena, Table};
 use crate::raw::Shared;
 
@@ -34,6 +37,12 @@ impl Coroutine {
     pub(crate) fn has_children(&self) -> bool {
         self.kin.youngest.get() != NO_TIE
     }
+
+    /// Whether `parent` has polled its task, or has been suspended since it started this child.
+    #[inline]
+    pub(crate) fn was_held_by(&self, parent: &Self) -> bool {
+        self.notes.has(Note::IsAwaited) || !(self.notes.has(Note::IsNew) && parent.has_spawned())
+    }
 }
 
 struct Tie {
@@ -58,6 +67,14 @@ impl Families {
     /// The table must have room.
     #[inline(always)]
     pub(crate) fn tie(&self, child: &Shared<Coroutine>, parent: &Shared<Coroutine>) {
+        // Ageing the last resume's children now spares every resume a check.
+        if parent.has_children() && !parent.has_spawned() {
+            self.age_children(parent);
+        }
+        if parent.is_polled() {
+            parent.note_spawn();
+            child.notes.add(Note::IsNew);
+        }
         let (mut ties, older) = (self.ties.borrow_mut(), parent.kin.youngest.get());
         let tie = Tie { child: child.clone(), parent: parent.clone(), older, younger: NO_TIE };
         let index = ties.insert(tie);
@@ -66,6 +83,42 @@ impl Families {
         if older != NO_TIE {
             ties[older].younger = index;
         }
+    }
+
+    #[inline(never)]
+    fn age_children(&self, parent: &Coroutine) {
+        let new = self.children(parent).take_while(|it| it.notes.has(Note::IsNew));
+        new.for_each(|child| child.notes.remove(Note::IsNew));
+    }
+
+    /// Youngest first.
+    pub(crate) fn children(
+        &self,
+        parent: &Coroutine,
+    ) -> impl Iterator<Item = Shared<Coroutine>> + use<'_> {
+        let mut next = parent.kin.youngest.get();
+        iter::from_fn(move || {
+            let ties = self.ties.borrow();
+            let tie = (next != NO_TIE).then(|| &ties[next])?;
+            next = tie.older;
+            Some(tie.child.clone())
+        })
+    }
+
+    /// Unties all below `top`. They pop youngest first, and each before its parent.
+    pub(crate) fn take_descendants(&self, top: &Coroutine) -> Stack<Shared<Coroutine>> {
+        let (mut all, mut next) = (Stack::default(), Stack::default());
+        let take_children = |parent: &Coroutine, next: &mut Stack<_>| {
+            while parent.has_children() {
+                next.push(self.remove(parent.kin.youngest.get()).child);
+            }
+        };
+        take_children(top, &mut next);
+        while let Some(coroutine) = next.next() {
+            take_children(&coroutine, &mut next);
+            all.push(coroutine);
+        }
+        all
     }
 
     /// Makes it no child, and gives the parent that it had.

@@ -1,4 +1,4 @@
-//! What decides whether a coroutine's error is a failure, and whether it ends with its task.
+//! What a coroutine's task and its parent must know of it.
 
 use std::cell::Cell;
 
@@ -9,13 +9,14 @@ pub(crate) enum Note {
     Reports = 2,
     /// Its error has been reported, or is none because the coroutine had been cancelled.
     IsExcused = 4,
-    /// A task or a reply gave `Cancelled` in the resume in which it returned.
-    SawCancel = 8,
+    /// It is a child that was started in the last resume in which its parent started any.
+    IsNew = 8,
     HasReturned = 16,
     /// It is a child, and its parent has polled its task.
     IsAwaited = 32,
     /// Its parent is the one who awaits its task, and does so directly.
     WakesParent = 64,
+    HasStarted = 128,
 }
 
 #[derive(Default)]

@@ -3,17 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem;
+use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::coroutine::Coroutine;
 use super::waiter::Waiter;
-use crate::collections::{InLine, Link, Linked, List};
+use crate::collections::{InLine, InScope, Link, Linked, List, Spares};
 use crate::raw::Shared;
 use crate::values::Key;
-
-/// The most idle places that a phase keeps, which is under 2 MB.
-const MOST_SPARES: usize = 1 << 15;
 
 #[derive(Default)]
 pub(crate) struct Phases {
@@ -23,6 +21,7 @@ pub(crate) struct Phases {
     last: RefCell<Option<Shared<Phase>>>,
     /// The number of phases at which those that nobody uses are forgotten.
     sweep_at: Cell<usize>,
+    spares: Rc<Spares<PhasePlace>>,
 }
 
 impl Phases {
@@ -54,7 +53,7 @@ impl Phases {
         }
         let (mut all, digest) = (self.all.borrow_mut(), name.digest(0));
         let free = (0..).map(|number| (digest, number)).find(|it| !all.contains_key(it));
-        let phase = Shared::new(Phase::new(name.clone()));
+        let phase = Shared::new(Phase::new(name.clone(), self.spares.clone()));
         all.insert(free.expect("few names share a digest"), phase.clone());
         phase
     }
@@ -65,6 +64,15 @@ impl Phases {
         let mut all = self.all.borrow_mut();
         all.retain(|_, phase| phase.get_mut().is_none());
         self.sweep_at.set(16 + 2 * all.len());
+    }
+
+    #[inline(always)]
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.spares.bytes()
+    }
+
+    pub(crate) fn trim_spares(&self, least: usize, room: usize) {
+        self.spares.trim(least, room);
     }
 
     /// Gives up all the phases. No flush will ever find them again.
@@ -84,8 +92,8 @@ pub(crate) struct Phase {
     is_released: Cell<bool>,
     /// First those who were woken for an earlier flush but missed it, as in a pause; then the rest.
     lines: [List<PhasePlace, InLine>; 2],
-    spares: List<PhasePlace, InLine>,
-    spare_count: Cell<usize>,
+    /// Those of all the phases. Like the places in use, they do not count toward the limit.
+    spares: Rc<Spares<PhasePlace>>,
 }
 
 #[derive(Default)]
@@ -104,10 +112,18 @@ impl Linked<InLine> for PhasePlace {
     }
 }
 
+/// A spare place is in no line.
+impl Linked<InScope> for PhasePlace {
+    #[inline(always)]
+    fn link(&self) -> &Link<Self> {
+        &self.link
+    }
+}
+
 impl Phase {
-    fn new(name: Key) -> Self {
-        let (begun, step, is_released, lines, spares, spare_count) = Default::default();
-        Self { name, begun, step, is_released, lines, spares, spare_count }
+    fn new(name: Key, spares: Rc<Spares<PhasePlace>>) -> Self {
+        let (begun, step, is_released, lines) = Default::default();
+        Self { name, begun, step, is_released, lines, spares }
     }
 
     /// A flush of it has begun. Later waits are for the next.
@@ -139,12 +155,6 @@ impl Phase {
         self.is_released.set(true);
         self.begin();
         self.open(Duration::ZERO, wake);
-    }
-}
-
-impl Drop for Phase {
-    fn drop(&mut self) {
-        while self.spares.pop().is_some() {}
     }
 }
 
@@ -191,7 +201,6 @@ impl PhaseWait {
             return Poll::Ready(Duration::ZERO);
         }
         let (since, place) = self.waiting.get_or_insert_with(|| {
-            phase.spare_count.set(phase.spare_count.get().saturating_sub(1));
             (
                 phase.begun.get(),
                 phase.spares.pop().unwrap_or_else(|| Shared::new(PhasePlace::default())),
@@ -218,9 +227,8 @@ impl PhaseWait {
         if let Some(line) = place.line.take() {
             phase.lines[usize::from(line)].remove(&place);
         }
-        if phase.spare_count.get() < MOST_SPARES {
-            phase.spare_count.set(phase.spare_count.get() + 1);
-            phase.spares.push(&place);
+        if !phase.is_released.get() {
+            phase.spares.push(place);
         }
     }
 }

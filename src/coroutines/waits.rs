@@ -4,10 +4,11 @@
 //! Anything else, such as a combinator with wakers of its own, is woken through its waker.
 
 use std::mem::ManuallyDrop;
-use std::task::{Poll, Waker};
+use std::task::{Poll, Waker, ready};
 use std::time::Duration;
 
 use super::coroutine::{Coroutine, ScopeTime, Timer};
+use crate::base::streak;
 use crate::raw::Shared;
 use crate::time::{NEVER, NEXT_FRAME, Nanos, WaitState, deadline_after};
 
@@ -92,6 +93,10 @@ impl TimeWait {
         // First, as cloning a waker is user code, which might start a frame.
         let other = (!self.coroutine.is_polled_with(waker)).then(|| waker.clone());
         if self.is_over() {
+            if self.deadline == NEXT_FRAME {
+                // It may have ended before, and is then always ready.
+                ready!(streak::pass(waker));
+            }
             return self.finish();
         }
         let Self { coroutine, made_in, deadline, sleep } = self;
@@ -148,6 +153,9 @@ impl FrameWait {
                 return self.poll_indirectly(waker);
             }
             if coroutine.frame() != *made_in {
+                if !*is_counted {
+                    return self.poll_indirectly(waker);
+                }
                 *is_counted = false;
                 coroutine.end_frame_wait(*began);
                 return Poll::Ready(());
@@ -165,7 +173,8 @@ impl FrameWait {
     fn poll_indirectly(&mut self, waker: &Waker) -> Poll<()> {
         if let Self::Direct { coroutine, made_in, began, .. } = self {
             if coroutine.frame() != *made_in {
-                return Poll::Ready(());
+                // It may have ended before, and is then always ready.
+                return streak::pass(waker).map(|()| coroutine.end_frame_wait(*began));
             }
             let boxed = Box::new((TimeWait::for_next_frame(coroutine), *began));
             *self = Self::Indirect(ManuallyDrop::new(Some(boxed)));

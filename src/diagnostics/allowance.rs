@@ -40,6 +40,10 @@ impl Allowance {
         self.links > 0
     }
 
+    pub(crate) fn is_spent(&self) -> bool {
+        self.links == 0
+    }
+
     pub(crate) fn spend(&mut self, links: usize) {
         self.links = self.links.saturating_sub(links);
     }

@@ -12,7 +12,7 @@ mod watch;
 
 pub(crate) use allowance::Allowance;
 pub(crate) use guard::{RunawayGuard, RunawayLimits};
-pub(crate) use profiler::Profiler;
+pub(crate) use profiler::Profiling;
 pub(crate) use tally::Tally;
 pub(crate) use trace::Tracer;
 pub(crate) use wall_clock::{Moment, WallClock};

@@ -1,5 +1,6 @@
 //! Sums the time that work takes, by name.
 
+use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -12,8 +13,42 @@ use crate::values::{Key, Profile, ProfileRow};
 const MOST_NAMES: usize = 1000;
 const SHORTCUTS: usize = 256;
 
+/// A queue's profiler, which most queues never need.
 #[derive(Default)]
-pub(crate) struct Profiler {
+pub(crate) struct Profiling {
+    is_on: Cell<bool>,
+    profiler: RefCell<Option<Box<Profiler>>>,
+}
+
+impl Profiling {
+    #[inline(always)]
+    pub(crate) fn is_on(&self) -> bool {
+        self.is_on.get()
+    }
+
+    pub(crate) fn set_on(&self, is_on: bool) {
+        self.is_on.set(is_on);
+    }
+
+    #[inline(always)]
+    pub(crate) fn start_round(&self) {
+        if self.is_on() {
+            self.profiler.borrow_mut().iter_mut().for_each(|it| it.start_round());
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn record(&self, work: &Identity, scope: &Key, time: Duration) {
+        self.profiler.borrow_mut().get_or_insert_default().record(work, scope, time);
+    }
+
+    pub(crate) fn take(&self) -> Profile {
+        self.profiler.take().map_or_else(Profile::default, |mut it| it.take())
+    }
+}
+
+#[derive(Default)]
+struct Profiler {
     /// At twice `MOST_NAMES`, the cheaper half is merged into `others`.
     rows: SpillVec<NamedTimes>,
     others: Times,
@@ -70,12 +105,12 @@ impl Profiler {
     /// Forgets the shortcuts. All the work of a round waits at its start, so within one no address
     /// stands for two names.
     #[inline]
-    pub(crate) fn start_round(&mut self) {
+    fn start_round(&mut self) {
         self.round = self.round.wrapping_add(1);
     }
 
     #[inline(always)]
-    pub(crate) fn record(&mut self, work: &Identity, scope: &Key, time: Duration) {
+    fn record(&mut self, work: &Identity, scope: &Key, time: Duration) {
         let index = self.shortcut(work).unwrap_or_else(|| self.add_shortcut(work));
         let row = self.rows.get_mut(index).expect("a shortcut leads to a row");
         row.times.add(1, time, time, Some(scope));
@@ -135,7 +170,7 @@ impl Profiler {
         self.start_round();
     }
 
-    pub(crate) fn take(&mut self) -> Profile {
+    fn take(&mut self) -> Profile {
         self.keep_the_costliest();
         let Self { rows, others, .. } = mem::take(self);
         let others = (others.runs > 0).then(|| others.into_row("(others)".into(), None));
@@ -149,8 +184,6 @@ impl Profiler {
 
 #[cfg(all(test, not(callqueue_loom)))]
 mod tests {
-    use std::cell::Cell;
-
     use super::*;
     use crate::raw::{Name, Origin, Owner};
 

@@ -11,7 +11,7 @@ use std::task::{Context, Poll};
 use super::state::{Engine, Kind};
 use super::task::TaskHandle;
 use crate::base::FirstPanic;
-use crate::coroutines::{Body, BoxedBody, Coroutine, Notes, Output};
+use crate::coroutines::{Body, BoxedBody, Coroutine, Note, Notes, Output};
 use crate::raw::{EmptyBox, Named, Origin, Owner, Shared};
 use crate::scopes::{ScopeState, TaskWork};
 use crate::signals::{Audience, Membership, Receiver};
@@ -60,7 +60,9 @@ impl<C: ?Sized, F> Connection<C, F> {
         !self.has_signal.get() && self.calls.get() == 0
     }
 
+    /// It has only to finish, which no pause holds up.
     fn wake(&self) {
+        self.coroutine.ignore_pauses();
         self.coroutine.wake_handle().waker().wake_by_ref();
     }
 }
@@ -106,7 +108,8 @@ impl<C: ?Sized, T, F> Connected<C, T, F> {
 }
 
 impl<C: ?Sized, T, F> Body for Connected<C, T, F> {
-    fn resume(self: Pin<&mut Self>, _: &mut Context<'_>, _: &Notes) -> Poll<BoxedBody> {
+    fn resume(self: Pin<&mut Self>, _: &mut Context<'_>, notes: &Notes) -> Poll<BoxedBody> {
+        notes.add(Note::HasStarted);
         if self.connection.is_over() { Poll::Ready(Box::pin(Output(()))) } else { Poll::Pending }
     }
 
@@ -127,10 +130,10 @@ impl<C: ?Sized> Engine<C> {
     pub(crate) fn connect<T: 'static, F: FnMut(&mut C, T) + 'static>(
         self: &Rc<Self>,
         scope: &Shared<ScopeState>,
-        name: &Key,
+        (name, origin): (&Key, Origin),
+        replaces: bool,
         audience: &Rc<Audience<T>>,
         handler: &mut Option<F>,
-        origin: Origin,
     ) -> Result<TaskHandle, PushError> {
         let heap_bytes = name.heap_bytes() + Connected::<C, T, F>::HEAP_BYTES;
         let memory = self.admit(scope, Some(Kind::Coroutine), heap_bytes, EmptyBox::new)?;
@@ -149,7 +152,7 @@ impl<C: ?Sized> Engine<C> {
         });
         let seat = Some(audience.join(connection.clone()));
         coroutine.set_body(Box::new(Connected { seat, connection }));
-        self.announce(&coroutine, scope, false);
+        self.announce(&coroutine, scope, replaces);
         Ok(TaskHandle::new(scope, TaskWork::Coroutine(coroutine), None))
     }
 }

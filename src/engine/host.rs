@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use super::state::{Engine, Inspect};
-use crate::coroutines::Timer;
+use crate::coroutines::{Coroutine, Timer};
 use crate::raw::Shared;
 use crate::scopes::{TaskHost, TaskWork};
 use crate::values::{Config, Failure};
@@ -45,6 +45,14 @@ impl<C: ?Sized> TaskHost for Engine<C> {
 
     fn take_back(&self, work: &mut TaskWork) {
         self.recycle(work);
+    }
+
+    fn detach(&self, child: &Coroutine) {
+        self.detach_child(child);
+    }
+
+    fn is_innermost(&self, coroutine: &Coroutine) -> bool {
+        self.starts.is_innermost(coroutine)
     }
 
     fn report(&self, failure: Failure) {

@@ -99,6 +99,9 @@ impl<C: ?Sized> Engine<C> {
     /// The work that would run first, with its block if it has one.
     #[inline(always)]
     pub(super) fn identify(&self, next: Next) -> Option<(Identity, Option<Work>)> {
+        if let Next::Settling = next {
+            return None;
+        }
         if let Next::Cleanup = next {
             return Some((self.agenda.first_cleanup(|it| it.identity.clone())?, None));
         }

@@ -7,12 +7,12 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use crate::base::FirstPanic;
-use crate::coroutines::{BoxedBody, Coroutine, Note, Output};
+use crate::coroutines::{BoxedBody, Coroutine, CoroutineState, Note, Output};
 use crate::raw::Shared;
 use crate::ready::Identity;
 use crate::scopes::{ScopeState, TaskWork};
 use crate::time::WaitState;
-use crate::values::{Failure, WaitError};
+use crate::values::{Failure, WaitError, tells_of_a_cancel, with_causes};
 
 /// Passes on the errors in a coroutine's `output` that are failures, unless that has been done.
 #[inline(always)]
@@ -27,10 +27,8 @@ pub(super) fn report_errors(
     }
     coroutine.notes.add(Note::IsExcused);
     output.each_error(&mut |text, error| {
-        let message = text.to_string();
-        let passes_on_cancel = coroutine.notes.has(Note::SawCancel)
-            && message.contains(&WaitError::Cancelled.to_string());
-        if !passes_on_cancel {
+        let message = with_causes(text, error);
+        if !tells_of_a_cancel(&message) {
             let work = Identity::of_coroutine(coroutine).label(&scope.name);
             let detail = scope.host.upgrade().and_then(|host| host.inspect(error));
             report(Failure::of_error(work, message, detail));
@@ -92,7 +90,7 @@ impl TaskState {
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<Result<Box<dyn Any>, WaitError>> {
         if !self.is_finished() {
             if let TaskWork::Coroutine(coroutine) = &self.work {
-                if coroutine.is_polled() {
+                if self.is_running(coroutine) {
                     return Poll::Ready(Err(WaitError::WouldDeadlock));
                 }
                 coroutine.notes.remove(Note::WakesParent);
@@ -141,17 +139,42 @@ impl TaskState {
         panic.resume();
     }
 
+    /// Whether it is a child's parent that drops this task now, after it has waited with it in hand.
+    #[inline]
+    fn is_abandoned(&self, child: &Coroutine) -> bool {
+        self.parent.as_ref().is_some_and(|parent| {
+            child.has_parent()
+                && child.was_held_by(parent)
+                && (parent.state() == CoroutineState::Ending || self.is_running(parent))
+        })
+    }
+
+    #[inline]
+    fn is_running(&self, coroutine: &Coroutine) -> bool {
+        coroutine.is_polled()
+            && self.scope.host.upgrade().is_some_and(|it| it.is_innermost(coroutine))
+    }
+
+    pub(crate) fn detach(&self) {
+        if let (TaskWork::Coroutine(child), Some(engine)) = (&self.work, self.scope.host.upgrade())
+        {
+            engine.detach(child);
+        }
+    }
+
+    /// `None` for a timer.
+    pub(crate) fn coroutine(&self) -> Option<&Shared<Coroutine>> {
+        if let TaskWork::Coroutine(coroutine) = &self.work { Some(coroutine) } else { None }
+    }
+
     /// The task has been dropped.
     #[inline(never)]
     fn let_go(mut self) {
         let mut panic = FirstPanic::default();
         if let TaskWork::Coroutine(coroutine) = &self.work {
-            let is_orphan = |parent: &Shared<Coroutine>| {
-                coroutine.notes.has(Note::IsAwaited) || parent.is_cut_short()
-            };
             if coroutine.notes.has(Note::HasReturned) {
                 panic.catch(|| self.report_unread_error(coroutine));
-            } else if self.parent.as_ref().is_some_and(is_orphan) {
+            } else if self.is_abandoned(coroutine) {
                 // Its end must not wake the parent, which has lost interest.
                 panic.catch(|| coroutine.forget_task());
                 panic.catch(|| self.cancel(true));

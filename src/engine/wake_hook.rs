@@ -16,6 +16,10 @@ impl<C: ?Sized> Engine<C> {
         (self.agenda.take_arming() || self.inbox.has_news()) && arm_and_look(self, most_wakes)
     }
 
+    pub(crate) fn rearm_wake(&self) {
+        self.inbox.arm();
+    }
+
     /// True only if nothing is ready, and the hook needs no arming.
     #[inline(always)]
     pub(super) fn is_at_rest(&self) -> bool {

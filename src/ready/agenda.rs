@@ -5,7 +5,7 @@ use std::collections::LinkedList;
 
 use super::identity::Identity;
 use crate::raw::Origin;
-use crate::values::Failure;
+use crate::values::{Failure, WorkLabel};
 
 /// There may be turns, deadlines that are due, or a closed scope to take out of the tree.
 const TURNS: u8 = 1;
@@ -17,6 +17,8 @@ const CLOSES: u8 = 8;
 const FAILURES: u8 = 16;
 /// The last flush left work.
 const BACKLOG: u8 = 32;
+/// A chain of clean-ups is being counted.
+const CHAIN: u8 = 64;
 
 pub(crate) type Undo<C> = Box<dyn FnOnce(&mut C)>;
 
@@ -28,8 +30,8 @@ pub(crate) struct WaitingCleanup<C: ?Sized, S> {
     pub(crate) origin: Origin,
     /// Where the lane ended when its guard was dropped.
     pub(crate) position: u64,
-    /// How many clean-ups led to this one.
-    pub(crate) depth: u32,
+    /// How many guards had been made before its own.
+    pub(crate) guard: u64,
 }
 
 /// Linked, so that adding one needs no large allocation.
@@ -98,6 +100,26 @@ impl<C: ?Sized, S> Agenda<C, S> {
         self.has(CLOSES | FAILURES)
     }
 
+    /// Whether a flush has something to do between two pieces of work.
+    #[inline(always)]
+    pub(crate) fn needs_settling(&self) -> bool {
+        self.has(CLOSES | FAILURES | CHAIN)
+    }
+
+    pub(crate) fn set_has_chain(&self, has_chain: bool) {
+        self.set(CHAIN, has_chain);
+    }
+
+    pub(crate) fn closes_and_failures(&self) -> usize {
+        self.closes.borrow().len() + self.failures.borrow().len()
+    }
+
+    /// The work of the first failure, or else the first scope that is to be closed.
+    pub(crate) fn first_label(&self, of_close: impl FnOnce(&S) -> WorkLabel) -> Option<WorkLabel> {
+        let failed = self.failures.borrow().front().map(|it| it.work.clone());
+        failed.or_else(|| self.closes.borrow().front().map(of_close))
+    }
+
     #[inline(always)]
     pub(crate) fn note_turns(&self) {
         self.set(TURNS, true);
@@ -106,6 +128,10 @@ impl<C: ?Sized, S> Agenda<C, S> {
     #[inline(always)]
     pub(crate) fn end_flush(&self, leaves_work: bool) {
         self.set(TURNS | BACKLOG, leaves_work);
+    }
+
+    pub(crate) fn forget_backlog(&self) {
+        self.set(BACKLOG, false);
     }
 
     #[inline(always)]

@@ -5,7 +5,9 @@
 //! flush reaches it, the work of each deadline is lined up there, one deadline after the other.
 
 use super::line::Ready;
+use super::turn::Work;
 use crate::coroutines::{Coroutine, CoroutineState};
+use crate::raw::Shared;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Fence {
@@ -49,22 +51,37 @@ impl Ready {
         self.turns.borrow_mut().free_marks();
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.turns.borrow().len()
+    /// The turns that are added from now on will go to the front.
+    pub(crate) fn begin_jump(&self) -> Jump<'_> {
+        Jump { ready: self, older: self.turns.borrow().len() }
+    }
+}
+
+/// Turns that are lined up at the back as usual, and then go before all others.
+pub(crate) struct Jump<'a> {
+    ready: &'a Ready,
+    /// How many turns are not among them.
+    older: usize,
+}
+
+impl Jump<'_> {
+    fn len(&self) -> usize {
+        self.ready.turns.borrow().len().saturating_sub(self.older)
     }
 
-    /// Takes a coroutine's turn away, if it has one. It must be woken again.
-    pub(crate) fn withdraw(&self, coroutine: &Coroutine) -> bool {
-        let has_turn = coroutine.state() == CoroutineState::Ready;
-        if has_turn {
-            self.remove(coroutine.ticket.get());
-            coroutine.mark_suspended();
+    /// If the coroutine has a turn among the others, it gets one of these instead.
+    pub(crate) fn bring_forward(&mut self, coroutine: Shared<Coroutine>, position: u64) {
+        let is_older = coroutine.ticket.get() < self.ready.next_ticket() - self.len() as u64;
+        if coroutine.state() == CoroutineState::Ready && is_older {
+            self.ready.remove(coroutine.ticket.get());
+            self.older = self.older.saturating_sub(1);
+            self.ready.push(Work::Coroutine(coroutine), position);
         }
-        has_turn
     }
 
-    /// Moves the newest `count` turns before the first fence, and before the call at `lane_start`.
-    pub(crate) fn send_to_front(&self, count: usize, lane_start: u64) {
-        self.turns.borrow_mut().send_to_front(count, |turn| turn.move_to(lane_start));
+    /// Makes them a round that comes before the first fence, and before the call at `lane_start`.
+    pub(crate) fn end(self, lane_start: u64) {
+        let count = self.len();
+        self.ready.turns.borrow_mut().send_to_front(count, |turn| turn.move_to(lane_start));
     }
 }

@@ -165,8 +165,8 @@ impl Ready {
 impl Ready {
     /// Whether a wake would put it in the ready queue.
     pub(crate) fn would_run(coroutine: &Coroutine) -> bool {
-        matches!(coroutine.state(), CoroutineState::Suspended | CoroutineState::AwaitsFrame)
-            && !coroutine.time().is_paused()
+        use CoroutineState::*;
+        matches!(coroutine.state(), Suspended | AwaitsFrame | Held) && !coroutine.is_held_up()
     }
 
     /// Does nothing if it has been woken already, or is not live.
@@ -175,9 +175,10 @@ impl Ready {
         match coroutine.state() {
             CoroutineState::Suspended | CoroutineState::HeldForFrame => {}
             CoroutineState::AwaitsFrame => self.remove_frame_waiter(&coroutine),
+            CoroutineState::Held if !coroutine.is_held_up() => {}
             _ => return,
         }
-        if coroutine.time().is_paused() {
+        if coroutine.is_held_up() {
             coroutine.mark_held();
             coroutine.ticket.set(self.take_rank());
         } else {
@@ -234,7 +235,7 @@ impl Ready {
                 self.next_rank.replace(self.next_rank.get() + (tickets.end - tickets.start));
             move |ticket| first_rank + (ticket - tickets.start)
         });
-        for coroutine in coroutines {
+        for coroutine in coroutines.filter(|it| it.is_held_up()) {
             let ticket = coroutine.ticket.get();
             let rank = match coroutine.state() {
                 CoroutineState::Ready => {

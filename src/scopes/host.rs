@@ -14,6 +14,9 @@ pub(crate) trait TaskHost {
     fn cancel(&self, work: &TaskWork, may_wait: bool) -> bool;
     /// Offers the block of work that has ended for reuse.
     fn take_back(&self, work: &mut TaskWork);
+    fn detach(&self, child: &Coroutine);
+    /// Whether a coroutine that is being polled has started no other that is being polled too.
+    fn is_innermost(&self, coroutine: &Coroutine) -> bool;
     fn report(&self, failure: Failure);
     /// Runs the hook that says what a failure keeps of this error.
     fn inspect(&self, error: &dyn Any) -> Option<Box<dyn Any + Send + Sync>>;
@@ -39,6 +42,11 @@ pub(crate) fn no_host() -> std::rc::Weak<dyn TaskHost> {
             match *self {}
         }
 
+        fn is_innermost(&self, _: &Coroutine) -> bool {
+            match *self {}
+        }
+
+        fn detach(&self, _: &Coroutine) {}
         fn take_back(&self, _: &mut TaskWork) {}
         fn report(&self, _: Failure) {}
     }

@@ -58,6 +58,8 @@ pub(crate) struct ScopeState {
     dropping: Cell<usize>,
     /// Whether a cancel has marked its work, and has yet to begin dropping that.
     pub(crate) awaits_drop: Cell<bool>,
+    /// Whether a flush has been asked to close it.
+    pub(crate) closes_soon: Cell<bool>,
     /// How much the queue had received from other threads when it was cleared.
     received: Cell<u64>,
     access: OnceCell<Arc<ScopeAccess>>,
@@ -87,6 +89,7 @@ impl ScopeState {
             cleanups: CleanupCount::default(),
             dropping: Cell::new(0),
             awaits_drop: Cell::new(false),
+            closes_soon: Cell::new(false),
             received: Cell::new(0),
             access: OnceCell::new(),
             is_sealed: Cell::new(false),
@@ -111,6 +114,7 @@ impl ScopeState {
         self.is_sealed.set(parent.is_sealed());
         self.parent.set(parent.owner);
         self.answer.take();
+        self.closes_soon.set(false);
         self.cleanups = CleanupCount::default();
     }
 

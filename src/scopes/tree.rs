@@ -149,7 +149,7 @@ impl Scopes {
     }
 
     /// `owner` and its ancestors, up to the root.
-    fn lineage(&self, owner: Owner) -> impl Iterator<Item = Shared<ScopeState>> {
+    pub(crate) fn lineage(&self, owner: Owner) -> impl Iterator<Item = Shared<ScopeState>> {
         iter::successors(Some(self.get(owner)), |scope| {
             (scope.owner != Owner::ROOT).then(|| self.get(scope.parent.get()))
         })

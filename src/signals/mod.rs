@@ -4,4 +4,4 @@ mod audience;
 mod listener;
 
 pub(crate) use audience::{Audience, Membership, Receiver};
-pub(crate) use listener::Listening;
+pub(crate) use listener::{Listening, WhenFull};

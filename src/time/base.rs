@@ -41,7 +41,7 @@ pub(crate) struct Clock<S> {
     /// The sleeps that wait only for a frame. All are due at zero, so it needs no levels.
     pub(super) frame_sleeps: Wheel<Wait<S>>,
     /// Sleeps do not count toward the limit, so neither do these.
-    pub(super) spare_sleeps: Spares<Wait<S>>,
+    pub(crate) spare_sleeps: Spares<Wait<S>>,
 }
 
 impl<S> Clock<S> {
@@ -289,16 +289,5 @@ impl<S> Clock<S> {
     pub(super) fn spare_sleep(&self) -> Shared<Wait<S>> {
         self.make_room_for_sleeps();
         self.spare_sleeps.pop().unwrap_or_else(|| Shared::new(Wait::new_sleep()))
-    }
-
-    #[inline(always)]
-    pub(crate) fn spare_sleep_bytes(&self) -> usize {
-        self.spare_sleeps.len() * Shared::<Wait<S>>::HEAP_BYTES
-    }
-
-    /// Frees `least` of them, or more if the rest would take over `room` bytes.
-    pub(crate) fn free_spare_sleeps(&self, least: usize, room: usize) {
-        let excess = self.spare_sleeps.len().saturating_sub(room / Shared::<Wait<S>>::HEAP_BYTES);
-        self.spare_sleeps.free(least.max(excess));
     }
 }

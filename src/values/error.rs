@@ -10,7 +10,8 @@ pub enum PushError {
     /// The scope was closed, or the queue was dropped. A sender or batch also gets this after a
     /// [`seal`](crate::Scope::seal).
     Closed,
-    /// A [`BoundedSender`](crate::BoundedSender) has as many calls waiting or running as it may.
+    /// A [`BoundedSender`](crate::BoundedSender) has as many calls waiting or running as it may, or a
+    /// [`Listener`](crate::Listener) holds its whole backlog.
     Full,
 }
 
@@ -19,7 +20,9 @@ impl fmt::Display for PushError {
         match self {
             Self::OutOfMemory(error) => error.fmt(f),
             Self::Closed => f.write_str("the call queue or scope is closed"),
-            Self::Full => f.write_str("the bounded sender has as many calls waiting as it may"),
+            Self::Full => {
+                f.write_str("the bounded sender or the listener has as much waiting as it may")
+            }
         }
     }
 }

@@ -18,7 +18,7 @@ type Detail = Option<Box<dyn Any + Send + Sync>>;
 pub struct Failure {
     /// The work that failed.
     pub work: WorkLabel,
-    /// The panic's message, or the error's `Display`, with any line breaks that it has.
+    /// The panic's message, or the error's text with its causes, as `{:#}` gives them. It keeps any line breaks.
     pub message: String,
     /// The mutex is never locked. It only makes the payload `Sync`.
     panic: Option<Mutex<Box<dyn Any + Send>>>,

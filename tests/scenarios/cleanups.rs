@@ -139,14 +139,14 @@ fn a_close_counts_it_until_run_cleanups_has_run_it() {
     let script = plugin.scope("script");
     with_cleanup(&mut queue, &script, log(1));
     let nested = queue.deferrer();
-    with_cleanup(&mut queue, &other, move |log| assert_eq!(nested.run_cleanups(log), 1));
+    with_cleanup(&mut queue, &other, move |log| assert_eq!(nested.run_cleanups(log), 0));
     drop(other);
     for _ in 0..2 {
         let cancelled = plugin.close();
         assert_eq!((cancelled.cleanups, cancelled.still_running), (1, true));
     }
     let mut log = Log::new();
-    assert_eq!((queue.run_cleanups(&mut log), log), (1, vec![1]));
+    assert_eq!((queue.run_cleanups(&mut log), log), (2, vec![1]));
     assert!(!plugin.close().still_running && queue.is_empty());
 }
 

@@ -86,7 +86,7 @@ fn a_cancel_that_is_passed_on_is_no_failure() {
 }
 
 #[test]
-fn another_error_after_a_cancel_and_a_cancel_returned_later_are_failures() {
+fn another_error_after_a_cancel_is_a_failure_and_a_cancel_returned_later_is_none() {
     let mut queue = logging();
     let stopped = |co: &Co<Lines>| {
         let task = co.push_after(SECOND, |_| ()).unwrap();
@@ -101,7 +101,7 @@ fn another_error_after_a_cancel_and_a_cancel_returned_later_are_failures() {
     };
     queue.spawn("later", later).unwrap();
     queue.spawn("made up", async |_| Err::<(), _>(WaitError::Cancelled)).unwrap();
-    assert_eq!(lines_of(&mut queue).len(), 3);
+    assert_eq!(lines_of(&mut queue), ["coroutine `other` failed: disk full"]);
 }
 
 #[test]

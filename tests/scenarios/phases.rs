@@ -120,3 +120,40 @@ fn waiters_and_names_that_have_gone_leave_nothing_behind() {
     restart_many(0..100);
     assert!(measure(|| restart_many(100..10_000)).held < 8 * PAGE as isize);
 }
+
+#[test]
+fn resuming_a_phase_runs_only_its_waiters_and_leaves_deadlines_their_time() {
+    use futures::StreamExt;
+
+    let mut queue = queue();
+    let plain = async |co: callqueue::Co<Log>| {
+        co.phase("physics").await;
+        co.with(log(1));
+        co.push(log(6)).unwrap();
+    };
+    let behind_a_waker = async |co: callqueue::Co<Log>| {
+        futures::stream::FuturesUnordered::from_iter([co.phase("physics")]).count().await;
+        co.with(log(2));
+    };
+    let ready_anyway = async |co: callqueue::Co<Log>| {
+        futures::future::join(co.next_frame(), co.phase("physics")).await;
+        co.with(log(3));
+    };
+    let chain = async |co: callqueue::Co<Log>| {
+        for entry in [7, 8] {
+            co.sleep(MS).await;
+            co.with(log(entry));
+        }
+    };
+    queue.spawn("plain", plain).unwrap();
+    queue.spawn("behind a waker", behind_a_waker).unwrap();
+    queue.spawn("ready anyway", ready_anyway).unwrap();
+    queue.spawn("chain", chain).unwrap();
+    flushed(&mut queue);
+    queue.push(log(4)).unwrap();
+    queue.advance(5 * MS);
+    queue.push_once("key", log(5)).unwrap();
+    let mut ran = Log::new();
+    assert!(queue.resume_phase(&mut ran, "physics", MS).remaining);
+    assert_eq!((ran, flushed(&mut queue)), (vec![1, 2, 3], vec![4, 5, 6, 7, 8]));
+}

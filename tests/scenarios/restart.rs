@@ -142,3 +142,15 @@ fn a_coroutine_that_cancels_itself_is_dropped_when_it_suspends_and_its_successor
         assert_eq!((frame(&mut queue, SECOND), output(task)), (vec![2], Err(WaitError::Cancelled)));
     }
 }
+
+#[test]
+fn set_up_code_that_runs_twice_reconnects_one_handler() {
+    let (mut queue, hit) = (queue(), callqueue::Signal::new());
+    let other = queue.scope("other");
+    other.connect("flash", &hit, |log, _| log.push(0)).unwrap();
+    for version in 1..=2 {
+        queue.reconnect("flash", &hit, move |log, n: u32| log.push(version * n)).unwrap();
+    }
+    hit.emit(10).unwrap();
+    assert_eq!((flushed(&mut queue), queue.running("flash")), (vec![0, 20], 2));
+}

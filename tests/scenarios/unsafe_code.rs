@@ -23,3 +23,21 @@ fn futures_that_borrow_from_themselves_are_prefetched() {
         assert_eq!(frame(&mut queue, MS), Log::from_iter(0..20));
     }
 }
+
+/// Each loan of the context is made from a borrow of the one around it, or from another value.
+#[test]
+fn loans_of_the_context_nest() {
+    async fn nest(co: Co<Log>, depth: u32) {
+        co.with(log(depth));
+        if depth < 3 {
+            let inner = |depth| co.spawn("inner", move |co| Box::pin(nest(co, depth))).unwrap();
+            let mut other = Log::new();
+            assert!(co.start_now(&mut other, &inner(3)) && other == [3, 3]);
+            assert!(co.with(|log| co.start_now(log, &inner(depth + 1))));
+        }
+        co.with(log(depth));
+    }
+    let mut queue = queue();
+    queue.spawn("outer", |co| nest(co, 1)).unwrap();
+    assert_eq!(flushed(&mut queue), [1, 2, 3, 3, 2, 1]);
+}

@@ -82,3 +82,23 @@ fn the_end_of_a_pause_against_a_wake() {
         worker.join().unwrap();
     });
 }
+
+/// A push comes either before the hook is armed again, or fires it.
+#[test]
+fn arming_again_against_a_senders_push() {
+    model(|| {
+        let (event, mut ran) = (Event::default(), Log::new());
+        let mut queue = waking_queue(&event);
+        queue.push(log(1)).unwrap();
+        event.wait();
+        let sender = queue.sender();
+        let worker = thread::spawn(move || sender.push(log(2)).unwrap());
+        queue.rearm_wake();
+        if queue.report().sites.iter().map(|site| site.calls).sum::<usize>() == 1 {
+            event.wait();
+        }
+        queue.flush(&mut ran).unwrap();
+        worker.join().unwrap();
+        assert_eq!(ran, [1, 2]);
+    });
+}

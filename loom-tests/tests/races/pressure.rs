@@ -162,9 +162,9 @@ fn with_headroom(pages: usize, headroom: usize) -> Config {
 }
 
 #[test]
-fn a_producer_takes_its_whole_share_while_a_flush_keeps_a_page() {
+fn a_producer_takes_all_but_a_page_of_its_share_while_a_flush_keeps_one() {
     model(|| {
-        let mut queue = CallQueue::with_config(with_headroom(4, 2));
+        let mut queue = CallQueue::with_config(with_headroom(5, 2));
         queue.push(log(0)).unwrap();
         let sender = queue.sender();
         let worker = thread::Builder::new().stack_size(1 << 15).spawn(move || {

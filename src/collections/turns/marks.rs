@@ -39,8 +39,10 @@ impl<T: Ticketed, M> Turns<T, M> {
         self.round_end = ticket.saturating_sub(self.first_ticket).min(self.back as u64) as usize;
     }
 
-    /// Moves the newest `count` items to the front, before the first mark, and shows each to `change`.
+    /// Moves the newest `count` items to the front, before the first mark, and makes them a round. It
+    /// shows each to `change`.
     pub(crate) fn send_to_front(&mut self, count: usize, mut change: impl FnMut(&mut T)) {
+        self.round_end = 0;
         let newest = (self.front..self.back).rev().filter(|&at| self.places[at].is_some());
         let Some(start) = newest.take(count).last() else { return };
         // That many places, with any holes among them.
@@ -52,7 +54,7 @@ impl<T: Ticketed, M> Turns<T, M> {
             self.places[self.front..self.back].rotate_right(moved);
             self.first_ticket -= moved as u64;
         }
-        self.first_hole = self.first_hole.min(self.front);
+        (self.first_hole, self.round_end) = (self.first_hole.min(self.front), self.front + moved);
         let tickets = self.tickets().start..self.tickets().start + moved as u64;
         for (place, ticket) in self.places[self.front..].iter_mut().zip(tickets.clone()) {
             if let Some(item) = place {

@@ -115,7 +115,6 @@ impl<C: ?Sized> Engine<C> {
             self.wake(waiter, self.next_position(), panic);
             panic.catch(|| self.note_local_work());
         }
-        self.families.let_children_go(&coroutine);
         self.recycle(&mut TaskWork::Coroutine(coroutine));
     }
 
@@ -163,7 +162,7 @@ impl<C: ?Sized> Engine<C> {
         }
     }
 
-    /// Drops a coroutine that has been cancelled, and is not being polled.
+    /// Drops a coroutine that has been cancelled, and is not being polled. Its children go first.
     pub(super) fn drop_coroutine(&self, coroutine: Shared<Coroutine>, panic: &mut FirstPanic) {
         let scope = self.scopes.get(coroutine.owner());
         self.while_dropping(&scope, || self.drop_coroutine_of(&scope, coroutine, panic));
@@ -177,6 +176,9 @@ impl<C: ?Sized> Engine<C> {
         panic: &mut FirstPanic,
     ) {
         let body = self.take_body(&coroutine, scope);
+        if coroutine.has_children() {
+            self.drop_descendants(&coroutine, panic);
+        }
         panic.catch(|| drop(body));
         self.end_coroutine(coroutine, Err(WaitError::Cancelled), panic);
     }

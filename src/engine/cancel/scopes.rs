@@ -175,7 +175,7 @@ impl<C: ?Sized> Engine<C> {
         }
     }
 
-    /// Makes sure that it never runs again. False if it had been cancelled, or has ended.
+    /// Makes sure that it never runs again, but not its children. False if it had been cancelled, or has ended.
     #[inline]
     pub(in crate::engine) fn mark_coroutine(&self, coroutine: &Coroutine) -> bool {
         let is_live = coroutine.is_live();

@@ -20,11 +20,11 @@ impl<C: ?Sized> Engine<C> {
         if top.is_gone() { 0 } else { self.coroutines.count(top.owner, name, &self.scopes) }
     }
 
-    /// Marks `coroutine`, and lists it unless it is being polled. Says whether it was live.
+    /// Marks `coroutine`, and lists it if there is something to drop now. Says whether it was live.
     #[inline]
     fn mark_named(&self, coroutine: Shared<Coroutine>, marked: &mut Marked) -> bool {
-        let counts = self.mark_coroutine(&coroutine);
-        if coroutine.awaits_drop() {
+        let counts = self.mark_family(&coroutine);
+        if coroutine.awaits_drop() || counts && coroutine.has_children() {
             // They are found newest first, and dropped oldest first.
             marked.push(coroutine);
         }
@@ -85,12 +85,12 @@ impl<C: ?Sized> Engine<C> {
             }
             let is_takeover = marked.len() > count;
             let drop_all = |is_too_deep| {
-                for victim in marked.filter(|victim| victim.awaits_drop()) {
-                    if is_too_deep {
+                for victim in marked {
+                    if is_too_deep && victim.awaits_drop() {
                         // Its destructor would only restart it once more.
                         victim.mark_abandoned();
                     } else {
-                        self.drop_coroutine(victim, panic);
+                        self.drop_family(victim, panic);
                     }
                 }
             };

@@ -16,7 +16,7 @@ impl<C: ?Sized> Engine<C> {
                 timer.ticket.set(0);
                 is_marked
             }
-            TaskWork::Coroutine(it) => self.mark_coroutine(it) || it.awaits_drop(),
+            TaskWork::Coroutine(it) => self.mark_family(it) || it.awaits_drop(),
         };
         if is_marked {
             let mut panic = FirstPanic::default();
@@ -37,10 +37,8 @@ impl<C: ?Sized> Engine<C> {
             TaskWork::Timer(timer) if timer.state.get() == WaitState::Cancelled => {
                 self.drop_timer(timer.clone(), panic);
             }
-            TaskWork::Coroutine(coroutine) if coroutine.awaits_drop() => {
-                self.drop_coroutine(coroutine.clone(), panic);
-            }
-            _ => {}
+            TaskWork::Coroutine(coroutine) => self.drop_family(coroutine.clone(), panic),
+            TaskWork::Timer(_) => {}
         }
     }
 }

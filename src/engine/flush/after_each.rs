@@ -14,7 +14,7 @@ pub(in crate::engine) struct AfterEach<C: ?Sized> {
     /// In place of `hook`. It has no state, so it can run inside itself.
     function: Cell<Option<fn(&mut C)>>,
     is_set: Cell<bool>,
-    /// Work has run since the hook last began. The hook itself may run clean-ups.
+    /// Work has run since the hook last began. The hook itself may run clean-ups, or start coroutines.
     is_owed: Cell<bool>,
 }
 
@@ -36,32 +36,41 @@ impl<C: ?Sized> AfterEach<C> {
         self.function.set(None);
         self.hook.set(hook);
     }
+}
 
+impl<C: ?Sized> Engine<C> {
     #[inline]
-    pub(in crate::engine) fn run(&self, context: &mut C) -> thread::Result<()> {
-        match self.function.get() {
+    pub(super) fn run_after_each(&self, context: &mut C) -> thread::Result<()> {
+        match self.after_each.function.get() {
             Some(function) => panic::catch_unwind(AssertUnwindSafe(|| function(context))),
             None => self.run_closure(context),
         }
     }
 
     fn run_closure(&self, context: &mut C) -> thread::Result<()> {
-        self.is_owed.set(true);
-        let Some(mut hook) = self.hook.take() else { return Ok(()) };
+        let this = &self.after_each;
+        let Some(mut hook) = this.hook.take() else {
+            this.is_owed.set(true);
+            return Ok(());
+        };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            while self.is_owed.take() {
-                hook(context);
+            this.is_owed.set(false);
+            hook(context);
+            if this.is_owed.get() {
+                // Each repeat may run new work. It all counts as one chain, and so has an end.
+                let (_cleanups, _starts) = (self.count_cleanup_chain(), self.starts.enter());
+                while this.is_owed.take() {
+                    hook(context);
+                }
             }
         }));
         // The hook may have replaced itself, or dropped the queue.
-        let newer = self.hook.take();
-        let is_wanted = self.is_set() && self.function.get().is_none();
-        self.hook.set(newer.or(is_wanted.then_some(hook)));
+        let newer = this.hook.take();
+        let is_wanted = this.is_set() && this.function.get().is_none();
+        this.hook.set(newer.or(is_wanted.then_some(hook)));
         outcome
     }
-}
 
-impl<C: ?Sized> Engine<C> {
     pub(crate) fn set_after_each(&self, hook: Hook<C>) {
         self.after_each.set(Some(hook));
     }

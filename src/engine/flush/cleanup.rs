@@ -2,10 +2,10 @@
 //!
 //! A clean-up that waits keeps its scope in the tree, so that a later `close` can still count it.
 
-use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
+use super::finish::let_go_of_payload;
 use crate::base::FirstPanic;
 use crate::coroutines::Coroutine;
 use crate::engine::state::Engine;
@@ -14,41 +14,17 @@ use crate::ready::{Identity, Undo, WaitingCleanup};
 use crate::scopes::ScopeState;
 use crate::values::{Cancelled, Failure};
 
-/// A clean-up may cause another, and so on. A round ends at a chain of this length, so that the
-/// runaway guard sees one that has no end.
-const LONGEST_CHAIN: u32 = 1024;
-
-#[derive(Default)]
-pub(in crate::engine) struct Cleanups {
-    /// How many have ever had to wait. It wraps.
-    pub(in crate::engine) added: Cell<usize>,
-    /// The depth for those that are added now.
-    depth: Cell<u32>,
-    is_in_loop: Cell<bool>,
-}
-
 impl<C: ?Sized> Engine<C> {
-    /// Lets a long chain go on.
-    #[cold]
-    pub(super) fn start_cleanup_round(&self) {
-        self.agenda.first_cleanup(|first| first.depth = 0);
-    }
-
-    /// The position of the first. `None` if none waits, or it must wait for the next round.
-    pub(super) fn next_cleanup_in_round(&self) -> Option<u64> {
-        self.agenda.first_cleanup(|it| (it.depth < LONGEST_CHAIN).then_some(it.position))?
-    }
-
     /// The guard of `undo` has been dropped.
     pub(crate) fn clean_up(
         &self,
         coroutine: &Coroutine,
         scope: &Shared<ScopeState>,
         undo: Undo<C>,
-        origin: Origin,
+        (origin, guard): (Origin, u64),
     ) {
         let mut undo = Some(undo);
-        if coroutine.is_polled() && !thread::panicking() {
+        if coroutine.is_polled() && self.starts.is_innermost(coroutine) && !thread::panicking() {
             self.context.borrow(|context| {
                 // Their panics are not this coroutine's, so they must not unwind through it.
                 self.run_waiting_cleanups(context, |failure| self.agenda.push_failure(failure));
@@ -65,7 +41,7 @@ impl<C: ?Sized> Engine<C> {
             identity: Identity::of_coroutine(coroutine),
             origin,
             position: self.next_position(),
-            depth: self.cleanups.depth.get(),
+            guard,
         });
         let mut panic = FirstPanic::default();
         if self.root().is_closed() {
@@ -78,28 +54,28 @@ impl<C: ?Sized> Engine<C> {
 
     /// Runs the first that waits, and with `has_hook` the `after_each` hook.
     fn run_first_cleanup(&self, context: &mut C, has_hook: bool, mut fail: impl FnMut(Failure)) {
-        let Some(WaitingCleanup { undo, scope, identity, depth, .. }) = self.agenda.pop_cleanup()
+        let Some(WaitingCleanup { undo, scope, identity, guard, .. }) = self.agenda.pop_cleanup()
         else {
             return;
         };
         self.scopes.add_cleanups(&scope, -1);
-        let outer = self.cleanups.depth.replace(depth + 1);
+        let _inside = self.cleanups.enter();
         self.while_dropping(&scope, || {
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| undo(context)));
-            let hook_outcome = if has_hook { self.after_each.run(context) } else { Ok(()) };
+            let hook_outcome = if has_hook { self.run_after_each(context) } else { Ok(()) };
             for payload in outcome.err().into_iter().chain(hook_outcome.err()) {
                 fail(Failure::of_panic(identity.label(&scope.name), payload));
             }
         });
-        self.cleanups.depth.set(outer);
+        self.spend_on_cleanup(guard);
     }
 
     fn run_waiting_cleanups(&self, context: &mut C, mut fail: impl FnMut(Failure)) -> usize {
-        if !self.agenda.has_cleanups() {
+        // Inside a clean-up or its hook, the rest are left to the loop around that, or the stack would grow.
+        if !self.agenda.has_cleanups() || self.cleanups.is_in_loop() {
             return 0;
         }
-        self.start_cleanup_round();
-        let mut count = 0;
+        let (_chain, mut count) = (self.count_cleanup_chain(), 0);
         while self.next_cleanup_in_round().is_some() {
             self.run_first_cleanup(context, self.after_each.is_set(), &mut fail);
             count += 1;
@@ -111,6 +87,7 @@ impl<C: ?Sized> Engine<C> {
     #[inline(never)]
     pub(in crate::engine) fn run_cleanup(&self, context: &mut C) {
         let mut panic = FirstPanic::default();
+        self.begin_cleanup_chain();
         self.run_first_cleanup(context, false, |failure| match self.catches_panics.get() {
             true => self.agenda.push_failure(failure),
             false => failure.into_panic().into_iter().for_each(|payload| panic.keep(payload)),
@@ -124,9 +101,7 @@ impl<C: ?Sized> Engine<C> {
             if !self.catches_panics.get() {
                 return failure.into_panic().into_iter().for_each(|payload| panic.keep(payload));
             }
-            // The caller may unload the payload's code before a flush delivers the failure.
-            let payload = failure.replace_payload_with_message();
-            FirstPanic::ignore(|| drop(payload));
+            let_go_of_payload(&mut failure);
             panic.catch(|| self.report_failure(failure));
         });
         panic.resume();
@@ -149,13 +124,13 @@ impl<C: ?Sized> Engine<C> {
     /// The queue has been closed. A clean-up may own the next one's guard, so an inner call leaves
     /// that to this loop.
     pub(in crate::engine) fn drop_cleanups(&self, panic: &mut FirstPanic) {
-        if self.cleanups.is_in_loop.replace(true) {
+        if self.cleanups.is_dropping.replace(true) {
             return;
         }
         while let Some(WaitingCleanup { undo, scope, .. }) = self.agenda.pop_cleanup() {
             self.scopes.add_cleanups(&scope, -1);
             self.while_dropping(&scope, || panic.catch(|| drop(undo)));
         }
-        self.cleanups.is_in_loop.set(false);
+        self.cleanups.is_dropping.set(false);
     }
 }

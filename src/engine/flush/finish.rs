@@ -21,7 +21,8 @@ impl<C: ?Sized> Engine<C> {
         output: thread::Result<Option<BoxedBody>>,
     ) {
         let (scope, mut panic) = (self.scopes.get(coroutine.owner()), FirstPanic::default());
-        if !coroutine.is_live() {
+        let was_cancelled = !coroutine.is_live();
+        if was_cancelled {
             coroutine.notes.add(Note::IsExcused);
         }
         let body = self.take_body(&coroutine, &scope);
@@ -31,6 +32,12 @@ impl<C: ?Sized> Engine<C> {
             let mut note = |outcome: thread::Result<()>| {
                 outcome.map_err(|it| self.fail(it, label, &mut panic)).is_err()
             };
+            let has_succeeded =
+                || !was_cancelled && matches!(&output, Ok(Some(it)) if !has_error(it));
+            let ends_children = coroutine.has_children() && !has_succeeded();
+            if ends_children {
+                self.mark_descendants(&coroutine);
+            }
             let (mut result, unwanted) = match output {
                 Ok(None) => (Err(WaitError::Cancelled), None),
                 Ok(Some(output)) => {
@@ -50,11 +57,18 @@ impl<C: ?Sized> Engine<C> {
                     (Err(WaitError::Panicked), None)
                 }
             };
+            if ends_children {
+                let mut panic = FirstPanic::default();
+                self.drop_descendants(&coroutine, &mut panic);
+                note(panic.into_result());
+            }
             if note(panic::catch_unwind(AssertUnwindSafe(|| drop(body))))
                 && self.catches_panics.get()
             {
                 result = result.or(Err(WaitError::Panicked));
             }
+            // A task that it returns is not one that it drops.
+            self.families.let_children_go(&coroutine);
             note(panic::catch_unwind(AssertUnwindSafe(|| drop(unwanted))));
             self.end_coroutine(coroutine, result, &mut panic);
         });
@@ -91,7 +105,11 @@ impl<C: ?Sized> Engine<C> {
         panic: &mut FirstPanic,
     ) {
         if self.catches_panics.get() {
-            self.agenda.push_failure(Failure::of_panic(work(), payload));
+            let mut failure = Failure::of_panic(work(), payload);
+            if self.starts.is_nested() {
+                let_go_of_payload(&mut failure);
+            }
+            self.agenda.push_failure(failure);
         } else {
             panic.keep(payload);
         }
@@ -109,4 +127,16 @@ impl<C: ?Sized> Engine<C> {
         self.lane.running.clear();
         call.calls
     }
+}
+
+fn has_error(output: &BoxedBody) -> bool {
+    let mut has_error = false;
+    output.each_error(&mut |_, _| has_error = true);
+    has_error
+}
+
+/// For work that a caller has run, who may unload the payload's code before a flush delivers the failure.
+pub(super) fn let_go_of_payload(failure: &mut Failure) {
+    let payload = failure.replace_payload_with_message();
+    FirstPanic::ignore(|| drop(payload));
 }

@@ -7,9 +7,9 @@ use super::observe::Observer;
 use super::rounds::{Flush, Predicate};
 use super::run::{Next, Then};
 use crate::base::FirstPanic;
-use crate::diagnostics::{RunawayLimits, WallClock};
+use crate::diagnostics::WallClock;
 use crate::engine::state::Engine;
-use crate::values::{Config, Failure, Flushed, Profile, Runaway};
+use crate::values::{Config, Failure, Flushed, Runaway};
 
 type Handler<C> = Box<dyn FnMut(&mut C, Failure)>;
 
@@ -19,7 +19,6 @@ pub(crate) struct Flusher<C: ?Sized + 'static> {
     pub(super) handler: Option<Handler<C>>,
     pub(super) observer: Observer,
     pub(in crate::engine) clock: WallClock,
-    pub(super) limits: RunawayLimits,
 }
 
 impl<C: ?Sized> Flusher<C> {
@@ -28,21 +27,12 @@ impl<C: ?Sized> Flusher<C> {
             handler: None,
             observer: Observer::default(),
             clock: WallClock::new(config.wall_clock.clone()),
-            limits: RunawayLimits { calls: config.runaway_limit, time: config.runaway_time },
         }
     }
 
     pub(crate) fn set_handler(&mut self, engine: &Engine<C>, handler: Handler<C>) {
         engine.catches_panics.set(true);
         drop(self.handler.replace(handler));
-    }
-
-    pub(crate) fn set_profiling(&mut self, on: bool) {
-        self.observer.is_profiling = on;
-    }
-
-    pub(crate) fn take_profile(&mut self) -> Profile {
-        self.observer.profiler.take()
     }
 
     pub(crate) fn shut_down(&mut self, engine: &Engine<C>) {
@@ -64,7 +54,7 @@ impl<C: ?Sized> Flusher<C> {
         let has_only_calls = has_only_calls(engine);
         if has_only_calls && engine.lane.is_drained() {
             Ok(Flushed::default())
-        } else if has_only_calls && predicate.is_none() && !self.is_observed(engine) {
+        } else if has_only_calls && predicate.is_none() && !engine.is_observed() {
             self.flush_calls(engine, context)
         } else {
             self.flush_all(engine, context, predicate, false)
@@ -98,11 +88,6 @@ impl<C: ?Sized> Flusher<C> {
         flush.start_first_round();
         flush.run_first_round(Then::Stop);
         flush.end()
-    }
-
-    #[inline(always)]
-    pub(super) fn is_observed(&self, engine: &Engine<C>) -> bool {
-        self.observer.is_profiling || engine.after_each.is_set()
     }
 
     /// Most flushes hold only a few plain calls. Running those before looking at anything else

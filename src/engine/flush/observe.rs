@@ -6,18 +6,23 @@ use std::time::Duration;
 
 use super::run::{Next, Then};
 use crate::base::FirstPanic;
-use crate::diagnostics::{Profiler, WallClock};
+use crate::diagnostics::WallClock;
 use crate::engine::state::Engine;
 use crate::ready::Identity;
 use crate::values::Key;
 
 #[derive(Default)]
 pub(super) struct Observer {
-    pub(super) profiler: Profiler,
-    pub(super) is_profiling: bool,
     /// Set when reading the clock has emptied a round. The next work then runs without a reading,
     /// or a clock that keeps sending that work to the back would never let a call run.
     skips_reading: bool,
+}
+
+impl<C: ?Sized> Engine<C> {
+    #[inline(always)]
+    pub(super) fn is_observed(&self) -> bool {
+        self.profile.is_on() || self.after_each.is_set()
+    }
 }
 
 impl Observer {
@@ -43,12 +48,13 @@ impl Observer {
         // The identity points into the work's library. So a clock, a subscriber or a hook that
         // closes the scope must be told that the work is still running.
         let mut panic = FirstPanic::default();
+        let _hook_is_inside = matches!(next, Next::Cleanup).then(|| engine.cleanups.enter());
         let calls = engine.while_dropping(&scope, || {
-            let calls = panic.catch(|| match self.is_profiling {
+            let calls = panic.catch(|| match engine.profile.is_on() {
                 true => self.run_timed(engine, next, context, clock, (&identity, &scope.name)),
                 false => engine.run(next, context, 1, Then::Stop),
             });
-            if let Some(Err(payload)) = (calls != Some(0)).then(|| engine.after_each.run(context)) {
+            if let Some(Err(payload)) = (calls != Some(0)).then(|| engine.run_after_each(context)) {
                 engine.fail(payload, || identity.label(&scope.name), &mut panic);
             }
             calls
@@ -67,20 +73,20 @@ impl Observer {
         (identity, scope): (&Identity, &Key),
     ) -> usize {
         if mem::take(&mut self.skips_reading) {
-            self.profiler.record(identity, scope, Duration::ZERO);
+            engine.profile.record(identity, scope, Duration::ZERO);
             return engine.run(next, context, 1, Then::Stop);
         }
         let _span = engine.tracer.work(&identity.name);
         let began = clock.now();
         // User code has run, and may have cancelled the work.
-        let Some(next) = engine.next_in_round() else {
+        let Some(next) = engine.next_in_round().filter(|it| !matches!(it, Next::Settling)) else {
             self.skips_reading = true;
             return 0;
         };
         // Work that panics has taken its time too, also when there is no handler to catch it.
         let calls =
             panic::catch_unwind(AssertUnwindSafe(|| engine.run(next, context, 1, Then::Stop)));
-        self.profiler.record(identity, scope, clock.since(began));
+        engine.profile.record(identity, scope, clock.since(began));
         calls.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 }

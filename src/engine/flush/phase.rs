@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use super::flusher::Flusher;
+use super::rounds::Flush;
+use super::run::Then;
 use crate::base::FirstPanic;
 use crate::coroutines::{Phase, Waiter};
 use crate::engine::state::Engine;
@@ -56,6 +58,33 @@ impl<C: ?Sized> Flusher<C> {
             engine.line_up_waiters(phase, step);
         }
         self.flush_once(engine, context)
+    }
+
+    pub(crate) fn resume_phase(
+        &mut self,
+        engine: &Engine<C>,
+        context: &mut C,
+        (name, step): (&Key, Duration),
+    ) -> Flushed {
+        let Some(phase) = engine.begin_phase(name) else {
+            return Flushed { remaining: !engine.is_empty(), ..Flushed::default() };
+        };
+        let _span = engine.tracer.flush();
+        let mut flush = Flush::begin(engine, self, context, None, false);
+        engine.collect();
+        let (mut jump, mut panic) = (engine.ready.begin_jump(), FirstPanic::default());
+        phase.0.open(step, |waiter| {
+            if let Waiter::Coroutine(coroutine) = &waiter {
+                jump.bring_forward(coroutine.clone(), engine.lane.end());
+            }
+            engine.wake(waiter, engine.next_position(), &mut panic);
+        });
+        jump.end(engine.lane.start());
+        engine.lane.flip_at(engine.lane.start());
+        engine.profile.start_round();
+        panic.resume();
+        while flush.step(usize::MAX, Then::Stop) {}
+        flush.end_aside()
     }
 }
 

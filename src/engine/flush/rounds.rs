@@ -35,8 +35,10 @@ pub(super) struct Flush<'a, C: ?Sized + 'static> {
     rounds: usize,
     calls_before_round: usize,
     has_budget: bool,
-    /// Set when the predicate says no.
-    is_stopped: bool,
+    /// Set when the predicate says no, or it is stuck.
+    pub(super) is_stopped: bool,
+    /// Set when closes and failures have caused each other without end.
+    pub(super) is_stuck: bool,
     /// Set when it was found that no work is left.
     is_drained: bool,
 }
@@ -51,7 +53,8 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         has_budget: bool,
     ) -> Self {
         engine.is_flushing.set(true);
-        let (calls, rounds, calls_before_round, is_stopped, is_drained) = Default::default();
+        let (calls, rounds, calls_before_round, is_stopped, is_stuck, is_drained) =
+            Default::default();
         Self {
             engine,
             flusher,
@@ -62,6 +65,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
             calls_before_round,
             has_budget,
             is_stopped,
+            is_stuck,
             is_drained,
         }
     }
@@ -88,12 +92,23 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     #[inline(always)]
     pub(super) fn run_to_end(mut self, wakes_left: usize) -> Result<Flushed, Runaway> {
         self.run_first_round(Then::TakeDeadlines);
-        if self.is_drained || self.is_stopped {
+        if self.is_drained {
             return Ok(self.end());
         }
-        let RunawayLimits { calls, time } = self.flusher.limits;
-        let time = if self.has_budget { Duration::MAX } else { time };
+        let RunawayLimits { calls, time } = self.limits();
         self.run_guarded(RunawayLimits { calls: calls.saturating_add(wakes_left), time })
+    }
+
+    pub(super) fn limits(&self) -> RunawayLimits {
+        let limits = self.engine.limits;
+        RunawayLimits { time: if self.has_budget { Duration::MAX } else { limits.time }, ..limits }
+    }
+
+    pub(super) fn is_over_budget(&mut self) -> bool {
+        let is_over =
+            self.has_budget && self.predicate.as_mut().is_some_and(|it| !it(self.context));
+        self.is_stopped |= is_over;
+        is_over
     }
 
     #[inline(always)]
@@ -101,7 +116,6 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         if !self.engine.clock.due.is_empty() && self.engine.clock.due.first_placed().is_some() {
             return self.run_to_last_fence();
         }
-        self.settle();
         while self.step(usize::MAX, then) {
             // Most flushes end here, after their first step.
             if self.engine.is_at_rest() {
@@ -116,7 +130,6 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     fn run_to_last_fence(&mut self) {
         self.engine.set_fence();
         loop {
-            self.settle();
             let (fence, is_last) = self.engine.start_round_to_fence();
             while self.step(usize::MAX, Then::Stop) {}
             // Only a long chain of clean-ups ends a round with some left.
@@ -132,16 +145,18 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     #[inline(always)]
     pub(super) fn start_round(&mut self) {
         self.engine.start_round();
-        self.flusher.observer.profiler.start_round();
+        self.engine.profile.start_round();
     }
 
     /// If it finds nothing, the hook is armed, and no push has slipped past it.
     #[inline(never)]
     pub(super) fn what_is_left(&mut self) -> Left {
+        if !self.is_over() {
+            self.settle();
+        }
         if self.is_over() {
             return Left::Nothing;
         }
-        self.settle();
         self.engine.collect_some(self.most_wakes());
         if self.engine.has_work() {
             Left::Work
@@ -168,7 +183,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     /// Runs at most `budget` calls of this round. False if the round or the flush is over.
     #[inline(always)]
     pub(super) fn step(&mut self, budget: usize, then: Then) -> bool {
-        if self.predicate.is_some() || self.is_observed() {
+        if self.predicate.is_some() || self.engine.is_observed() {
             return self.step_by_step(budget, then);
         }
         let next = self.engine.next_in_round();
@@ -177,19 +192,14 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         };
         let calls = self.engine.run(next, self.context, budget, then);
         self.count(calls);
-        true
-    }
-
-    #[inline(always)]
-    fn is_observed(&self) -> bool {
-        self.flusher.is_observed(self.engine)
+        !self.is_stopped
     }
 
     /// The way for whatever must look between two calls.
     #[inline(never)]
     fn step_by_step(&mut self, budget: usize, then: Then) -> bool {
         let (engine, until) = (self.engine, self.calls.saturating_add(budget));
-        let only_for_hook = self.predicate.is_none() && !self.flusher.observer.is_profiling;
+        let only_for_hook = self.predicate.is_none() && !engine.profile.is_on();
         let hooks_turns = only_for_hook && engine.catches_panics.get();
         while self.calls < until {
             let calls = match engine.next_in_round().filter(|_| !self.is_stopped) {
@@ -209,7 +219,7 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     #[inline(always)]
     pub(super) fn run_one(&mut self, next: Next) -> usize {
-        if !self.is_observed() {
+        if !self.engine.is_observed() {
             return self.engine.run(next, self.context, 1, Then::Stop);
         }
         let Flusher { observer, clock, .. } = self.flusher;
@@ -227,26 +237,9 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     pub(super) fn after_step(&mut self, calls: usize) {
         self.count(calls);
         if let (Some(predicate), 1..) = (&mut self.predicate, calls) {
-            self.is_stopped = !predicate(self.context);
+            self.is_stopped |= !predicate(self.context);
             // It is user code too, and may have asked for a scope to be closed.
             self.settle();
-        }
-    }
-
-    /// Closes the scopes and delivers the failures that must come before any more work.
-    #[inline(always)]
-    pub(super) fn settle(&mut self) {
-        #[cold]
-        fn settle_now<C: ?Sized>(flush: &mut Flush<'_, C>) {
-            flush.engine.close_waiting_scopes();
-            while let Some(failure) = flush.engine.agenda.pop_failure() {
-                let Some(handler) = &mut flush.flusher.handler else { panic!("{failure}") };
-                handler(flush.context, failure);
-                flush.engine.close_waiting_scopes();
-            }
-        }
-        if self.engine.agenda.has_closes_or_failures() {
-            settle_now(self);
         }
     }
 
@@ -257,17 +250,34 @@ impl<'a, C: ?Sized> Flush<'a, C> {
 
     #[inline(always)]
     pub(super) fn end(self) -> Flushed {
+        ManuallyDrop::new(self).close(true)
+    }
+
+    /// Ends one that was never meant to run all that is ready. So the loop is not behind.
+    pub(super) fn end_aside(self) -> Flushed {
+        let (engine, was_behind) = (self.engine, self.engine.agenda.has_backlog());
+        let flushed = ManuallyDrop::new(self).close(false);
+        if !was_behind {
+            engine.agenda.forget_backlog();
+        }
+        flushed
+    }
+
+    #[inline(always)]
+    fn close(&self, places_deadlines: bool) -> Flushed {
+        let remaining = !self.is_drained && self.engine.prepare_next_flush(self.most_wakes());
+        if remaining && places_deadlines {
+            self.engine.place_deadlines();
+        }
+        self.engine.end_flush(self.calls, remaining);
         let rounds = self.rounds + usize::from(self.calls > self.calls_before_round);
-        let this = ManuallyDrop::new(self);
-        let remaining = !this.is_drained && this.engine.prepare_next_flush(this.most_wakes());
-        this.engine.end_flush(this.calls, remaining);
-        Flushed { calls: this.calls, rounds, remaining }
+        Flushed { calls: self.calls, rounds, remaining }
     }
 }
 
 impl<C: ?Sized> Drop for Flush<'_, C> {
     fn drop(&mut self) {
-        self.engine.end_flush(self.calls, self.engine.prepare_next_flush(self.most_wakes()));
+        self.close(true);
     }
 }
 
@@ -296,8 +306,7 @@ impl<C: ?Sized> Engine<C> {
     fn prepare_next_flush(&self, most_wakes: usize) -> bool {
         self.lane.end_flush();
         self.ready.take_flips();
-        let leaves_work = self.arm(most_wakes) || self.has_ready();
-        self.place_deadlines();
-        leaves_work
+        self.end_cleanup_chain();
+        self.arm(most_wakes) || self.has_ready()
     }
 }

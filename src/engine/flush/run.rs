@@ -19,6 +19,8 @@ pub(in crate::engine) enum Next {
     Turns { lane_start: u64, source: Source },
     /// The first clean-up that waits.
     Cleanup,
+    /// No work may run until closes and failures have been settled.
+    Settling,
 }
 
 /// What a loop may do by itself once its round is over.
@@ -50,7 +52,7 @@ impl<C: ?Sized> Engine<C> {
             until if lane_start < until => Some(Next::Calls { until }),
             _ => next_turn.map(|(_, source)| Next::Turns { lane_start, source }),
         };
-        if self.agenda.has_cleanups() { self.put_cleanup_before(next, lane_start) } else { next }
+        if self.agenda.has_chores() { self.put_chore_before(next, lane_start) } else { next }
     }
 
     /// The loop that can take the next deadline by itself, if one may.
@@ -68,7 +70,10 @@ impl<C: ?Sized> Engine<C> {
 
     /// A clean-up lets only older plain calls go first, since those may be the rest of a batch.
     #[cold]
-    fn put_cleanup_before(&self, next: Option<Next>, lane_start: u64) -> Option<Next> {
+    fn put_chore_before(&self, next: Option<Next>, lane_start: u64) -> Option<Next> {
+        if self.agenda.has_closes_or_failures() {
+            return Some(Next::Settling);
+        }
         match (next, self.next_cleanup_in_round()?) {
             (Some(Next::Calls { until }), position) if lane_start < position => {
                 Some(Next::Calls { until: until.min(position) })
@@ -87,6 +92,7 @@ impl<C: ?Sized> Engine<C> {
             Next::Turns { source: Source::CallTurns, lane_start } => {
                 self.call_turns::<false>(context, lane_start, budget, then)
             }
+            Next::Settling => 0,
             Next::Cleanup => {
                 self.run_cleanup(context);
                 1
@@ -121,7 +127,7 @@ impl<C: ?Sized> Engine<C> {
     /// The turn is still marked as running, which keeps its scope in the tree.
     #[inline(always)]
     fn run_hook(&self, context: &mut C, work: impl FnOnce() -> Identity) {
-        if let Err(payload) = self.after_each.run(context) {
+        if let Err(payload) = self.run_after_each(context) {
             let work = work();
             let label = work.label(&self.scopes.get(work.owner).name);
             self.agenda.push_failure(Failure::of_panic(label, payload));
@@ -266,7 +272,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(always)]
-    fn resume(&self, coroutine: Shared<Coroutine>, frame: u64) {
+    pub(super) fn resume(&self, coroutine: Shared<Coroutine>, frame: u64) {
         match coroutine.poll(frame) {
             Ok(Poll::Pending) => {}
             Ok(Poll::Ready(output)) => return self.finish(coroutine, Ok(Some(output))),

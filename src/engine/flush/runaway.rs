@@ -19,6 +19,10 @@ impl<C: ?Sized> Flush<'_, C> {
         let (mut chain, mut chained_at) = (None, None);
         loop {
             match self.what_is_left() {
+                Left::Nothing if self.is_stuck => {
+                    let runaway = self.runaway_of_chores();
+                    return Err(self.give_up(runaway));
+                }
                 Left::Nothing => return Ok(self.end()),
                 Left::Deadlines => {
                     // What a chained deadline caused has ended, so that is no runaway either.
@@ -57,7 +61,6 @@ impl<C: ?Sized> Flush<'_, C> {
         if let (true, Some(chain)) = (is_chained, chain) {
             chain.spend(waits);
         }
-        self.settle();
         while self.step(usize::MAX, if is_chained { Then::Stop } else { Then::TakeDeadlines }) {}
         is_chained
     }

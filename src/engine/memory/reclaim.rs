@@ -41,7 +41,9 @@ impl<C: ?Sized> Engine<C> {
     /// Like `release_idle`, for work that lay outside the pages.
     #[inline]
     pub(in crate::engine) fn release_blocks(&self, ended: usize) {
-        if self.budget.room_for_idle() < self.clock.spare_sleep_bytes() as isize {
+        if self.budget.room_for_idle()
+            < (self.clock.spare_sleeps.bytes() + self.phases.spare_bytes()) as isize
+        {
             self.trim(ended);
         }
         self.budget.tell_producers();
@@ -54,7 +56,12 @@ impl<C: ?Sized> Engine<C> {
             self.trim_tables(ended);
             self.budget.settle();
         }
-        self.clock.free_spare_sleeps(ended, self.budget.room_for_idle().max(0) as usize);
+        self.trim_spare_waits(ended, self.budget.room_for_idle().max(0) as usize);
+    }
+
+    fn trim_spare_waits(&self, least: usize, room: usize) {
+        self.clock.spare_sleeps.trim(least, room);
+        self.phases.trim_spares(least, room - self.clock.spare_sleeps.bytes());
     }
 
     fn trim_tables(&self, ended: usize) {
@@ -95,6 +102,6 @@ impl<C: ?Sized> Engine<C> {
         if self.clock.due.first_placed().is_none() {
             self.ready.free_fences();
         }
-        self.clock.free_spare_sleeps(0, 0);
+        self.trim_spare_waits(0, 0);
     }
 }

@@ -24,6 +24,10 @@ impl WallTime {
         }
     }
 
+    pub(in crate::engine) fn clock(&self) -> WallClock {
+        self.clock.borrow().clone()
+    }
+
     /// Lets go of the clock, which stale handles must not keep. The flusher still has a clone, so
     /// no user code runs.
     pub(in crate::engine) fn stop(&self) {
@@ -63,8 +67,7 @@ impl<C: ?Sized> Engine<C> {
         if self.is_flushing() {
             return;
         }
-        let clock = self.wall_time.clock.borrow().clone();
-        let now = clock.now();
+        let now = self.wall_time.clock().now();
         let earlier = self.wall_time.followed_to.get();
         let passed = earlier.map_or(Duration::ZERO, |earlier| now.since(earlier));
         // A clock that has gone back must not have the same time counted twice.

@@ -134,24 +134,15 @@ impl<C: ?Sized> Engine<C> {
             return false;
         }
         self.collect();
-        let (mut older, mut panic) = (self.ready.len(), FirstPanic::default());
-        // A coroutine that has a turn further back gets this one instead.
+        let (mut jump, mut panic) = (self.ready.begin_jump(), FirstPanic::default());
         let bring_forward = |wait: &Timer| {
-            let newer = self.ready.len().saturating_sub(older) as u64;
-            let is_older =
-                |it: &Shared<Coroutine>| it.ticket.get() < self.ready.next_ticket() - newer;
-            if let Some(sleeper) =
-                wait.copy_sleeper().filter(|it| is_older(it) && self.ready.withdraw(it))
-            {
-                older = older.saturating_sub(1);
-                self.ready.wake(sleeper, self.lane.end());
-            }
+            wait.copy_sleeper().into_iter().for_each(|it| jump.bring_forward(it, self.lane.end()));
         };
         panic.catch(|| {
             self.begin_deadline(true)
                 .map(|it| self.line_up_ties(it, fence.last_wait, bring_forward))
         });
-        self.ready.send_to_front(self.ready.len().saturating_sub(older), self.lane.start());
+        jump.end(self.lane.start());
         panic.resume();
         true
     }

@@ -1,9 +1,10 @@
 //! Stackful fibers, which can leave a stack frame unfinished.
 
 use std::cell::RefCell;
+use std::process::Output;
 use std::rc::Rc;
 
-use callqueue::{CallQueue, Co};
+use callqueue::{CallQueue, Co, Deferrer};
 use corosensei::{Coroutine as Fiber, CoroutineResult, Yielder};
 
 #[test]
@@ -21,12 +22,62 @@ fn a_fiber_that_stays_inside_with_aborts_with_a_reason() {
         queue.flush(&mut Box::new(100)).unwrap();
         println!("the flush returned");
     });
+    assert_aborted(output);
+}
+
+#[track_caller]
+fn assert_aborted(output: Option<Output>) {
     let Some(output) = output else { return };
     assert!(!output.status.success() && output.status.code() != Some(101), "{output:?}");
     assert!(
         String::from_utf8_lossy(&output.stderr).contains("a fiber was still inside `Co::with`")
     );
     assert!(!String::from_utf8_lossy(&output.stdout).contains("the flush returned"));
+}
+
+/// Starts a coroutine with a context of the fiber's own, and suspends inside its `with`.
+fn suspended_in_a_start(queue: &Deferrer<u32>) -> Fiber<(), (), ()> {
+    let defer = queue.deferrer();
+    suspended_in(move |suspends| {
+        let start = async |co: Co<u32>| co.with(|hp| (drop(suspends), *hp += 1).1);
+        let mut hp = Box::new(0);
+        assert!(defer.start_now(&mut hp, &defer.spawn("suspends", start).unwrap()) && *hp == 1);
+    })
+}
+
+#[test]
+fn starts_on_fibers_may_end_in_the_reverse_order() {
+    let mut queue = CallQueue::<u32>::new();
+    let mut fibers = [(); 3].map(|()| suspended_in_a_start(&queue));
+    queue.spawn("whole", async |co| co.with(|hp| *hp += 5)).unwrap();
+    let mut hp = 0;
+    queue.flush(&mut hp).unwrap();
+    assert!(
+        hp == 5 && fibers.iter_mut().rev().all(|it| it.resume(()) == CoroutineResult::Return(()))
+    );
+}
+
+#[test]
+fn a_start_that_ends_before_a_later_one_aborts() {
+    assert_aborted(crate::in_child_process("a_start_that_ends_before_a_later_one", || {
+        let queue = CallQueue::<u32>::new();
+        let mut fibers = [(); 2].map(|()| suspended_in_a_start(&queue));
+        fibers[0].resume(());
+        println!("the flush returned");
+    }));
+}
+
+#[test]
+fn a_start_that_outlives_the_flush_around_it_aborts() {
+    assert_aborted(crate::in_child_process("a_start_that_outlives_the_flush", || {
+        let (mut queue, kept) = (CallQueue::<u32>::new(), Rc::new(RefCell::new(None)));
+        let keep = kept.clone();
+        queue
+            .spawn("outer", async move |co| drop(keep.replace(Some(suspended_in_a_start(&co)))))
+            .unwrap();
+        queue.flush(&mut Box::new(100)).unwrap();
+        println!("the flush returned");
+    }));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Scenarios that need another crate.
 
+mod contexts;
 mod ecs;
 mod fibers;
 mod heap;
