@@ -17,8 +17,8 @@ use crate::{Clock, Co, CoroutineOutput};
 /// ```
 #[doc = include_str!("doctest_app.md")]
 /// let world = app.world_mut();
-/// world.calls().spawn("nap", |co| co.sleep(SECOND));
-/// assert_eq!(world.non_send::<CallQueues>().world(Clock::Virtual).running("nap"), 1);
+/// world.calls().spawn("bonus", async |co| co.with(|world| world.insert_resource(Score(5))));
+/// assert_eq!(world.resource::<Score>().0, 5);
 /// ```
 pub trait CallsExt {
     /// Queues work that belongs to no entity, on [`Clock::Virtual`].
@@ -172,7 +172,17 @@ impl Calls<'_> {
         self
     }
 
-    /// Starts a coroutine in the next flush. It returns `()`, a `Result` or an `Option`.
+    /// Starts a coroutine, which returns `()`, a `Result` or an `Option`.
+    ///
+    /// It runs to its first wait as this command is applied, and what it queues through
+    /// `world.commands()` is applied before the next command. So its listeners hear all that
+    /// follows, and a `stop` straight after it finds its clean-up. If it needs what later commands
+    /// insert, or an earlier [`push`](Self::push), begin with `co.yield_now().await`.
+    ///
+    /// It starts in a flush instead if it is paused, once that pause is over. So does one that a
+    /// clean-up spawns while other clean-ups wait. The same goes for coroutines that spawn each other
+    /// before their first waits, beyond 16 inside each other or 1,000 inside one. That keeps
+    /// the stack bounded, and makes an endless chain a runaway.
     ///
     /// `start` must be `Send`, but its future need not be. That may await anything, such as a
     /// channel or a task from one of Bevy's pools.
@@ -201,7 +211,7 @@ impl Calls<'_> {
     }
 
     /// Like [`spawn`](Self::spawn), and stops this owner's other coroutines of that name, on every
-    /// clock. If the new one is refused, they stay.
+    /// clock. Their clean-ups run before it starts. If it is refused, they stay.
     ///
     /// ```
     #[doc = include_str!("doctest_app.md")]

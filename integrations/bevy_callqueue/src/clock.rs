@@ -11,7 +11,7 @@ pub enum Clock {
     ///
     /// A pause counts from the next frame. Timers and new next-frame calls then wait, and no
     /// coroutine starts or resumes. Plain and keyed calls still run, and so do the next-frame calls
-    /// that were already queued.
+    /// that were already queued. After `unpause`, a new coroutine starts at once.
     #[default]
     Virtual,
     /// [`Time<Real>`](bevy_time::Real), which goes on while the game is paused. Use it for menus,
@@ -19,6 +19,9 @@ pub enum Clock {
     Real,
     /// [`Time<Fixed>`](bevy_time::Fixed). Each fixed step counts as a frame, and the work runs in
     /// [`FixedFlushCalls`](crate::FixedFlushCalls). A paused game takes no steps, so nothing runs.
+    ///
+    /// A coroutine starts with its command on this clock too, which may be between two steps. Begin
+    /// with `co.yield_now().await` if its first lines must run inside a step.
     Fixed,
 }
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::time::Duration;
 
 use bevy_ecs::prelude::*;
-use callqueue::{CallQueue, Config, Deferrer, Key, Profile};
+use callqueue::{CallQueue, Config, Deferrer, Key, Profile, Task};
 
 use crate::errors;
 
@@ -16,8 +16,8 @@ pub(crate) struct ClockQueue {
     queue: RefCell<CallQueue<World>>,
     /// Makes scopes and runs clean-ups, also during a flush.
     pub(crate) root: Deferrer<World>,
-    /// Takes effect at the next flush, so that work can change it.
-    pub(crate) profiling: Cell<bool>,
+    /// The queue cannot be told during its flush, so it is told again afterwards.
+    profiling: Cell<bool>,
     /// What the last `advance` was given.
     delta: Cell<Duration>,
     /// Set from a runaway until a flush ends by itself.
@@ -57,9 +57,31 @@ impl ClockQueue {
         self.delta.set(delta);
     }
 
+    /// During its own flush, this is left to the next `advance`.
+    pub(crate) fn unpause(&self) {
+        if let Ok(queue) = self.queue.try_borrow() {
+            queue.set_paused(false);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn start<T>(&self, world: &mut World, task: &Task<T>) {
+        // In the flush of a runaway, a start is follow-up work, and has to wait for the ration.
+        if !self.is_running_away.get() || self.queue.try_borrow().is_ok() {
+            self.root.start_now(world, task);
+            // It may have panicked, or cancelled itself.
+            self.root.run_cleanups(world);
+        }
+    }
+
     pub(crate) fn flush(&self, world: &mut World, phase: Option<Key>) {
-        let (mut queue, delta) = (self.borrow(), self.delta.get());
+        let mut queue = self.borrow();
+        self.run(&mut queue, world, phase);
         queue.set_profiling(self.profiling.get());
+    }
+
+    fn run(&self, queue: &mut CallQueue<World>, world: &mut World, phase: Option<Key>) {
+        let delta = self.delta.get();
         if self.is_running_away.get() {
             let mut goes_on = match phase {
                 Some(phase) => queue.flush_phase_once(world, phase, delta).remaining,
@@ -85,6 +107,13 @@ impl ClockQueue {
     /// Zero during its own flush.
     pub(crate) fn next_deadline(&self) -> Option<Duration> {
         self.queue.try_borrow().map_or(Some(Duration::ZERO), |queue| queue.next_deadline())
+    }
+
+    pub(crate) fn set_profiling(&self, profiling: bool) {
+        self.profiling.set(profiling);
+        if let Ok(mut queue) = self.queue.try_borrow_mut() {
+            queue.set_profiling(profiling);
+        }
     }
 
     /// `None` during its own flush.

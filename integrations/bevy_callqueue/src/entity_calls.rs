@@ -128,7 +128,7 @@ impl EntityCalls<'_> {
         self
     }
 
-    /// Starts a coroutine in the next flush. See [`Calls::spawn`](crate::Calls::spawn).
+    /// Starts a coroutine, and runs it to its first wait. See [`Calls::spawn`](crate::Calls::spawn).
     pub fn spawn<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         name: impl Into<Key>,
@@ -138,7 +138,7 @@ impl EntityCalls<'_> {
     }
 
     /// Like [`spawn`](Self::spawn), and stops this entity's other coroutines of that name, on every
-    /// clock. If the new one is refused, they stay.
+    /// clock. Their clean-ups run before it starts. If it is refused, they stay.
     ///
     /// ```
     #[doc = include_str!("doctest_app.md")]

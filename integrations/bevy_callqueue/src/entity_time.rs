@@ -16,8 +16,7 @@ use crate::{errors, observers};
 /// Pauses the work of this entity and of its descendants on every clock, until it is removed.
 ///
 /// Its timers keep the time they have left, and its coroutines neither start nor resume. Plain and
-/// keyed calls still run, as do timers that are already due and next-frame calls that were already
-/// queued.
+/// keyed calls still run, as do next-frame calls that were already queued.
 ///
 /// Bevy's [`Disabled`] pauses in the same way, but only the entity that has it.
 ///

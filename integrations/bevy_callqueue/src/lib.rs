@@ -34,7 +34,7 @@ pub use world_ext::WorldExt;
 /// A coroutine's handle, which reaches the world and waits for time. See [`callqueue::Co`].
 ///
 /// It derefs to a [`Deferrer`](callqueue::Deferrer) with the coroutine's owner and clock, so
-/// `co.spawn(..)` starts a child that ends with the same entity.
+/// `co.spawn(..)` starts a child that ends with the same entity. A child starts in the flush.
 pub type Co = callqueue::Co<bevy_ecs::world::World>;
 
 /// What most systems need: `use bevy_callqueue::prelude::*;`.

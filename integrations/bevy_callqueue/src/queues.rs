@@ -6,7 +6,7 @@ use std::time::Duration;
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
 use bevy_time::{Time, Virtual};
-use callqueue::{Config, Deferrer, Key, Profile, Scope};
+use callqueue::{Config, Deferrer, Key, Profile, Scope, Task};
 
 use crate::clock::{Clock, PerClock};
 use crate::clock_queue::ClockQueue;
@@ -18,7 +18,8 @@ use crate::pace::Pace;
 /// thread, a count or a profile. Systems take it as `NonSend<CallQueues>`.
 ///
 /// Work that is added directly to a [`Deferrer`] or a `Sender` has its commands applied and its
-/// failures reported like any other. Only a refusal differs: it is returned to you.
+/// failures reported like any other. Two things differ: a refusal is returned to you, and a
+/// coroutine starts in the next flush.
 ///
 /// ```
 #[doc = include_str!("doctest_app.md")]
@@ -84,9 +85,9 @@ impl CallQueues {
         self.entities.get(&entity)?[clock].as_deref()
     }
 
-    /// Starts or stops timing the work on every clock, from the next flush.
+    /// Starts or stops timing the work on every clock. A flush that is under way is not affected.
     pub fn set_profiling(&mut self, profiling: bool) {
-        self.shared.queues.iter().for_each(|(_, queue)| queue.profiling.set(profiling));
+        self.shared.queues.iter().for_each(|(_, queue)| queue.set_profiling(profiling));
     }
 
     /// The time that each name has taken on `clock` since this was last called. A row's `scope` names
@@ -132,7 +133,7 @@ impl CallQueues {
                 Duration::try_from_secs_f64(one_frame.as_secs_f64() / speed).ok()
             }
         };
-        // The queue learns of the end of a pause only in the next frame.
+        // The queue learns of the end of a pause only in the next flush.
         let has_resumed = queues[Clock::Virtual].root.is_paused() && !game.is_paused();
         let takes_steps = !game.is_paused() && game.relative_speed_f64() > 0.0;
         let deadlines = [
@@ -180,7 +181,27 @@ impl Shared {
         // Commands that were queued before now are no failure of the first piece of work.
         world.flush();
         self.feeds.messages.pass_on(world);
+        self.follow_end_of_pause(world);
         self.queues[clock].flush(world, phase);
+    }
+
+    /// Runs a new coroutine to its first wait. One that is paused is left to a later flush.
+    #[inline]
+    pub(crate) fn start<T>(&self, world: &mut World, clock: Clock, task: &Task<T>) {
+        self.follow_end_of_pause(world);
+        // The fixed clock has no pause of its own. A paused game just takes no steps.
+        if clock != Clock::Fixed || !self.queues[Clock::Virtual].root.is_paused() {
+            self.queues[clock].start(world, task);
+        }
+    }
+
+    /// A state's `OnEnter` may end the pause and then spawn a coroutine, which must not lose a frame.
+    #[inline]
+    fn follow_end_of_pause(&self, world: &World) {
+        let game = &self.queues[Clock::Virtual];
+        if game.root.is_paused() && !world.resource::<Time<Virtual>>().is_paused() {
+            game.unpause();
+        }
     }
 }
 

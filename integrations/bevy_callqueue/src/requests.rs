@@ -26,21 +26,6 @@ pub(crate) enum Namesakes {
     Stop,
 }
 
-impl Namesakes {
-    #[inline]
-    fn start<Fut: Future<Output: Outcome> + 'static>(
-        self,
-        scope: &Deferrer<World>,
-        name: &Key,
-        start: impl FnOnce(Co) -> Fut + 'static,
-    ) -> Result<(), PushError> {
-        match self {
-            Self::Keep => scope.spawn(name, start).map(drop),
-            Self::Stop => scope.restart(name, start).map(drop),
-        }
-    }
-}
-
 pub(crate) struct Requests<'a> {
     pub(crate) destination: Destination<'a>,
     pub(crate) clock: Clock,
@@ -67,17 +52,12 @@ impl Requests<'_> {
     ) {
         let clock = self.clock;
         self.destination.send(move |world: &mut World| {
-            let accepted = add(world, owner, clock, Work::Coroutine(&name), |scope| {
-                // Room for an error takes an allocation, which most coroutines can do without.
-                if TypeId::of::<Fut::Output>() == TypeId::of::<()>() {
-                    namesakes.start(scope, &name, async move |co| _ = start(co).await)
-                } else {
-                    let start = async move |co| Returned::from_output(start(co).await);
-                    namesakes.start(scope, &name, start)
-                }
-            });
-            if accepted && namesakes == Namesakes::Stop {
-                cancel(world, owner, Some(clock), |scope| _ = scope.stop(&name));
+            // Room for an error takes an allocation, which most coroutines can do without.
+            if TypeId::of::<Fut::Output>() == TypeId::of::<()>() {
+                launch(world, owner, clock, &name, namesakes, async move |co| _ = start(co).await);
+            } else {
+                let start = async move |co| Returned::from_output(start(co).await);
+                launch(world, owner, clock, &name, namesakes, start);
             }
         });
     }
@@ -98,6 +78,33 @@ impl Requests<'_> {
 impl fmt::Debug for Requests<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.clock.fmt(f)
+    }
+}
+
+/// Adds a coroutine, and runs it to its first wait once those that it replaces have cleaned up.
+#[inline]
+fn launch<Fut: Future<Output: Outcome> + 'static>(
+    world: &mut World,
+    owner: Owner,
+    clock: Clock,
+    name: &Key,
+    namesakes: Namesakes,
+    start: impl FnOnce(Co) -> Fut + 'static,
+) {
+    // This stays empty if a namesake's destructor panics, which leaves the start to the flush.
+    let mut task = None;
+    let is_accepted = add(world, owner, clock, Work::Coroutine(name), |scope| {
+        task = Some(match namesakes {
+            Namesakes::Keep => scope.spawn(name, start)?,
+            Namesakes::Stop => scope.restart(name, start)?,
+        });
+        Ok(())
+    });
+    if is_accepted && namesakes == Namesakes::Stop {
+        cancel(world, owner, Some(clock), |scope| _ = scope.stop(name));
+    }
+    if let Some(task) = task {
+        CallQueues::of(world).shared.clone().start(world, clock, &task);
     }
 }
 

@@ -32,13 +32,12 @@ pub trait WorldExt {
     /// struct Coin(u32);
     ///
     /// app.add_message::<Coin>();
-    /// app.world_mut().commands().calls().spawn("collect", async |co| {
+    /// app.world_mut().calls().spawn("collect", async |co| {
     ///     let mut coins = co.with(|world| world.listen::<Coin>());
     ///     while let Some(Coin(value)) = coins.next().await {
     ///         co.with(|world| world.resource_mut::<Score>().0 += value);
     ///     }
     /// });
-    /// run_seconds(&mut app, 0);
     ///
     /// app.world_mut().write_message_batch([Coin(1), Coin(5)]);
     /// app.update();
@@ -61,7 +60,6 @@ pub trait WorldExt {
     ///     co.with(|world| world.resource_mut::<Score>().0 += death.bounty);
     ///     Some(())
     /// });
-    /// run_seconds(&mut app, 0);
     ///
     /// app.world_mut().trigger(BossDied { bounty: 50 });
     /// app.update();
@@ -80,14 +78,13 @@ pub trait WorldExt {
     /// struct Knock(Entity);
     ///
     /// let door = app.world_mut().spawn_empty().id();
-    /// app.world_mut().commands().calls().spawn("count knocks", async move |co| {
+    /// app.world_mut().calls().spawn("count knocks", async move |co| {
     ///     let (mut knocks, mut count) = (co.with(|world| world.listen_to::<Knock>(door)), 0);
     ///     while knocks.next().await.is_some() {
     ///         count += 1;
     ///     }
     ///     co.with(|world| world.resource_mut::<Score>().0 = count);
     /// });
-    /// run_seconds(&mut app, 0);
     ///
     /// app.world_mut().entity_mut(door).trigger(Knock).trigger(Knock);
     /// app.world_mut().despawn(door);
@@ -117,7 +114,8 @@ pub trait WorldExt {
     fn despawned(&mut self, entity: Entity) -> impl Future<Output = ()> + Unpin + use<Self>;
 
     /// The deferrer behind `commands.entity(entity).calls_on(clock)`, or `None` after its despawn.
-    /// Unlike a command, it gives back a `Task`, a `Sender` or a connection.
+    /// Unlike a command, it gives back a `Task`, a `Sender` or a connection, and a coroutine that it
+    /// spawns starts in the next flush.
     ///
     /// ```
     #[doc = include_str!("doctest_app.md")]

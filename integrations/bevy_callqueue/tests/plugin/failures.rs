@@ -331,3 +331,33 @@ fn an_entity_without_a_name_is_named_as_bevy_prints_it() {
         assert_mentions(&game.only_error(), &[&format!("in `{entity}`")]);
     }
 }
+
+#[test]
+fn a_despawned_actor_ends_the_scene_that_steps_it_quietly_under_any_context() {
+    async fn scene(co: Co, actor: Entity, contexts: usize) -> Result {
+        let actor = co.with(|world| world.calls_of(actor, Clock::Virtual)).ok_or("no actor")?;
+        let steps = async {
+            actor.spawn("walk", |co| co.sleep(FRAME * 2))?.await?;
+            co.sleep(FRAME * 2).await;
+            Ok(actor.spawn("bow", |co| co.sleep(FRAME))?.await?)
+        };
+        (0..contexts).fold(steps.await, |result: Result, _| result.context("in the intro"))
+    }
+    // The despawn comes during a step, or between two.
+    for frames in [1, 3] {
+        for contexts in 0..3 {
+            let mut game = Game::new();
+            let actor = game.world().spawn_empty().id();
+            game.world().calls().spawn("act", async move |co| -> Result {
+                co.spawn("scene", move |co| scene(co, actor, contexts))?.await??;
+                co.with(|world| write(world, "curtain"));
+                Ok(())
+            });
+            game.run(frames);
+            game.world().despawn(actor);
+            game.run(5);
+            assert_eq!(game.queues().world(Clock::Virtual).running("act"), 0);
+            assert_eq!((game.log().len(), game.errors().len()), (0, 0));
+        }
+    }
+}

@@ -100,6 +100,7 @@ fn fixed_work_runs_in_each_step_after_fixed_update() {
     game.app.add_systems(FixedPostUpdate, |world: &mut World| write(world, "post"));
     game.start(|commands| {
         commands.calls_on(Clock::Fixed).spawn("physics", async |co| {
+            co.yield_now().await;
             loop {
                 assert_eq!(co.delta(), FRAME / 4);
                 assert_eq!(co.with(|world| world.resource::<Time>().delta()), FRAME / 4);

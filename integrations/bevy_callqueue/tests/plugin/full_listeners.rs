@@ -1,0 +1,68 @@
+//! A listener that refuses a value is reported once, until it has been read.
+
+use crate::support::*;
+
+#[derive(Message, EntityEvent, Clone)]
+struct Ping(Entity);
+
+type Listen = fn(&mut World, Entity) -> Listener<Ping>;
+
+const FIRST_LINE: u32 = line!() + 2;
+const LISTENS: [Listen; 3] = [
+    |world, _| world.listen(),
+    |world, _| world.listen_for(),
+    |world, entity| world.listen_to(entity),
+];
+
+fn ping(game: &mut Game, entity: Entity, count: usize) {
+    for _ in 0..count {
+        game.world().write_message(Ping(entity));
+        game.world().trigger(Ping(entity));
+    }
+    game.run(1);
+}
+
+#[test]
+fn each_full_listener_is_reported_once_by_its_line_and_the_others_still_hear() {
+    for (line, listen) in (FIRST_LINE..).zip(LISTENS) {
+        let mut game = Game::new();
+        let entity = game.app.add_message::<Ping>().world_mut().spawn_empty().id();
+        let [mut small, mut medium, mut large] = [2, 5, 100].map(|backlog| {
+            let mut listener = listen(game.world(), entity);
+            listener.set_backlog(backlog);
+            listener
+        });
+        let expect_report = |game: &Game| {
+            assert_mentions(&game.only_error(), &["::Ping`", &format!("{}:{line}:", file!())]);
+        };
+
+        ping(&mut game, entity, 4);
+        expect_report(&game);
+        ping(&mut game, entity, 1);
+        assert!(game.errors().is_empty());
+        ping(&mut game, entity, 3);
+        expect_report(&game);
+
+        assert_eq!(heard(&mut small).len(), 2);
+        ping(&mut game, entity, 2);
+        assert!(game.errors().is_empty());
+        ping(&mut game, entity, 2);
+        expect_report(&game);
+        assert_eq!((heard(&mut medium).len(), heard(&mut large).len()), (5, 12));
+    }
+}
+
+#[test]
+fn a_paused_listener_is_bounded_by_default() {
+    #[derive(Message, Clone)]
+    struct Chunk(#[expect(dead_code)] [u8; 1024]);
+
+    let mut game = Game::new();
+    let mut chunks = game.world().listen::<Chunk>();
+    for _ in 0..10 {
+        game.world().write_message_batch(vec![Chunk([0; 1024]); 1000]);
+        game.run(1);
+    }
+    assert_mentions(&game.only_error(), &["::Chunk`"]);
+    assert_eq!(heard(&mut chunks).len(), 4096);
+}
