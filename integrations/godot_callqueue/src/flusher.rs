@@ -1,6 +1,6 @@
 //! Flushes the queue, and keeps the game playable after a runaway.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::time::Duration;
 
 use callqueue::{CallQueue, Profile};
@@ -35,6 +35,11 @@ impl Flusher {
         self.queue.try_borrow_mut().is_err()
     }
 
+    /// Has the next new work fire the wake hook, whatever is ready already.
+    pub(crate) fn rearm(&self) {
+        self.queue.borrow().rearm_wake();
+    }
+
     /// Runs `prepare` as part of the flush that follows, so that its work asks for no other.
     pub(crate) fn while_about_to_flush(&self, prepare: impl FnOnce()) {
         let _flushing = self.queue.borrow_mut();
@@ -46,31 +51,34 @@ impl Flusher {
         self.queue.borrow_mut().advance(delta);
     }
 
-    pub(crate) fn flush(&self, phase: Option<(&str, Duration)>) {
-        let queue = &mut *self.queue.borrow_mut();
-        if let Some(on) = self.profiling.take() {
-            queue.set_profiling(on);
-        }
+    pub(crate) fn resume_phase(&self, name: &'static str, step: Duration) {
+        self.begin().resume_phase(&mut (), name, step);
+    }
+
+    /// Says whether work is left.
+    pub(crate) fn flush(&self) -> bool {
+        let queue = &mut *self.begin();
         if self.is_running_away.get() {
-            return self.is_running_away.set(self.flush_rationed(queue, phase));
-        }
-        let flushed = match phase {
-            Some((name, delta)) => queue.flush_phase(&mut (), name, delta),
-            None => queue.flush(&mut ()),
-        };
-        if let Err(runaway) = flushed {
+            self.is_running_away.set(self.flush_rationed(queue));
+        } else if let Err(runaway) = queue.flush(&mut ()) {
             self.is_running_away.set(true);
             self.has_ration.set(false);
             log::runaway(runaway);
         }
+        self.is_running_away.get()
+    }
+
+    fn begin(&self) -> RefMut<'_, CallQueue> {
+        let mut queue = self.queue.borrow_mut();
+        if let Some(on) = self.profiling.take() {
+            queue.set_profiling(on);
+        }
+        queue
     }
 
     /// Says whether work is left.
-    fn flush_rationed(&self, queue: &mut CallQueue, phase: Option<(&str, Duration)>) -> bool {
-        let flushed = match phase {
-            Some((name, delta)) => queue.flush_phase_once(&mut (), name, delta),
-            None => queue.flush_once(&mut ()),
-        };
+    fn flush_rationed(&self, queue: &mut CallQueue) -> bool {
+        let flushed = queue.flush_once(&mut ());
         if flushed.remaining && self.has_ration.replace(false) {
             return !queue.flush_for(&mut (), RATION).is_ok_and(|flushed| !flushed.remaining);
         }

@@ -13,6 +13,7 @@ mod awaited;
 mod flusher;
 mod frame;
 mod listeners;
+mod marker;
 mod owners;
 
 mod awaitable;

@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::mem::{self, ManuallyDrop};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use callqueue::{CallQueue, Config, Deferrer, Scope};
 use godot::builtin::Variant;
@@ -15,8 +14,9 @@ use godot::obj::{Gd, Inherits, InstanceId, Singleton};
 
 use crate::awaited::Awaited;
 use crate::flusher::Flusher;
-use crate::frame::{Event, Frame};
+use crate::frame::{Frame, Move, Point};
 use crate::listeners::Listeners;
+use crate::marker::Marker;
 use crate::owners::Owners;
 use crate::scopes::Scopes;
 use crate::steps::Step;
@@ -34,8 +34,8 @@ thread_local! {
         const { ManuallyDrop::new(RefCell::new(State::Unused(None))) };
 }
 
-/// Another thread fired the wake hook, and may not call Godot. Until the next flush, work from the
-/// main thread does not fire it either.
+/// Another thread fired the wake hook, and may not call Godot. Until the hook is armed again,
+/// work from the main thread does not fire it either.
 static WAKE_WAS_MISSED: AtomicBool = AtomicBool::new(false);
 
 /// Another thread has freed a node that has work, and could not say which.
@@ -47,6 +47,7 @@ pub(crate) struct Runtime {
     pub(crate) listeners: Listeners,
     pub(crate) global: Scopes,
     frame: Frame,
+    marker: Marker,
     owners: Owners,
     /// The parent of all other scopes. The queue's time is unscaled, and this has Godot's time scale.
     all: Scope,
@@ -57,7 +58,9 @@ impl Runtime {
     /// The runtime, which starts at its first use. `None` while Godot cannot run one.
     #[inline]
     pub(crate) fn start() -> Option<Rc<Self>> {
-        Self::running().or_else(Self::start_anew)
+        Self::running()
+            .inspect(|runtime| runtime.make_up_for_missed_wake())
+            .or_else(Self::start_anew)
     }
 
     #[inline]
@@ -81,7 +84,8 @@ impl Runtime {
             flusher: Flusher::new(queue),
             awaited: Awaited::new(on_task_ended),
             listeners: Listeners::new(on_emit),
-            frame: Frame::new(on_event),
+            frame: Frame::new(on_point, on_move),
+            marker: Marker::new(on_marker),
             owners: Owners::new(all.deferrer(), on_node_freed),
             global: Scopes::new(all.scope("global")),
             all,
@@ -90,7 +94,7 @@ impl Runtime {
         set_state(State::Running(runtime.clone()));
         if runtime.frame.tree().is_none() {
             // Godot runs deferred calls only once its main loop exists.
-            runtime.frame.defer_flush();
+            runtime.request_flush();
         }
         Some(runtime)
     }
@@ -99,7 +103,9 @@ impl Runtime {
     #[inline]
     pub(crate) fn known_calls(node: InstanceId) -> Option<Deferrer> {
         STATE.with(|state| match &*state.borrow() {
-            State::Running(runtime) => runtime.owners.calls_of(node),
+            State::Running(runtime) if !WAKE_WAS_MISSED.load(Relaxed) => {
+                runtime.owners.calls_of(node)
+            }
             _ => None,
         })
     }
@@ -111,46 +117,70 @@ impl Runtime {
     }
 
     fn request_flush(&self) {
-        // What a flush leaves must wait for the next frame, or an endless chain would freeze Godot.
-        if !self.flusher.is_flushing() {
-            self.frame.defer_flush();
+        // What a flush leaves must wait for the next point, or an endless chain would freeze Godot.
+        if !self.flusher.is_flushing() && !self.marker.note_work() {
+            self.flusher.rearm();
         }
     }
 
-    fn handle(&self, event: Event) {
-        match event {
-            Event::Removed(node) => self.owners.note_removed(node),
-            Event::Added(node) => {
+    fn make_up_for_missed_wake(&self) {
+        if WAKE_WAS_MISSED.load(Relaxed) && !self.flusher.is_flushing() {
+            WAKE_WAS_MISSED.store(false, Relaxed);
+            self.request_flush();
+        }
+    }
+
+    fn follow_move(&self, node: InstanceId, kind: Move) {
+        match kind {
+            Move::IsLeaving => self.owners.note_removed(node),
+            Move::Entered => {
                 if self.owners.note_added(node, self.flusher.is_flushing()) {
                     self.request_flush();
                 }
             }
-            // Work made Godot run a frame of its own, as the editor's progress dialog does.
-            _ if self.flusher.is_flushing() => {}
-            Event::Physics(step) => {
-                self.follow_scale(step);
+        }
+    }
+
+    /// Only a phase's waiters run here, as only scripts that await do. Godot may still hold deferred calls
+    /// that our other work relies on, so that waits for the marker.
+    fn reach(&self, point: Point) {
+        let step = self.frame.reach(point);
+        // Work made Godot run a frame of its own, as the editor's progress dialog does.
+        if self.flusher.is_flushing() {
+            return;
+        }
+        self.follow_scale(step);
+        match point {
+            Point::Physics => {
                 self.update_owners_once_a_frame();
-                self.flush(Some((PHYSICS, step.unscaled)));
-                self.frame.defer_check();
+                self.flusher.resume_phase(PHYSICS, step.unscaled);
             }
-            Event::Process(step) => {
-                self.follow_scale(step);
+            Point::Process => {
                 self.update_owners_once_a_frame();
                 self.has_asked_nodes_this_frame.set(false);
                 self.flusher.advance(step.unscaled);
                 self.listeners.sweep();
-                self.flush(None);
             }
-            Event::Late(step) => {
+            Point::Late => {
+                // What a `_process` pushed unheard must come before `LATE`, and before `queue_free`.
+                if WAKE_WAS_MISSED.load(Relaxed) && !self.marker.is_on_its_way() {
+                    self.flush();
+                }
                 self.update_owners(false);
-                self.flush(Some((LATE, step.unscaled)));
-                self.frame.defer_check();
+                self.flusher.resume_phase(LATE, step.unscaled);
             }
-            Event::Check if !WAKE_WAS_MISSED.load(Relaxed) => {}
-            Event::Check | Event::Deferred => {
-                self.update_owners(false);
-                self.flush(None);
-            }
+        }
+        WAKE_WAS_MISSED.store(false, Relaxed);
+        self.flusher.rearm();
+        self.marker.follow_point();
+    }
+
+    fn meet_marker(&self) {
+        self.make_up_for_missed_wake();
+        match (self.marker.goes_back(), self.flusher.is_flushing()) {
+            (_, true) => {}
+            (true, false) => self.flusher.rearm(),
+            (false, false) => self.flush(),
         }
     }
 
@@ -173,9 +203,12 @@ impl Runtime {
         });
     }
 
-    fn flush(&self, phase: Option<(&str, Duration)>) {
+    fn flush(&self) {
+        self.update_owners(false);
         WAKE_WAS_MISSED.store(false, Relaxed);
-        self.flusher.flush(phase);
+        if self.flusher.flush() {
+            self.flusher.rearm();
+        }
         self.owners.forget_closed();
         self.awaited.emit_ended();
     }
@@ -183,6 +216,7 @@ impl Runtime {
     fn stop(&self) {
         let is_reload = self.frame.has_live_tree() && !quits_with_a_live_tree();
         self.frame.disconnect();
+        self.marker.disconnect();
         log::catch_panic("cancelling all work", || {
             let cancelled = self.all.close();
             if is_reload && (cancelled.calls > 0 || !cancelled.coroutines.is_empty()) {
@@ -246,14 +280,27 @@ fn assert_main_thread() {
     );
 }
 
-fn on_event(event: Event) {
+fn on_point(point: Point) {
     if let Some(runtime) = Runtime::running() {
-        runtime.handle(event);
+        runtime.reach(point);
+    }
+}
+
+fn on_marker() {
+    if let Some(runtime) = Runtime::running() {
+        runtime.meet_marker();
+    }
+}
+
+fn on_move(node: InstanceId, kind: Move) {
+    if let Some(runtime) = Runtime::running() {
+        runtime.follow_move(node, kind);
     }
 }
 
 fn on_emit(arguments: &[&Variant]) {
     if let Some(runtime) = Runtime::running() {
+        runtime.make_up_for_missed_wake();
         runtime.listeners.hear(arguments);
     }
 }

@@ -34,8 +34,8 @@ macro_rules! scripts {
         }
     )*};
 }
-scripts!(awaiting, callbacks, calling, failures, freeing, leaving, listening, order);
-scripts!(pausing, script_tasks, settings, shutting_down, tweens);
+scripts!(awaiting, callbacks, calling, deferring, failures, freeing, leaving, listening, order);
+scripts!(pausing, script_tasks, settings, shutting_down, tweens, without_a_tree);
 
 #[test]
 fn unscaled() {

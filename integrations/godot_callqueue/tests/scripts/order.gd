@@ -19,7 +19,7 @@ func test_a_frames_order():
 	await frame_is_over()
 	notes = []
 	await frame_is_over()
-	var deferred := ["Godot's first", "ours", "Godot's second"]
+	var deferred := ["Godot's first", "Godot's second", "ours"]
 	check_notes(["PHYSICS", "_physics_process"] + deferred + ["next_frame", "timer", "_process"]
 			+ deferred + ["LATE"])
 
@@ -70,7 +70,7 @@ func test_work_from_the_end_of_a_frame_runs_in_that_frame():
 	check_notes([frame])
 
 
-func test_a_workers_call_runs_at_the_next_point():
+func test_a_workers_call_runs_after_the_next_point():
 	Calls.of(add()).send_from_a_worker()
 	check(Engine.has_meta("sent"), false)
 	await physics_frame
@@ -78,15 +78,17 @@ func test_a_workers_call_runs_at_the_next_point():
 
 
 func test_a_workers_call_does_not_put_off_the_main_threads():
-	var node := Hooks.new()
-	var calls := Calls.of(add("Orc", root, node))
-	await frames(1)
-	node.on_physics = func():
-		calls.send_from_a_worker()
-		calls.push(note("last words"))
-		node.queue_free()
-	await frames(1)
-	check_notes(["last words"])
+	for callback in ["on_physics", "on_process"]:
+		var node := Hooks.new()
+		var calls := Calls.of(add("Orc", root, node))
+		await frames(1)
+		var last_words := func():
+			calls.send_from_a_worker()
+			calls.push(note("last words"))
+			node.queue_free()
+		node.set(callback, last_words)
+		await frames(2)
+		check_notes(["last words"])
 
 
 func test_a_signal_resumes_its_waiter_in_the_same_frame():
@@ -96,4 +98,4 @@ func test_a_signal_resumes_its_waiter_in_the_same_frame():
 	node.name = "Goblin"
 	note("after").call_deferred()
 	await frames(1)
-	check_notes([true, "after"])
+	check_notes(["after", true])

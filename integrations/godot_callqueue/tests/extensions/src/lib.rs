@@ -150,6 +150,12 @@ impl Calls {
         self.calls.push(move |()| run(&script)).unwrap();
     }
 
+    /// Calls `script` as the start of a coroutine.
+    #[func]
+    fn begin(&self, script: Callable) {
+        self.calls.spawn("beginner", async move |_| run(&script)).unwrap();
+    }
+
     #[func]
     fn after(&self, delay: f64, script: Callable) -> Signal {
         awaitable(self.calls.push_after(seconds(delay), move |()| run(&script)).unwrap())
