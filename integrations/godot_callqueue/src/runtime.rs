@@ -299,10 +299,14 @@ fn on_move(node: InstanceId, kind: Move) {
 }
 
 fn on_emit(arguments: &[&Variant]) {
-    if let Some(runtime) = Runtime::running() {
-        runtime.make_up_for_missed_wake();
-        runtime.listeners.hear(arguments);
-    }
+    let Some(runtime) = Runtime::running() else {
+        return assert!(
+            is_main_thread(),
+            "a listener has missed an emit from another thread; use `emit.call_deferred()` there"
+        );
+    };
+    runtime.make_up_for_missed_wake();
+    runtime.listeners.hear(arguments);
 }
 
 fn on_wake() {

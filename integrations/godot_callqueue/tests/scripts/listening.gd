@@ -138,3 +138,16 @@ func test_a_script_may_cut_all_connections():
 	Calls.clear(node)
 	await frames(1)
 	check_notes([])
+
+
+func test_another_thread_is_told_to_defer_its_emit():
+	expect("[panic ")
+	expect("Error calling from signal")
+	Calls.of(null).listen(rang, noting())
+	var worker := Thread.new()
+	worker.start(func():
+		rang.emit("at once")
+		rang.emit.call_deferred("deferred"))
+	worker.wait_to_finish()
+	await frames(1)
+	check_notes([["deferred"]])
