@@ -39,6 +39,19 @@ func test_queue_free_in_process():
 	check_notes(["deferred"])
 
 
+func test_after_queue_free_in_a_timer_or_a_tween_no_deferred_call_runs():
+	for source in [func(): return create_timer(0.01).timeout, func(): return create_tween().tween_interval(0.01).finished]:
+		var node := add()
+		node.renamed.connect(note("Godot's"))
+		source.call().connect(func():
+			notes.append("freeing")
+			node.queue_free()
+			node.emit_signal.call_deferred("renamed")
+			Calls.of(node).push(note("ours")))
+		await frames(3)
+		check_notes(["freeing"])
+
+
 func test_a_node_that_is_freed_inside_a_flush_runs_nothing_more():
 	var node := add()
 	var calls := Calls.of(node)

@@ -77,6 +77,35 @@ func test_a_sleep_waits_out_a_pause_and_a_menu_goes_on():
 	check_notes(["orc"])
 
 
+func test_a_nodes_sleep_is_a_timer_that_pauses_and_a_global_one_a_timer_that_does_not():
+	var ended := {}
+	var end := func(what): ended[what] = Engine.get_process_frames()
+	await frame_is_over()
+	create_timer(0.11, false).timeout.connect(end.bind("pausing timer"))
+	create_timer(0.11).timeout.connect(end.bind("default timer"))
+	Calls.of(add()).sleep(0.11, end.bind("node"))
+	Calls.of(null).sleep(0.11, end.bind("global"))
+	await frame_is_over()
+	paused = true
+	for i in 20:
+		await frame_is_over()
+	paused = false
+	await frames(20)
+	check([ended.node, ended.global], [ended["pausing timer"], ended["default timer"]])
+	check(ended.node - ended.global, 20)
+
+
+func test_a_pause_in_the_frame_of_a_spawn_holds_the_start():
+	Calls.of(add()).begin(note("node"))
+	Calls.of(null).begin(note("global"))
+	paused = true
+	await frames(3)
+	check_notes(["global"])
+	paused = false
+	await frames(1)
+	check_notes(["node"])
+
+
 func test_phases_stop_with_their_node():
 	var node := add()
 	Calls.of(node).each("physics", note("physics"))
