@@ -45,6 +45,22 @@ fn unscaled() {
 }
 
 #[test]
+fn a_scene_that_waits_for_time_is_the_same_at_any_frame_rate() {
+    for rate in [3, 30, 144] {
+        let log = probed("duel").at(rate).run(&["--script", "duel.gd", "--", "play"]);
+        let events: Vec<_> = log.lines().filter_map(|line| line.strip_prefix("duel: ")).collect();
+        let wanted = [
+            "0.230 the fuse is cut",
+            "0.500 the toast goes, in unscaled time",
+            "0.350 the beam has ticked 17 times",
+            "0.380 the smoke has cleared",
+            "1.000 the rogue has taken ten steps",
+        ];
+        assert_eq!(events, wanted, "at {rate} frames a second");
+    }
+}
+
+#[test]
 fn two_extensions() {
     let project = probed("two").with_extension("worker", &library("examples/first_version"));
     run_script(&project, "two_extensions.gd");

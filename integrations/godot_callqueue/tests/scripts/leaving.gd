@@ -17,6 +17,18 @@ func test_a_physics_coroutine_removes_an_enemy_whose_own_comes_next():
 	check_notes([true, true])
 
 
+func test_a_timer_removes_an_enemy_whose_own_is_due_in_the_same_frame():
+	for delay in [FRAME / 2, FRAME * 0.75]:
+		var enemy := add("Enemy")
+		Calls.of(null).after(FRAME / 2, root.remove_child.bind(enemy))
+		Calls.of(enemy).after(delay, func(): notes.append(enemy.is_inside_tree()))
+		await frames(3)
+		check_notes([])
+		root.add_child(enemy)
+		await frames(2)
+		check_notes([true])
+
+
 func test_a_coroutine_reloads_the_scene():
 	var level := Node.new()
 	add("Enemy", level).owner = level

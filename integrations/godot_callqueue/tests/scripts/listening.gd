@@ -151,3 +151,17 @@ func test_another_thread_is_told_to_defer_its_emit():
 	worker.wait_to_finish()
 	await frames(1)
 	check_notes([["deferred"]])
+
+
+func test_a_full_listener_is_logged_once_and_the_others_hear_all():
+	expect("a listener of `hit` on `/root/Target` is full")
+	var target := add("Target", root, Target.new())
+	var all := []
+	Calls.of(null).listen_to_few(target.hit, 3, noting())
+	Calls.of(null).listen_to_hits(target, func(damage): all.append(damage))
+	for turn in 2:
+		for i in 10:
+			target.hit.emit(i, "Orc")
+		await frames(1)
+		check_notes([0, 1, 2])
+	check(all, range(10) + range(10))

@@ -1,5 +1,6 @@
 //! Gives the test scripts the crate's API, and a few pieces of work that only Rust can write.
 
+mod duel;
 mod tasks;
 mod waits;
 

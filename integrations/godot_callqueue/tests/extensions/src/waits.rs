@@ -20,6 +20,14 @@ impl Calls {
         self.pass_on(signal.listen(), script, |all| VarArray::from_iter(all).to_variant());
     }
 
+    /// Like `listen`, for a listener that holds only `backlog` emits.
+    #[func]
+    fn listen_to_few(&self, signal: Signal, backlog: u32, script: Callable) {
+        let mut heard = signal.listen();
+        heard.set_backlog(backlog as usize);
+        self.pass_on(heard, script, |all| all[0].clone());
+    }
+
     /// Passes `script` the damage of each hit, and then "None".
     #[func]
     fn listen_to_hits(&self, target: Gd<Target>, script: Callable) {
