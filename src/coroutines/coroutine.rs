@@ -369,7 +369,11 @@ impl Coroutine {
         self.set_flags(HAS_SPAWNED);
     }
 
+    /// If a pause holds it, it needs another wake.
     pub(crate) fn ignore_pauses(&self) {
+        if self.state() == Held {
+            self.state.set(Suspended);
+        }
         self.set_flags(IGNORES_PAUSES);
     }
 

@@ -127,7 +127,7 @@ impl Families {
         child.has_parent().then(|| self.remove(child.kin.own.get()).parent)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn let_children_go(&self, parent: &Coroutine) {
         while parent.has_children() {
             self.remove(parent.kin.youngest.get());

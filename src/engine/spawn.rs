@@ -110,7 +110,7 @@ impl<C: ?Sized> Engine<C> {
     pub(super) fn add_coroutine(&self, scope: &ScopeState, name: &Key) -> Shared<Coroutine> {
         let coroutine = self.coroutines.add(&scope.time, name, &self.scopes);
         scope.coroutines.push(&coroutine);
-        self.ready.wake(coroutine.clone(), self.next_position());
+        self.ready.line_up(coroutine.clone(), self.next_position());
         coroutine
     }
 }

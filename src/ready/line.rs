@@ -166,7 +166,7 @@ impl Ready {
     /// Whether a wake would put it in the ready queue.
     pub(crate) fn would_run(coroutine: &Coroutine) -> bool {
         use CoroutineState::*;
-        matches!(coroutine.state(), Suspended | AwaitsFrame | Held) && !coroutine.is_held_up()
+        matches!(coroutine.state(), Suspended | AwaitsFrame) && !coroutine.is_held_up()
     }
 
     /// Does nothing if it has been woken already, or is not live.
@@ -175,9 +175,14 @@ impl Ready {
         match coroutine.state() {
             CoroutineState::Suspended | CoroutineState::HeldForFrame => {}
             CoroutineState::AwaitsFrame => self.remove_frame_waiter(&coroutine),
-            CoroutineState::Held if !coroutine.is_held_up() => {}
             _ => return,
         }
+        self.line_up(coroutine, position);
+    }
+
+    /// It is live, and in no queue.
+    #[inline(always)]
+    pub(crate) fn line_up(&self, coroutine: Shared<Coroutine>, position: u64) {
         if coroutine.is_held_up() {
             coroutine.mark_held();
             coroutine.ticket.set(self.take_rank());

@@ -183,8 +183,10 @@ impl<T: Ticketed, M> Turns<T, M> {
     pub(crate) fn pop(&mut self) -> Option<T> {
         let item = self.places.get_mut(self.front)?.take()?;
         self.front += 1;
-        if self.holes > 0 || self.is_empty() {
+        if self.holes > 0 {
             self.skip_holes();
+        } else if self.is_empty() {
+            self.rewind();
         }
         Some(item)
     }

@@ -1,5 +1,7 @@
 //! Ends children with their parent. None of this recurses, so a chain may have any length.
 
+use std::thread;
+
 use crate::base::{FirstPanic, Stack};
 use crate::coroutines::{Coroutine, Note};
 use crate::engine::state::Engine;
@@ -18,7 +20,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     #[inline(never)]
-    pub(in crate::engine) fn mark_descendants(&self, top: &Coroutine) {
+    fn mark_descendants(&self, top: &Coroutine) {
         // All below one that had been cancelled are marked already.
         let marked_children = |parent: &Coroutine| {
             self.families.children(parent).filter(|it| self.mark_coroutine(it))
@@ -28,6 +30,15 @@ impl<C: ?Sized> Engine<C> {
         while let Some(parent) = parents.next() {
             marked_children(&parent).for_each(|child| parents.push(child));
         }
+    }
+
+    /// Their parent has failed as it ran, or was cancelled meanwhile.
+    #[inline(never)]
+    pub(in crate::engine) fn end_children(&self, parent: &Coroutine) -> thread::Result<()> {
+        let mut panic = FirstPanic::default();
+        self.mark_descendants(parent);
+        self.drop_descendants(parent, &mut panic);
+        panic.into_result()
     }
 
     /// Drops a coroutine that was marked, or only its descendants if it has yet to suspend.
@@ -42,7 +53,7 @@ impl<C: ?Sized> Engine<C> {
 
     /// They are marked. One that is being polled is dropped when it suspends.
     #[inline(never)]
-    pub(in crate::engine) fn drop_descendants(&self, top: &Coroutine, panic: &mut FirstPanic) {
+    pub(super) fn drop_descendants(&self, top: &Coroutine, panic: &mut FirstPanic) {
         for descendant in self.families.take_descendants(top).filter(|it| it.awaits_drop()) {
             self.drop_coroutine(descendant, panic);
         }

@@ -32,12 +32,8 @@ impl<C: ?Sized> Engine<C> {
             let mut note = |outcome: thread::Result<()>| {
                 outcome.map_err(|it| self.fail(it, label, &mut panic)).is_err()
             };
-            let has_succeeded =
-                || !was_cancelled && matches!(&output, Ok(Some(it)) if !has_error(it));
-            let ends_children = coroutine.has_children() && !has_succeeded();
-            if ends_children {
-                self.mark_descendants(&coroutine);
-            }
+            let has_children = coroutine.has_children();
+            let ends_children = has_children && (was_cancelled || !has_succeeded(&output));
             let (mut result, unwanted) = match output {
                 Ok(None) => (Err(WaitError::Cancelled), None),
                 Ok(Some(output)) => {
@@ -58,9 +54,7 @@ impl<C: ?Sized> Engine<C> {
                 }
             };
             if ends_children {
-                let mut panic = FirstPanic::default();
-                self.drop_descendants(&coroutine, &mut panic);
-                note(panic.into_result());
+                note(self.end_children(&coroutine));
             }
             if note(panic::catch_unwind(AssertUnwindSafe(|| drop(body))))
                 && self.catches_panics.get()
@@ -68,7 +62,9 @@ impl<C: ?Sized> Engine<C> {
                 result = result.or(Err(WaitError::Panicked));
             }
             // A task that it returns is not one that it drops.
-            self.families.let_children_go(&coroutine);
+            if has_children {
+                self.families.let_children_go(&coroutine);
+            }
             note(panic::catch_unwind(AssertUnwindSafe(|| drop(unwanted))));
             self.end_coroutine(coroutine, result, &mut panic);
         });
@@ -129,10 +125,12 @@ impl<C: ?Sized> Engine<C> {
     }
 }
 
-fn has_error(output: &BoxedBody) -> bool {
+#[inline(never)]
+fn has_succeeded(output: &thread::Result<Option<BoxedBody>>) -> bool {
+    let Ok(Some(output)) = output else { return false };
     let mut has_error = false;
     output.each_error(&mut |_, _| has_error = true);
-    has_error
+    !has_error
 }
 
 /// For work that a caller has run, who may unload the payload's code before a flush delivers the failure.

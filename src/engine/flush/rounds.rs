@@ -186,11 +186,15 @@ impl<'a, C: ?Sized> Flush<'a, C> {
         if self.predicate.is_some() || self.engine.is_observed() {
             return self.step_by_step(budget, then);
         }
-        let next = self.engine.next_in_round();
-        let Some(next) = next.or_else(|| self.engine.loop_for_deadlines(then)) else {
-            return false;
+        let next = match self.engine.next_in_round() {
+            None => self.engine.loop_for_deadlines(then),
+            next => next,
         };
+        let Some(next) = next else { return false };
         let calls = self.engine.run(next, self.context, budget, then);
+        if then == Then::Flip {
+            self.rounds += self.engine.lane.take_flips() + self.engine.ready.take_flips();
+        }
         self.count(calls);
         !self.is_stopped
     }
@@ -229,7 +233,6 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     #[inline(always)]
     fn count(&mut self, calls: usize) {
         self.calls += calls;
-        self.rounds += self.engine.lane.take_flips() + self.engine.ready.take_flips();
         self.settle();
     }
 
