@@ -29,14 +29,16 @@ impl Destination<'_> {
     pub(crate) fn send(&mut self, request: impl FnOnce(&mut World) + Send + 'static) {
         match self {
             Self::Commands(commands) => commands.queue(request),
-            Self::World(lender) => {
-                let mut request = Some(request);
-                // As a command, it keeps its place behind those that the world has queued.
-                lender.lend(&mut |world| {
-                    world.commands().queue(request.take().expect("the world is lent once"));
-                    world.flush();
-                });
-            }
+            Self::World(lender) => apply_now(*lender, request),
         }
     }
+}
+
+/// As a command, the request keeps its place behind those that the world has queued.
+fn apply_now(lender: &mut dyn LendWorld, request: impl FnOnce(&mut World) + Send + 'static) {
+    let mut request = Some(request);
+    lender.lend(&mut |world| {
+        world.commands().queue(request.take().expect("the world is lent once"));
+        world.flush();
+    });
 }

@@ -32,6 +32,7 @@ pub(crate) struct Requests<'a> {
 }
 
 impl Requests<'_> {
+    #[inline]
     pub(crate) fn add_call<C: Call>(
         &mut self,
         call: C,
@@ -39,10 +40,11 @@ impl Requests<'_> {
     ) {
         let clock = self.clock;
         self.destination.send(move |world: &mut World| {
-            add(world, call.owner(), clock, Work::Call(C::name()), |scope| push(scope, call));
+            add(world, call.owner(), clock, Work::Call(C::name()), |_, scope| push(scope, call));
         });
     }
 
+    #[inline]
     pub(crate) fn add_coroutine<Fut: Future<Output: CoroutineOutput<M>> + 'static, M>(
         &mut self,
         owner: Owner,
@@ -92,19 +94,20 @@ fn launch<Fut: Future<Output: Outcome> + 'static>(
     start: impl FnOnce(Co) -> Fut + 'static,
 ) {
     // This stays empty if a namesake's destructor panics, which leaves the start to the flush.
-    let mut task = None;
-    let is_accepted = add(world, owner, clock, Work::Coroutine(name), |scope| {
-        task = Some(match namesakes {
+    let mut spawned = None;
+    let is_accepted = add(world, owner, clock, Work::Coroutine(name), |queues, scope| {
+        let task = match namesakes {
             Namesakes::Keep => scope.spawn(name, start)?,
             Namesakes::Stop => scope.restart(name, start)?,
-        });
+        };
+        spawned = Some((queues.shared.clone(), task));
         Ok(())
     });
     if is_accepted && namesakes == Namesakes::Stop {
         cancel(world, owner, Some(clock), |scope| _ = scope.stop(name));
     }
-    if let Some(task) = task {
-        CallQueues::of(world).shared.clone().start(world, clock, &task);
+    if let Some((shared, task)) = spawned {
+        shared.start(world, clock, &task);
     }
 }
 
@@ -115,16 +118,17 @@ fn add(
     owner: Owner,
     clock: Clock,
     work: Work,
-    push: impl FnOnce(&Deferrer<World>) -> Result<(), PushError>,
+    push: impl FnOnce(&CallQueues, &Deferrer<World>) -> Result<(), PushError>,
 ) -> bool {
     let opened;
-    let found = CallQueues::of(world).scopes(owner).and_then(|scopes| scopes[clock].as_deref());
+    let mut queues = CallQueues::of(world);
+    let found = queues.scopes(owner).and_then(|scopes| scopes[clock].as_deref());
     let scope = match (found, owner) {
         (Some(scope), _) => scope,
         (None, Owner::World) => unreachable!("the world has a scope on every clock"),
         (None, Owner::Entity(entity)) => match open_scope(world, entity, clock) {
             Ok(scope) => {
-                opened = scope;
+                (queues, opened) = (CallQueues::of(world), scope);
                 &opened
             }
             // The work would have been dropped just the same, had the despawn come a command later.
@@ -135,7 +139,7 @@ fn add(
             }
         },
     };
-    if let Some(Err(error)) = catch_drop_panic(world, owner, || push(scope)) {
+    if let Some(Err(error)) = catch_drop_panic(world, owner, || push(queues, scope)) {
         work.report(world, owner, "was refused", error.into());
         return false;
     }

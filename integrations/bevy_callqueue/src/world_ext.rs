@@ -13,8 +13,8 @@ use crate::queues::CallQueues;
 ///
 /// A listener keeps what it hears until that is read, also while its coroutine is paused. It has
 /// room for 4 MiB of values, or 1,024 if that is more, which `Listener::set_backlog` changes. A
-/// full listener misses new values. The error handler is told once, with the line that made the
-/// listener, and not again until the listener has been read.
+/// full listener misses new values. The error handler is told the line that made it, and hears of
+/// that line again only after its listeners have been read.
 ///
 /// # Panics
 /// These methods panic in an app without [`CallQueuePlugin`](crate::CallQueuePlugin).

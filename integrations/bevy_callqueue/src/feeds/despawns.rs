@@ -19,6 +19,10 @@ impl Despawns {
     }
 
     pub(super) fn announce(&self, entity: Entity) {
-        self.0.borrow_mut().remove(&entity);
+        let mut signals = self.0.borrow_mut();
+        // Most games have none, and each despawn of an entity with work comes here.
+        if !signals.is_empty() {
+            signals.remove(&entity);
+        }
     }
 }

@@ -93,7 +93,7 @@ impl EventFeeds {
 
 impl<E: Event + Clone> AnyFeed for Anywhere<E> {
     fn prune(&mut self) -> bool {
-        self.0.is_heard()
+        self.0.prune()
     }
 }
 
@@ -115,7 +115,7 @@ impl<E: EntityEvent + Clone> AnyFeed for ByTarget<E> {
     }
 
     fn prune(&mut self) -> bool {
-        self.0.retain(|_, listeners| listeners.is_heard());
+        self.0.retain(|_, listeners| listeners.prune());
         !self.0.is_empty()
     }
 }

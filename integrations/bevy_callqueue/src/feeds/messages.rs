@@ -48,6 +48,6 @@ impl<M: Message + Clone> AnyFeed for Feed<M> {
         if let Some(messages) = world.get_resource() {
             self.cursor.read(messages).for_each(|message| self.listeners.emit(world, message));
         }
-        self.listeners.is_heard()
+        self.listeners.prune()
     }
 }

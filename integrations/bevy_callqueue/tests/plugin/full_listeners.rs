@@ -27,33 +27,46 @@ fn each_full_listener_is_reported_once_by_its_line_and_the_others_still_hear() {
     for (line, listen) in (FIRST_LINE..).zip(LISTENS) {
         let mut game = Game::new();
         let entity = game.app.add_message::<Ping>().world_mut().spawn_empty().id();
-        let [mut small, mut medium, mut large] = [2, 5, 100].map(|backlog| {
-            let mut listener = listen(game.world(), entity);
-            listener.set_backlog(backlog);
-            listener
-        });
-        let expect_report = |game: &Game| {
+        let [mut small, mut large] = [(); 2].map(|()| listen(game.world(), entity));
+        let (mut medium, other_line) = (game.world().listen_for::<Ping>(), line!());
+        small.set_backlog(2);
+        medium.set_backlog(5);
+        let expect_report = |game: &Game, line| {
             assert_mentions(&game.only_error(), &["::Ping`", &format!("{}:{line}:", file!())]);
         };
 
         ping(&mut game, entity, 4);
-        expect_report(&game);
+        expect_report(&game, line);
         ping(&mut game, entity, 1);
         assert!(game.errors().is_empty());
         ping(&mut game, entity, 3);
-        expect_report(&game);
+        expect_report(&game, other_line);
 
         assert_eq!(heard(&mut small).len(), 2);
         ping(&mut game, entity, 2);
         assert!(game.errors().is_empty());
         ping(&mut game, entity, 2);
-        expect_report(&game);
+        expect_report(&game, line);
         assert_eq!((heard(&mut medium).len(), heard(&mut large).len()), (5, 12));
     }
 }
 
 #[test]
-fn a_paused_listener_is_bounded_by_default() {
+fn listeners_from_one_line_share_a_report_and_another_line_gets_its_own() {
+    let mut game = Game::new();
+    let entity = game.world().spawn_empty().id();
+    let mut crowd = Vec::from_iter((0..100).map(|_| game.world().listen::<Ping>()));
+    crowd.iter_mut().zip(1..).for_each(|(listener, backlog)| listener.set_backlog(backlog));
+    let mut loner = game.world().listen::<Ping>();
+    loner.set_backlog(150);
+    for _ in 0..2 {
+        ping(&mut game, entity, 120);
+        assert_mentions(&game.only_error(), &["::Ping`"]);
+    }
+}
+
+#[test]
+fn a_listener_that_nobody_reads_is_bounded_by_default() {
     #[derive(Message, Clone)]
     struct Chunk(#[expect(dead_code)] [u8; 1024]);
 
