@@ -238,10 +238,14 @@ impl<S> Clock<S> {
         self.due.peek(|it| it.ties_with(first)) == Some(true)
     }
 
-    /// Takes the next wait that falls due with `first`, unless its ticket is above `last`.
+    /// Takes the next wait that falls due with `first`, unless it lies behind the fence whose last ticket is
+    /// `last`. `u64::MAX` stands for no fence.
     #[inline(always)]
     pub(crate) fn take_tie(&self, first: &Wait<S>, last: u64) -> Option<Shared<Wait<S>>> {
-        self.due.pop_if(|it| it.ties_with(first) && it.ticket.get() <= last)
+        // A wait that a pause has held keeps its old ticket, but has lost its place.
+        let is_in_reach =
+            |it: &Wait<S>| last == u64::MAX || it.ticket.get() <= last && self.due.is_placed(it);
+        self.due.pop_if(|it| it.ties_with(first) && is_in_reach(it))
     }
 
     #[inline(always)]

@@ -197,7 +197,8 @@ impl<S> Wait<S> {
         self.arrival.set(arrival);
     }
 
-    /// Whether both fall due at the same moment.
+    /// Whether both fall due at the same moment. Only one of a late wait and another would carry time,
+    /// so those do not tie.
     #[inline(always)]
     pub(super) fn ties_with(&self, other: &Self) -> bool {
         self.due() == other.due() && self.rank_in_nanosecond() == other.rank_in_nanosecond()
@@ -205,8 +206,8 @@ impl<S> Wait<S> {
 
     #[inline]
     fn rank_in_nanosecond(&self) -> impl Ord + use<S> {
-        let overshoot = self.overshoot.get();
-        (Reverse(overshoot), (overshoot == u32::MAX).then(|| self.deadline()))
+        let (overshoot, is_on_time) = (self.overshoot.get(), self.arrival.get() != Arrival::Late);
+        (Reverse(overshoot), (overshoot == u32::MAX).then(|| self.deadline()), is_on_time)
     }
 
     /// Whether it is a timer that has neither begun nor been cancelled.

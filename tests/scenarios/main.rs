@@ -34,6 +34,7 @@ mod frame_rates;
 mod frames;
 mod godot;
 mod headroom;
+mod held_deadlines;
 mod idle_waits;
 mod intervals;
 mod keys;
