@@ -2,11 +2,17 @@
 
 // Each page defines its links for the repository. The first definition wins, so these replace them.
 macro_rules! pages {
-    ($($page:ident)*) => {$(
+    ($folder:literal: $($page:ident $({ $($inner:tt)* })?)*) => {$(
         #[doc = include_str!("docs_links.md")]
-        #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
-        pub mod $page {}
+        #[doc = include_str!(concat!("../", $folder, "/", stringify!($page), ".md"))]
+        pub mod $page { $(pages!($($inner)*);)? }
     )*};
 }
 
-pages!(guide promises equivalents performance architecture checking);
+pages! {
+    "docs": promises equivalents performance architecture checking
+    guide {
+        "docs/guide": calls owners coroutines signals time saving testing threads sleeping debugging
+        reloading stumbles left_out
+    }
+}
