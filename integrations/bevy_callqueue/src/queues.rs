@@ -91,7 +91,7 @@ impl CallQueues {
     }
 
     /// The time that each name has taken on `clock` since this was last called. A row's `scope` names
-    /// the entity of its longest run. It gives `None` to work on that same clock, whose flush is
+    /// the entity of its longest run. It gives `None` inside a flush of that same clock, which is
     /// still being measured.
     ///
     /// ```

@@ -152,7 +152,7 @@ pub trait WorldExt {
     /// ```
     ///
     /// # Panics
-    /// If work on that same clock calls it.
+    /// Inside a flush of that same clock.
     fn flush_phase(&mut self, clock: Clock, name: impl Into<Key>);
 }
 

@@ -291,3 +291,19 @@ fn a_coroutine_that_has_started_and_sleeps_lets_the_app_sleep() {
     game.world().calls_on(Clock::Real).spawn("nap", |co| co.sleep(FRAME * 7));
     assert_eq!(game.queues().next_deadline(game.app.world().resource()), Some(FRAME * 7));
 }
+
+#[test]
+fn a_flush_inside_a_first_stretch_runs_the_other_work_and_loses_no_coroutine() {
+    let mut game = Game::new();
+    game.world().calls().spawn("other", async |co| {
+        co.yield_now().await;
+        co.with(|world| write(world, "other"));
+    });
+    game.world().calls().push(note("call")).spawn("eager", async |co| {
+        co.with(|world| world.run_schedule(FlushCalls));
+        co.with(|world| write(world, "flushed"));
+        note_after(co, FRAME, "end").await;
+    });
+    game.run(2);
+    assert_eq!(game.log(), [(0, "other"), (0, "call"), (0, "flushed"), (1, "end")]);
+}
