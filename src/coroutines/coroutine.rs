@@ -290,7 +290,9 @@ impl Coroutine {
         self.set_flags(IS_POLLED);
         let polled =
             catch_unwind(AssertUnwindSafe(|| body.as_mut().resume(&mut context, &self.notes)));
-        self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT | HAS_SPAWNED);
+        // One that returns was never suspended with its newest children's tasks in hand.
+        let ages_children = if matches!(polled, Ok(Poll::Ready(_))) { 0 } else { HAS_SPAWNED };
+        self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT | ages_children);
         self.fill(body);
         polled
     }

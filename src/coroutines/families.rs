@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::iter;
 
-use super::coroutine::Coroutine;
+use super::coroutine::{Coroutine, CoroutineState};
 use super::notes::Note;
 use crate::base::Stack;
 use crate::collections::{Arena, Table};
@@ -115,7 +115,10 @@ impl Families {
         };
         take_children(top, &mut next);
         while let Some(coroutine) = next.next() {
-            take_children(&coroutine, &mut next);
+            // One that is being dropped sees to its own children, which go on if it has succeeded.
+            if coroutine.state() != CoroutineState::Ending {
+                take_children(&coroutine, &mut next);
+            }
             all.push(coroutine);
         }
         all

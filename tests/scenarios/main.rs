@@ -25,6 +25,7 @@ mod culprits;
 mod deadline_order;
 mod destructors;
 mod diagnostics;
+mod ending_parents;
 mod endless_chains;
 mod endless_time;
 mod errors;
