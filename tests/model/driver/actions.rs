@@ -6,24 +6,32 @@ use std::task::Waker;
 use callqueue::{Cancelled, WaitError};
 
 use super::model::{ROOT, ScopeId, State, Work, WorkId};
-use super::{attempt, byte, cleanups, one_of, pick, pushes, senders, signals, tasks, time, with};
+use super::{
+    attempt, by_hand, byte, cleanups, one_of, pick, pushes, roll, senders, signals, tasks, time,
+    with,
+};
 
 const MAX_DEPTH: usize = 4;
 const MAX_SCOPES: usize = 24;
 
 pub fn do_some() {
+    nest(|| (0..one_of([0, 0, 0, 1, 1, 1, 2, 3])).for_each(|_| do_one()));
+}
+
+/// Skips `action` if too many are on the stack.
+pub fn nest(action: impl FnOnce()) {
     if with(|driver| driver.depth) < MAX_DEPTH {
         with(|driver| driver.depth += 1);
-        (0..one_of([0, 0, 0, 1, 1, 1, 2, 3])).for_each(|_| do_one());
+        action();
         with(|driver| driver.depth -= 1);
     }
 }
 
 pub fn do_one() {
     let scope = usize::from(byte()) % with(|driver| driver.handles.len());
-    match byte() % 80 {
+    match roll(80, &[0, 0, 0, 35, 45, 50, 50, 61], &[0, 0, 34, 35, 35, 45, 74, 75]) {
         64..74 => signals::use_one(scope),
-        74 => cleanups::run_all(),
+        74 => by_hand::run_cleanups(),
         75 => cleanups::drop_escaped_guard(),
         76..80 => pushes::push_something(scope),
         0..30 => pushes::push_something(scope),
@@ -140,11 +148,11 @@ pub fn victim(id: WorkId) -> Vec<WorkId> {
 pub fn cancel_these(victims: &[WorkId], real: impl FnOnce() -> usize) {
     let unmarked =
         with(|driver| victims.iter().filter(|&&id| !driver.model.works[id].doomed).count());
-    with(|driver| driver.model.doom(victims));
+    let family = with(|driver| driver.model.cancel(victims));
     attempt(real).inspect(|count| {
         assert!((unmarked..=victims.len()).contains(count), "cancelled {count} of {victims:?}")
     });
-    with(|driver| driver.model.check_gone(victims));
+    with(|driver| driver.model.check_gone(&family));
 }
 
 fn stop(scope: ScopeId) {
@@ -165,7 +173,6 @@ fn check_reply() {
         _ => Err(WaitError::WouldDeadlock),
     };
     assert_eq!(reply.wait(), expected);
-    with(|driver| driver.has_read_a_cancel |= expected == Err(WaitError::Cancelled));
     if expected == Err(WaitError::WouldDeadlock) {
         with(|driver| driver.replies.push((id, reply)));
     }
@@ -214,7 +221,8 @@ pub fn inspect(scope: ScopeId) {
             assert_eq!(shown.map(|site| site.calls).sum::<usize>(), named.len());
             // A failure may count from the panic or the error, or only from when its work is dropped.
             // Whether one outlasts the queue is not promised.
-            let is_failing = !model.select(|work| work.panicked || work.returned_error).is_empty();
+            let is_failing = !model.failures.panicked.is_empty()
+                || !model.select(|work| work.panicked || work.returned_error).is_empty();
             // The sleeps of a coroutine that is cancelled while it runs last until it is dropped.
             let is_ending = !model.select(|work| work.doomed_while_running).is_empty();
             if !(is_failing

@@ -4,14 +4,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use callqueue::{Co, Task, WaitError};
+use callqueue::{Co, Task};
 
 use super::actions::{cancel_these, victim};
 use super::bell::Bell;
 use super::model::{State, Work, WorkId};
 use super::script::{Output, Script};
 use super::work::Token;
-use super::{byte, pushes, tasks, with};
+use super::{by_hand, byte, one_of, pushes, tasks, with};
 
 /// With the ties, this keeps chains short of 16 nested cancels, beyond which dropping is not eager.
 const MAX_KEPT: usize = 5;
@@ -19,8 +19,8 @@ const MAX_KEPT: usize = 5;
 pub struct Kept {
     id: WorkId,
     keeper: WorkId,
-    is_child: bool,
-    /// From its last poll.
+    was_polled: bool,
+    /// From its last poll, unless that was with the keeper's own waker.
     bell: Option<Arc<Bell>>,
     /// `None` once its output has been read.
     task: Option<Task<Output>>,
@@ -33,7 +33,10 @@ impl Kept {
         if with(|driver| driver.kept_tasks >= MAX_KEPT || driver.restarts.contains(&(scope, key))) {
             return None;
         }
-        let (work, mut kept) = (Work { replaces: way == 7, ..Work::coroutine(scope, key) }, None);
+        // One that a destructor has started during a panic cannot tell that from a panic of its own.
+        let parent = (way < 6 && !doomed && !std::thread::panicking()).then_some(keeper);
+        let (work, mut kept) =
+            (Work { replaces: way == 7, parent, ..Work::coroutine(scope, key) }, None);
         with(|driver| driver.restarts.extend(work.replaces.then_some((scope, key))));
         pushes::offer(work, |id| {
             let token = Token::<13, u8>::new(id);
@@ -44,7 +47,7 @@ impl Kept {
                 _ => co.restart(key, script)?,
             });
             with(|driver| driver.kept_tasks += 1);
-            kept = Some(Self { id, keeper, is_child: way < 6 && !doomed, bell: None, task });
+            kept = Some(Self { id, keeper, was_polled: false, bell: None, task });
             Ok(())
         });
         with(|driver| (way == 7).then(|| driver.restarts.pop()));
@@ -55,47 +58,49 @@ impl Kept {
         cancel_these(&victim(self.id), || self.task.as_ref().is_some_and(Task::cancel).into());
     }
 
-    /// Gives whether the task was cancelled, once it has ended.
-    pub fn poll(&mut self, waker: &Waker) -> Poll<bool> {
-        let state = with(|driver| driver.model.works[self.id].state);
-        let bell = Bell::new(Some((self.keeper, waker.clone())));
-        let old = self.bell.replace(bell.clone());
+    pub fn start_now(&self) {
+        self.task.iter().for_each(|task| by_hand::start_now(self.id, task));
+    }
+
+    pub fn detach(&mut self) {
+        with(|driver| driver.model.detach(self.id));
+        let detach = one_of([Task::detach, |task: Task<Output>| task.cancel_on_drop().detach()]);
+        self.task = self.task.take().map(detach);
+    }
+
+    /// Hands the task to whatever code picks it up. One that has been polled is dropped instead.
+    pub fn give_away(mut self) {
+        if let Some(task) = self.task.take_if(|_| !self.was_polled) {
+            tasks::keep(self.id, tasks::Handle::Coroutine(task));
+        }
+    }
+
+    pub fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        let bell = (byte() % 2 == 0).then(|| Bell::new(Some((self.keeper, waker.clone()))));
+        let state = with(|driver| {
+            let work = &mut driver.model.works[self.id];
+            (work.is_held, work.awaited_by) = (true, bell.is_none().then_some(self.keeper));
+            work.state
+        });
+        let waker = bell.clone().map_or_else(|| waker.clone(), Waker::from);
+        let old = std::mem::replace(&mut self.bell, bell);
+        self.was_polled = true;
         assert!(state != State::Dropped || old.is_none_or(|it| it.has_rung()), "a wake was lost");
         let task = Pin::new(self.task.as_mut().expect("it is dropped once it is ready"));
-        let poll = task.poll(&mut Context::from_waker(&bell.into()));
+        let poll = task.poll(&mut Context::from_waker(&waker));
         assert_eq!(poll.is_ready(), state == State::Dropped);
         poll.map(|given| {
             self.task = None;
-            let was_cancelled = matches!(given, Err(WaitError::Cancelled));
             tasks::check_given(self.id, given);
-            was_cancelled
         })
-    }
-
-    /// Whether an unpolled child ends if its running parent is cancelled and drops it is not promised.
-    pub fn can_be_dropped_early(&self) -> bool {
-        self.bell.is_some() || !with(|driver| driver.model.works[self.keeper].doomed)
     }
 }
 
 impl Drop for Kept {
     fn drop(&mut self) {
-        let parent = with(|driver| {
-            driver.kept_tasks -= 1;
-            driver.model.works[self.keeper].clone()
-        });
-        let Some(task) = self.task.take() else { return };
-        let cancels = self.is_child && (self.bell.is_some() || parent.doomed || parent.panicked);
-        let victims = if cancels { victim(self.id) } else { Vec::new() };
-        with(|driver| {
-            driver.model.drop_task(self.id);
-            if driver.model.works[self.id].is_pending() {
-                driver.model.saw(if cancels { "a child that ends" } else { "a task that runs on" });
-            }
-        });
-        cancel_these(&victims, || {
-            drop(task);
-            victims.len()
-        });
+        with(|driver| driver.kept_tasks -= 1);
+        if let Some(task) = self.task.take() {
+            tasks::let_go(self.id, task);
+        }
     }
 }

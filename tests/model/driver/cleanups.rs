@@ -2,9 +2,10 @@
 
 use callqueue::{Cleanup, Co};
 
-use super::model::{ROOT, Role, State, Work, WorkId};
+use super::by_hand::ByHand;
+use super::model::{Role, State, Work, WorkId};
 use super::work::{plans_a_panic, unwind};
-use super::{actions, attempt, byte, failures, pick, with};
+use super::{actions, byte, failures, pick, with};
 
 pub struct Guard {
     id: WorkId,
@@ -14,33 +15,33 @@ pub struct Guard {
 }
 
 /// What a clean-up's closure owns.
-struct Witness(WorkId);
+struct Witness {
+    id: WorkId,
+    owner: WorkId,
+}
 
 impl Witness {
     fn run(self) {
-        let is_by_flush = with(|driver| driver.model.run_cleanup(self.0));
-        if is_by_flush {
+        let is_at_once = with(|driver| driver.model.cleanups.at_once.contains_key(&self.id));
+        if with(|driver| driver.model.run_cleanup(self.id)) {
             failures::spend_wall_time();
         }
         actions::do_some();
-        if is_by_flush && plans_a_panic() {
-            with(|driver| driver.model.panic(self.0));
-            unwind(self.0);
+        if (is_at_once || !with(|driver| driver.forbids_panics)) && plans_a_panic() {
+            let culprit = if is_at_once { self.owner } else { self.id };
+            with(|driver| {
+                driver.model.panic(culprit);
+                is_at_once.then(|| driver.model.saw("a panic of a clean-up that runs at once"));
+            });
+            unwind(culprit);
         }
     }
 }
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        with(|driver| driver.model.drop_cleanup(self.0));
+        with(|driver| driver.model.drop_cleanup(self.id));
     }
-}
-
-/// Clean-ups that run during `action` are not run by the flush. Gives how many `action` itself ran.
-fn running_cleanups(action: impl FnOnce()) -> usize {
-    let outer = with(|driver| driver.model.cleanups.run_by_hand.replace(0));
-    action();
-    with(|driver| std::mem::replace(&mut driver.model.cleanups.run_by_hand, outer)).unwrap()
 }
 
 impl Guard {
@@ -50,7 +51,7 @@ impl Guard {
             driver.model.works.push(Work { role: Role::Cleanup, name, ..Work::call(scope) });
             driver.model.works.len() - 1
         });
-        let witness = Witness(id);
+        let witness = Witness { id, owner };
         Self { id, owner, real: Some(co.cleanup(move |()| witness.run())) }
     }
 
@@ -76,15 +77,17 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let is_polled = with(|driver| driver.model.works[self.owner].state == State::Running);
+        let is_polled = with(|driver| driver.model.is_innermost(self.owner));
         if !is_polled || std::thread::panicking() || self.real.is_none() {
             return self.leave_waiting();
         }
         with(|driver| {
-            let cleanups = &mut driver.model.cleanups;
-            cleanups.at_once.insert(self.id, cleanups.waiting.clone());
+            let model = &mut driver.model;
+            let before = if model.is_in_cleanup_loop() { &[][..] } else { &model.cleanups.waiting };
+            model.cleanups.at_once.insert(self.id, before.to_vec());
         });
-        running_cleanups(|| self.real = None);
+        let _by_hand = ByHand::begin(false);
+        drop(self.real.take());
         with(|driver| {
             assert_eq!(driver.model.works[self.id].state, State::Dropped, "it must run at once");
             driver.model.saw("a clean-up that runs at once");
@@ -92,27 +95,14 @@ impl Drop for Guard {
     }
 }
 
-/// Drops a guard that has escaped, unless it would have to tell who runs.
+/// Drops a guard that has escaped, unless it would have to tell whether its coroutine has the context.
 pub fn drop_escaped_guard() {
     let Some(guard) = pick(|driver| &mut driver.guards) else { return };
-    if with(|driver| {
-        matches!(driver.model.works[guard.owner].state, State::Running | State::Dropping)
-    }) {
+    if with(|driver| driver.model.is_innermost(guard.owner)) {
         return with(|driver| driver.guards.push(guard));
     }
     with(|driver| {
         let work = &mut driver.model.works[guard.id];
         work.is_stray = driver.model.scopes[work.scope].closed;
-    });
-}
-
-pub fn run_all() {
-    let (root, mut given) = (with(|driver| driver.handles[ROOT].0.clone()), None);
-    let waited = with(|driver| driver.model.cleanups.waiting.clone());
-    let ran = running_cleanups(|| given = attempt(|| root.run_cleanups(&mut ())));
-    assert_eq!(given, Some(ran));
-    with(|driver| {
-        assert!(!waited.iter().any(|id| driver.model.cleanups.waiting.contains(id)));
-        (ran > 0).then(|| driver.model.saw("a run_cleanups"));
     });
 }

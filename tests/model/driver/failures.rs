@@ -7,13 +7,13 @@ use std::fmt;
 use std::mem::take;
 use std::time::Duration;
 
-use callqueue::{CallQueue, Failure, WaitError};
+use callqueue::{CallQueue, Failure, PushError, WaitError};
 
 use super::model::{ROOT, Role, WorkId};
 use super::work::{plans_a_panic, unwind};
 use super::{Planned, actions, one_of, with};
 
-/// What every call and resume takes on the fake wall clock. Nothing else takes any time.
+/// What every call and resume of a flush takes on the fake wall clock. Nothing else takes any time.
 pub const RUN_TIME: Duration = Duration::from_micros(10);
 
 thread_local! {
@@ -32,13 +32,31 @@ pub fn spend_wall_time() {
     pass_wall_time(RUN_TIME);
 }
 
-/// The error that a coroutine returns, and whether it holds the text of a cancel.
-pub struct PlannedError(pub WorkId, pub bool);
+/// What an error has been caused by.
+#[derive(Clone, Copy)]
+pub enum Reason {
+    Nothing,
+    Wait(WaitError),
+    ClosedScope,
+}
+
+impl Reason {
+    pub fn is_a_cancel(self) -> bool {
+        matches!(self, Self::Wait(WaitError::Cancelled) | Self::ClosedScope)
+    }
+}
+
+/// The error that a coroutine returns. Like anyhow's, it shows its cause only for `{:#}`.
+pub struct PlannedError(pub WorkId, pub Reason);
 
 impl fmt::Display for PlannedError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "planned error {}", self.0)?;
-        if self.1 { write!(f, " ({})", WaitError::Cancelled) } else { Ok(()) }
+        match self.1 {
+            Reason::Wait(error) if f.alternate() => write!(f, " ({error})"),
+            Reason::ClosedScope if f.alternate() => write!(f, " ({})", PushError::Closed),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -67,20 +85,28 @@ pub fn set_handler(queue: &mut CallQueue) {
 
 fn check_failure(failure: Failure) -> WorkId {
     let (label, line, is_panic) = (failure.work.clone(), failure.to_string(), failure.is_panic());
-    let id = match failure.into_panic() {
-        Some(payload) => payload.downcast_ref::<Planned>().expect("the payload is kept").0,
-        None => unhandled_error(&line).expect("the line has the error's text"),
-    };
+    let (label, payload) =
+        ((given_name(label.name), label.scope, label.is_coroutine), failure.into_panic());
     with(|driver| {
-        driver.model.handle(id, is_panic);
-        let work = &driver.model.works[id];
-        let scope = if work.scope == ROOT { String::new() } else { work.scope.to_string() };
-        assert_eq!(
-            (given_name(label.name), label.scope, label.is_coroutine),
-            (work.name.clone(), scope, work.is_coroutine || work.role == Role::Cleanup)
-        );
-    });
-    id
+        let model = &mut driver.model;
+        let has_label = |&id: &WorkId| {
+            let work = &model.works[id];
+            let scope = if work.scope == ROOT { String::new() } else { work.scope.to_string() };
+            label == (work.name.clone(), scope, work.is_coroutine || work.role == Role::Cleanup)
+        };
+        let id = match payload.map(|payload| payload.downcast::<Planned>()) {
+            None => unhandled_error(&line),
+            Some(Ok(planned)) => Some(planned.0),
+            // Work that was run by hand leaves only its message.
+            Some(Err(payload)) => {
+                assert!(payload.is::<String>());
+                model.failures.panicked.iter().copied().find(has_label)
+            }
+        };
+        let id = id.filter(has_label).unwrap_or_else(|| panic!("a wrong label: {line}"));
+        model.handle(id, is_panic);
+        id
+    })
 }
 
 pub fn set_profiling(queue: &mut CallQueue) {
@@ -94,15 +120,20 @@ pub fn check_profile(queue: &mut CallQueue) {
     assert!(rows.is_sorted_by(|above, below| above.total >= below.total));
     let (mut expected, is_vague) =
         with(|driver| (take(&mut driver.model.profile), take(&mut driver.model.is_profile_vague)));
+    let has_fake_clock = with(|driver| driver.has_fake_clock);
     // Coroutines and connections have numbers for names.
     let is_checked = |name: &str| !is_vague || name.parse::<u8>().is_err();
     expected.retain(|name, _| name.as_deref().is_none_or(is_checked));
     for row in rows.into_iter().filter(|row| is_checked(&row.name)) {
         assert!((row.longest..=row.longest * row.runs as u32).contains(&row.total));
-        if with(|driver| driver.has_fake_clock) {
-            assert_eq!((row.total, row.longest), (RUN_TIME * row.runs as u32, RUN_TIME));
-        }
-        *runs.entry(given_name(row.name)).or_default() += row.runs;
+        assert!(!has_fake_clock || row.longest <= RUN_TIME);
+        let (count, timed): &mut (usize, usize) = runs.entry(given_name(row.name)).or_default();
+        *count += row.runs;
+        *timed +=
+            if has_fake_clock { row.total.div_duration_f64(RUN_TIME).round() as usize } else { 0 };
+    }
+    if !has_fake_clock {
+        expected.values_mut().for_each(|(_, timed)| *timed = 0);
     }
     assert_eq!(runs, expected);
 }

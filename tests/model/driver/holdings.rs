@@ -1,7 +1,7 @@
 //! What a coroutine keeps across its waits, as the locals of an `async` block would be kept: tasks
 //! and the guards of clean-ups. They are dropped when it returns, panics or is cancelled.
 
-use std::task::{Poll, Waker};
+use std::task::Waker;
 
 use callqueue::Co;
 
@@ -26,30 +26,33 @@ impl Holdings {
         with(|driver| driver.holdings.insert(id, self));
     }
 
-    /// Says whether a task gave `Cancelled`.
-    pub fn change(&mut self, id: WorkId, co: &Co, waker: &Waker) -> bool {
+    pub fn change(&mut self, id: WorkId, co: &Co, waker: &Waker) {
         let choice = usize::from(byte());
         let task = choice.checked_rem(self.tasks.len());
-        match (byte() % 16, task) {
-            (1..4, _) => self.tasks.extend(Kept::start(id, co)),
-            (action @ 4..10, Some(place)) => {
+        match (byte() % 20, task) {
+            (1..5, _) => {
+                self.tasks.extend(Kept::start(id, co));
+                if byte() % 4 == 3 {
+                    self.tasks.pop().inspect(|kept| kept.start_now());
+                }
+            }
+            (action @ 5..10, Some(place)) => {
                 if action == 9 {
                     self.tasks[place].cancel();
                 }
-                if let Poll::Ready(was_cancelled) = self.tasks[place].poll(waker) {
+                if self.tasks[place].poll(waker).is_ready() {
                     self.tasks.remove(place);
-                    return was_cancelled;
                 }
             }
-            (10, Some(place)) if self.tasks[place].can_be_dropped_early() => {
-                self.tasks.remove(place);
-            }
+            (10, Some(place)) => drop(self.tasks.remove(place)),
             (11..14, _) => self.guards.push(Guard::new(id, co)),
             (14 | 15, _) if !self.guards.is_empty() => {
                 self.guards.remove(choice % self.guards.len()).end(co);
             }
+            (16, Some(place)) => self.tasks[place].detach(),
+            (17, Some(place)) => self.tasks[place].start_now(),
+            (18 | 19, Some(place)) => self.tasks.remove(place).give_away(),
             _ => {}
         }
-        false
     }
 }

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use callqueue::CallQueue;
 
-use super::model::{PHASES, ROOT};
-use super::{MIB, Planned, actions, byte, failures, one_of, senders, signals, time, with};
+use super::model::{PHASES, ROOT, Reach};
+use super::{
+    MIB, Planned, actions, after_each, byte, failures, roll, senders, signals, time, wake_hook,
+    with,
+};
 
 pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
-    match byte() % 64 {
+    match roll(64, &[0, 0, 0, 42, 42, 51, 51], &[0, 0, 42, 42, 51]) {
         0..42 => actions::do_one(),
         42..51 => flush(queue, runaway_limit),
         51..58 => time::advance(queue),
@@ -18,6 +21,7 @@ pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
         _ => rare_step(queue),
     }
     time::check_next_deadline(queue);
+    wake_hook::check_that_none_is_lost(queue);
     signals::check_tasks();
     with(|driver| {
         assert!(!driver.model.is_cancelling());
@@ -27,7 +31,9 @@ pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
 }
 
 fn rare_step(queue: &mut CallQueue) {
-    match byte() % 16 {
+    match byte() % 20 {
+        16 => after_each::set(queue),
+        17.. => wake_hook::rearm(queue),
         0 | 1 => actions::cancel(ROOT, false, || Some(queue.clear())),
         2 | 3 => _ = queue.reserve(usize::from(byte()) * 256),
         4..7 => {
@@ -63,26 +69,41 @@ enum Kind {
     For,
     Full,
     Phase,
+    PhaseOnce,
+    /// `resume_phase`
+    Waiters,
+}
+
+impl Kind {
+    fn reach(self) -> Reach {
+        match self {
+            Self::Once | Self::PhaseOnce => Reach::OneRound,
+            Self::Waiters => Reach::Waiters,
+            _ => Reach::All,
+        }
+    }
 }
 
 fn flush(queue: &mut CallQueue, runaway_limit: usize) {
-    let budgeted = if with(|driver| driver.has_fake_clock) { Kind::For } else { Kind::While };
-    let kind = one_of([
-        Kind::Once,
-        Kind::While,
-        budgeted,
-        Kind::Full,
-        Kind::Full,
-        Kind::Phase,
-        Kind::Phase,
-    ]);
     let (phase, step) = (usize::from(byte()) % PHASES, time::span());
+    let kind = match roll(12, &[0, 0, 0, 4], &[0]) {
+        0..4 => Kind::Full,
+        4 | 5 => Kind::Phase,
+        6 => Kind::Once,
+        7 => Kind::PhaseOnce,
+        8 if with(|driver| driver.has_fake_clock) => Kind::For,
+        // For a phase that nobody awaits, it may or may not count as a flush.
+        10.. if with(|driver| driver.model.is_phase_awaited(phase)) => Kind::Waiters,
+        _ => Kind::While,
+    };
     with(|driver| {
-        if matches!(kind, Kind::Phase) {
+        driver.model.begin_flush(kind.reach());
+        if matches!(kind, Kind::Phase | Kind::PhaseOnce | Kind::Waiters) {
             driver.model.begin_phase(phase, step);
         }
-        driver.model.begin_flush(matches!(kind, Kind::Once));
     });
+    wake_hook::begin_flush();
+    let step = Duration::from_nanos(step);
     let (most, mut asked) = (usize::from(byte() % 8) + 1, 0);
     let result = catch_unwind(AssertUnwindSafe(|| match kind {
         Kind::Once => Ok(queue.flush_once(&mut ())),
@@ -92,21 +113,25 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
         }),
         Kind::For => queue.flush_for(&mut (), failures::RUN_TIME * most as u32),
         Kind::Full => queue.flush(&mut ()),
-        Kind::Phase => queue.flush_phase(&mut (), phase, Duration::from_nanos(step)),
+        Kind::Phase => queue.flush_phase(&mut (), phase, step),
+        Kind::PhaseOnce => Ok(queue.flush_phase_once(&mut (), phase, step)),
+        Kind::Waiters => Ok(queue.resume_phase(&mut (), phase, step)),
     }));
     assert!(!queue.is_flushing());
     let payload = result.as_ref().err();
     let error = payload.and_then(|payload| failures::unhandled_error(&**payload));
     assert!(error.is_some() || payload.is_none_or(|payload| payload.is::<Planned>()));
+    wake_hook::end_flush(queue);
     let leaves_work = !queue.is_empty();
     with(|driver| {
         match (&result, kind) {
-            (Ok(Ok(_)), Kind::Once) => driver.model.run_dry(),
+            (Ok(Ok(_)), Kind::Once | Kind::PhaseOnce) => driver.model.run_dry(),
             (Ok(Ok(flushed)), _) if !flushed.remaining => driver.model.run_dry(),
             _ => {}
         }
         driver.model.end_phase();
-        driver.model.leave_deadlines(leaves_work);
+        driver.model.leave_deadlines(leaves_work, result.is_err());
+        assert_eq!(driver.model.after_each.unfollowed, [], "the hook has missed some work");
         driver.model.failures.end_flush(result.is_err(), error);
         if let Ok(Ok(flushed)) = &result {
             driver.model.check_has_work(flushed.remaining);
@@ -144,7 +169,9 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
                 assert!(flushed.rounds <= first_rounds + model.flush.ran_late);
                 let is_done = line.count_ready() + model.due_work().count() == 0;
                 match kind {
-                    Kind::Once => assert!(follow_ups == 0 && !line.has_early_work()),
+                    Kind::Once | Kind::PhaseOnce | Kind::Waiters => {
+                        assert!(follow_ups == 0 && !line.has_early_work())
+                    }
                     Kind::While => assert!(asked == ran && (ran == most || is_done)),
                     Kind::For => assert!(ran == most || (ran < most && is_done)),
                     Kind::Full | Kind::Phase => assert!(is_done),

@@ -5,11 +5,15 @@
 //! the `model` test share this module.
 
 mod actions;
+mod after_each;
 mod bell;
+mod by_hand;
 mod children;
 mod cleanups;
 mod each_frame;
+mod endless;
 mod failures;
+mod focus;
 mod holdings;
 mod main_loop;
 mod model;
@@ -23,6 +27,7 @@ mod sleeping_loop;
 mod tasks;
 mod time;
 mod waits;
+mod wake_hook;
 mod work;
 
 use std::cell::RefCell;
@@ -34,6 +39,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use callqueue::{Batch, CallQueue, Co, Config, Deferrer, Reply, Scope, Sender};
+use focus::{Focus, roll};
 use model::{Model, Nanos, ROOT, ScopeId, Seen, WorkId};
 
 const MIB: usize = 1 << 20;
@@ -47,7 +53,11 @@ struct Planned(WorkId);
 struct Driver {
     program: std::vec::IntoIter<u8>,
     model: Model,
+    focus: Focus,
     depth: usize,
+    /// Whether the panic of a clean-up or the hook would have nowhere to go but a later flush's message.
+    forbids_panics: bool,
+    wake_hook: Option<wake_hook::WakeHook>,
     is_advancing: bool,
     /// How many closes are on the stack.
     closes: usize,
@@ -68,8 +78,6 @@ struct Driver {
     kept_tasks: usize,
     /// Guards that have escaped their coroutines.
     guards: Vec<cleanups::Guard>,
-    /// Whether the driver itself has read a `Cancelled` since the last resume began.
-    has_read_a_cancel: bool,
     /// Kept so that one coroutine can wait in the time of another, even after that has ended.
     cos: Vec<(WorkId, Co)>,
     replies: Vec<(WorkId, Reply<WorkId>)>,
@@ -165,9 +173,12 @@ fn exit_on_failure() {
 pub fn run(program: &[u8]) -> Seen {
     exit_on_failure();
     DRIVER.set(Driver { program: Vec::from(program).into_iter(), ..Driver::default() });
-    if byte() % 16 == 15 {
-        return sleeping_loop::run();
+    match byte() % 16 {
+        14 => return endless::run(),
+        15 => return sleeping_loop::run(),
+        _ => {}
     }
+    let focus = one_of([Focus::Everything, Focus::Time, Focus::Families]);
     // Next-frame calls lie in pages only under the limits of 1 MiB and more.
     let max_bytes = one_of([ROOMY, 4096, 8192, 16_384, 20_000, 65_536, 200_000, MIB, MIB, 2 * MIB]);
     let runaway_limit = one_of([1 << 21, 0, 1, 5, 600]);
@@ -178,8 +189,12 @@ pub fn run(program: &[u8]) -> Seen {
     // A profile by the system's clock takes a way of its own.
     let has_fake_clock = one_of([true, true, false]);
     let config = if has_fake_clock { config.wall_clock(failures::wall_clock) } else { config };
+    let has_wake_hook = one_of([false, true]);
+    let config = if has_wake_hook { config.on_wake(wake_hook::fire) } else { config };
     let mut queue = CallQueue::with_config(config);
     with(|driver| {
+        driver.focus = focus;
+        driver.wake_hook = has_wake_hook.then(wake_hook::WakeHook::new);
         driver.handles.push((queue.deferrer(), queue.sender()));
         driver.owners.push(None);
         driver.has_fake_clock = has_fake_clock;
@@ -187,6 +202,9 @@ pub fn run(program: &[u8]) -> Seen {
     });
     if one_of([false, true]) {
         failures::set_handler(&mut queue);
+    }
+    if one_of([false, false, true]) {
+        after_each::set(&mut queue);
     }
     failures::set_profiling(&mut queue);
     // A tree from the start, so that short programs have scopes to pause too.

@@ -33,8 +33,8 @@ impl PhaseWait {
     }
 
     pub fn poll(&mut self, id: WorkId, waker: &Waker) -> Poll<()> {
-        let waker =
-            if byte() % 4 == 3 { Arc::new(Relay(waker.clone())).into() } else { waker.clone() };
+        let is_direct = byte() % 4 < 3;
+        let waker = if is_direct { waker.clone() } else { Arc::new(Relay(waker.clone())).into() };
         let poll = Pin::new(&mut self.future).poll(&mut Context::from_waker(&waker));
         with(|driver| {
             let (model, name) = (&mut driver.model, self.name);
@@ -53,7 +53,7 @@ impl PhaseWait {
                 model.end_wait(id);
                 model.saw("a phase");
             } else {
-                model.await_phase(id, name, since);
+                model.await_phase(id, name, since, is_direct);
             }
         });
         poll.map(drop)

@@ -8,10 +8,10 @@ use super::model::{ROOT, ScopeId, State, When, Work, WorkId};
 use super::script::Script;
 use super::tasks::{Handle, keep};
 use super::work::{Align64, Align4096, Token};
-use super::{attempt, byte, pick, senders, time, with};
+use super::{attempt, byte, pick, roll, senders, time, wake_hook, with};
 
 pub fn push_something(scope: ScopeId) {
-    match byte() % 16 {
+    match roll(16, &[0], &[0]) {
         0..6 => push::<0, u8>(scope),
         6..8 => push::<13, u8>(scope),
         8..10 => push::<200, u64>(scope),
@@ -54,7 +54,7 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
     let coroutine = Work::coroutine(scope, key);
     let named = Work { name: Some(call_name(key)), ..plain.clone() };
     let sent = Work::sent(scope);
-    match byte() % 36 {
+    match roll(36, &[0, 14, 14, 23, 23], &[23, 23, 23, 28]) {
         32..36 => senders::push_bounded::<N, A>(scope),
         0..3 => offer(plain, |id| local.push(call(id))),
         3 => offer(plain, |id| Ok(local.push_or_return(call(id))?)),
@@ -126,9 +126,13 @@ fn push<const N: usize, A: Send + Unpin + 'static>(scope: ScopeId) {
 }
 
 pub fn offer(work: Work, push: impl FnOnce(WorkId) -> Result<(), PushError>) {
+    let (is_sent, replaces, mut result) = (work.is_sent, work.replaces, None);
     let id = add(work);
     with(|driver| driver.offered = Some(id));
-    let result = attempt(|| push(id));
+    wake_hook::check_push(is_sent, || {
+        result = attempt(|| push(id));
+        result == Some(Ok(())) && !replaces
+    });
     if let Some(Err(error)) = result {
         return check_refusal(id, error);
     }

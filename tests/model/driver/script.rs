@@ -3,14 +3,14 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use callqueue::Co;
+use callqueue::{Co, WaitError};
 
-use super::failures::PlannedError;
+use super::failures::{PlannedError, Reason};
 use super::holdings::Holdings;
 use super::model::{State, WorkId};
 use super::waits::Waiter;
 use super::work::Token;
-use super::{byte, one_of, pick, with};
+use super::{byte, one_of, pick, roll, with};
 
 pub type Output = Result<WorkId, PlannedError>;
 
@@ -34,19 +34,36 @@ impl<const N: usize, A> Script<N, A> {
     }
 }
 
-fn finish(id: WorkId, was_told_of_a_cancel: bool) -> Output {
-    let (fails, quotes) = (one_of([false, true]), one_of([false, false, true]));
+fn finish(id: WorkId) -> Output {
+    let (cancelled, timed_out) =
+        (Reason::Wait(WaitError::Cancelled), Reason::Wait(WaitError::TimedOut));
+    let reason =
+        one_of([Reason::Nothing, Reason::Nothing, timed_out, cancelled, Reason::ClosedScope]);
+    let fails = one_of([false, true]);
     with(|driver| {
         driver.model.works[id].returned = true;
         if !fails {
             return Ok(id);
         }
-        // What the driver reads for its own checks may or may not count as the coroutine's.
-        let quotes =
-            if was_told_of_a_cancel { !quotes } else { quotes && !driver.has_read_a_cancel };
-        driver.model.return_error(id, quotes && was_told_of_a_cancel);
-        Err(PlannedError(id, quotes))
+        driver.model.return_error(id, reason.is_a_cancel());
+        Err(PlannedError(id, reason))
     })
+}
+
+/// Tells the model where a resume ends, also one that unwinds.
+struct Resume(WorkId);
+
+impl Resume {
+    fn begin(id: WorkId) -> Self {
+        with(|driver| driver.model.begin_resume(id));
+        Self(id)
+    }
+}
+
+impl Drop for Resume {
+    fn drop(&mut self) {
+        with(|driver| driver.model.end_resume(self.0));
+    }
 }
 
 impl<const N: usize, A: Unpin> Future for Script<N, A> {
@@ -54,20 +71,24 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Output> {
         assert_eq!(self.co.try_with(|()| self.co.try_with(|()| ())), Some(None));
-        with(|driver| driver.has_read_a_cancel = false);
+        let _resume = Resume::begin(self.token.checked_id());
         let mut holdings = Holdings::take(self.token.checked_id());
         let id = self.token.act();
         with(|driver| driver.wakers.push((id, context.waker().clone())));
         let Self { waiter, co, .. } = &mut *self;
         waiter.resume(id, co, context.waker());
-        let mut was_told_of_a_cancel = false;
-        for _ in 0..byte() % 4 {
-            was_told_of_a_cancel |= holdings.change(id, &self.co, context.waker());
+        for _ in 0..roll(4, &[0], &[1, 2, 3]) {
+            holdings.change(id, &self.co, context.waker());
         }
-        match if was_told_of_a_cancel { byte() % 4 } else { byte() % 16 } {
-            0 | 1 => {
-                drop(holdings);
-                return Poll::Ready(finish(id, was_told_of_a_cancel));
+        match roll(16, &[2, 2, 2, 15], &[0, 2, 13, 13, 13, 15]) {
+            way @ (0 | 1) => {
+                // They are its locals, or else they last until its future is dropped.
+                if way == 0 && byte() % 4 < 3 {
+                    drop(holdings)
+                } else {
+                    holdings.put_back(id)
+                }
+                return Poll::Ready(finish(id));
             }
             2..13 => {
                 let (maker, co) = self.choose_co();

@@ -11,7 +11,7 @@ use super::actions::{cancel_these, victim};
 use super::bell::Bell;
 use super::model::{Role, ScopeId, State, Work, WorkId};
 use super::work::Token;
-use super::{ROOMY, byte, failures, pick, poll_once, pushes, with};
+use super::{ROOMY, byte, failures, one_of, pick, poll_once, pushes, with};
 
 const MAX_LISTENERS: usize = 6;
 
@@ -41,7 +41,29 @@ struct Ear {
     /// `None` once the signal is gone.
     signal: Option<usize>,
     unread: VecDeque<usize>,
+    backlog: usize,
+    keeps_latest: bool,
     bell: Option<Arc<Bell>>,
+}
+
+impl Ear {
+    fn new(number: usize, signal: &Signal<Value>) -> Self {
+        let keeps_latest = one_of([false, false, true]);
+        // No program reaches the default backlog.
+        let (listener, backlog) =
+            if keeps_latest { (signal.listen_latest(), 1) } else { (signal.listen(), usize::MAX) };
+        let (signal, unread) = (Some(number), VecDeque::new());
+        Self { listener, signal, unread, backlog, keeps_latest, bell: None }
+    }
+
+    fn refuses(&self) -> bool {
+        self.unread.len() >= self.backlog && (!self.keeps_latest || self.backlog == 0)
+    }
+
+    fn hear(&mut self, emit: usize) {
+        self.unread.push_back(emit);
+        self.unread.drain(..self.unread.len().saturating_sub(self.backlog));
+    }
 }
 
 /// The number of an emit. Its drop is all that shows of a call which reaches no handler.
@@ -77,17 +99,17 @@ pub fn use_one(scope: ScopeId) {
     check_has_listeners(number, &signal);
     match byte() % 16 {
         0..6 => emit(number, &signal),
-        6..9 => connect(scope, number, &signal),
+        6..9 => connect(scope, number, signal),
         9 => {
             drop(signal);
             disconnect();
         }
         10 if with(|driver| driver.signals.listeners.len()) < MAX_LISTENERS => {
-            let (listener, unread) = (signal.listen(), VecDeque::new());
-            let ear = Ear { listener, signal: Some(number), unread, bell: None };
+            let ear = Ear::new(number, &signal);
             with(|driver| driver.signals.listeners.push(ear));
         }
-        11 => {
+        // The destructor of what a `reconnect` replaces cannot drop the signal that that is using.
+        11 if Rc::strong_count(&signal) == 2 => {
             drop(signal);
             replace(place);
         }
@@ -105,27 +127,35 @@ fn check_has_listeners(number: usize, signal: &Signal<Value>) {
     });
 }
 
-fn connect(scope: ScopeId, number: usize, signal: &Signal<Value>) {
+fn connect(scope: ScopeId, number: usize, signal: Rc<Signal<Value>>) {
     let (key, local) = (byte() % 4, with(|driver| driver.handles[scope].0.clone()));
     // A signal's connections have different names, so that a report tells their calls apart.
+    let replaces = one_of([false, false, true]);
     let is_taken = with(|driver| {
         let model = &driver.model;
-        model.connections(number).iter().any(|&id| model.works[id].key == Some(key))
+        let stays = |it: &Work| it.key == Some(key) && !(replaces && it.scope == scope);
+        model.connections(number).iter().any(|&id| stays(&model.works[id]))
             || driver.restarts.contains(&(scope, key))
     });
     if is_taken {
         return;
     }
     let role = Role::Connection { signal: Some(number), is_handling: false };
-    pushes::offer(Work { role, ..Work::coroutine(scope, key) }, |id| {
+    with(|driver| driver.restarts.extend(replaces.then_some((scope, key))));
+    pushes::offer(Work { role, replaces, ..Work::coroutine(scope, key) }, |id| {
         let token = Token::<13, u8>::new(id);
-        let task = local.connect(key, signal, move |(), value: Value| {
+        let handler = move |(): &mut (), value: Value| {
             let (connection, emit) = (token.checked_id(), value.read());
             Token::<0, u8>::new(with(|driver| driver.model.begin_handling(connection, emit))).run();
-        })?;
+        };
+        let task = match replaces {
+            true => local.reconnect(key, &signal, handler)?,
+            false => local.connect(key, &signal, handler)?,
+        };
         with(|driver| driver.signals.connections.push((id, task)));
         Ok(())
     });
+    with(|driver| replaces.then(|| driver.restarts.pop()));
 }
 
 fn disconnect() {
@@ -145,7 +175,7 @@ fn emit(number: usize, signal: &Signal<Value>) {
     });
     let result = dropping_spares(|| signal.emit(Value(emit)));
     assert_ne!(result, Err(PushError::Closed));
-    let report = result.is_err().then(|| local.report());
+    let report = (result.is_err() && local.memory().limit < ROOMY).then(|| local.report());
     let mut refused = 0;
     for connection in with(|driver| driver.model.connections(number)) {
         let Work { scope, name, .. } = with(|driver| driver.model.works[connection].clone());
@@ -168,8 +198,16 @@ fn emit(number: usize, signal: &Signal<Value>) {
             with(|driver| driver.model.accept(id));
         }
     }
-    assert_eq!(result.is_err(), refused > 0);
-    tell_listeners(number, |ear| ear.unread.push_back(emit));
+    let is_full = with(|driver| {
+        driver.signals.listeners.iter().any(|ear| ear.signal == Some(number) && ear.refuses())
+    });
+    match result {
+        Ok(()) => assert!(refused == 0 && !is_full),
+        Err(PushError::Full) => assert!(is_full),
+        Err(_) => assert!(refused > 0),
+    }
+    is_full.then(|| with(|driver| driver.model.saw("a listener that is full")));
+    tell_listeners(number, |ear| !ear.refuses(), |ear| ear.hear(emit));
 }
 
 fn replace(place: usize) {
@@ -182,12 +220,13 @@ fn replace(place: usize) {
         old
     });
     drop(Rc::into_inner(old).expect("no user code runs while a signal is in use"));
-    tell_listeners(number, |ear| ear.signal = None);
+    tell_listeners(number, |_| true, |ear| ear.signal = None);
 }
 
-fn tell_listeners(number: usize, tell: impl Fn(&mut Ear)) {
+fn tell_listeners(number: usize, hears: fn(&Ear) -> bool, tell: impl Fn(&mut Ear)) {
     with(|driver| {
-        for ear in driver.signals.listeners.iter_mut().filter(|ear| ear.signal == Some(number)) {
+        let ears = driver.signals.listeners.iter_mut();
+        for ear in ears.filter(|ear| ear.signal == Some(number) && hears(ear)) {
             assert!(ear.bell.take().is_none_or(|bell| bell.has_rung()), "a listener sleeps on");
             tell(ear);
         }
@@ -196,6 +235,10 @@ fn tell_listeners(number: usize, tell: impl Fn(&mut Ear)) {
 
 fn use_listener() {
     let Some(mut ear) = pick(|driver| &mut driver.signals.listeners) else { return };
+    if byte() % 4 == 3 {
+        ear.backlog = one_of([0, 1, 2, 3]);
+        ear.listener.set_backlog(ear.backlog);
+    }
     let expected = match ear.unread.pop_front() {
         None if ear.signal.is_some() => Poll::Pending,
         next => Poll::Ready(next),

@@ -1,4 +1,4 @@
-//! Programs for a host that sleeps, and calls `catch_up` on a fake wall clock.
+//! Programs for a host that sleeps, and calls `catch_up` on a fake wall clock, and now and then `advance`.
 //!
 //! Their time passes between any two steps, so they have a small model of their own. Timers and sleeps
 //! lie in scopes that are paused and scaled, and the work that wants frames lies in the queue itself.
@@ -12,7 +12,7 @@ use super::{byte, failures, one_of, with};
 
 const UNIT: Nanos = 1 << 22;
 
-/// What ran, and the `now` and `delta` that it saw.
+/// What ran, the `now` that it saw, and its `delta` or else its `overshoot`.
 type Log = Vec<(usize, Duration, Duration)>;
 
 struct Clock {
@@ -35,14 +35,17 @@ struct Timer {
     deadline: Nanos,
     /// A sleep has none.
     task: Option<Task>,
+    /// The length of the sleep that follows this one.
+    next_sleep: Option<Nanos>,
+    /// Its deadline had passed at a change of pace.
+    is_late: bool,
 }
 
 #[derive(Default)]
 struct Host {
     clocks: Vec<Clock>,
-    /// The queue's time, and the wall time up to which the clocks have moved.
+    /// The queue's time.
     now: Nanos,
-    wall: Nanos,
     /// The shortest frame that the last `catch_up` allowed. `None` allows no frame.
     pace: Option<Nanos>,
     last_frame: Option<Nanos>,
@@ -76,7 +79,11 @@ impl Host {
     fn sleep(&mut self) {
         let time = span();
         failures::pass_wall_time(duration(time));
-        (self.wall, self.now) = (self.wall + time, self.now + time);
+        self.pass(time);
+    }
+
+    fn pass(&mut self, time: Nanos) {
+        self.now += time;
         self.clocks.iter_mut().for_each(|clock| clock.now += time * clock.rate() / 4);
     }
 
@@ -84,20 +91,25 @@ impl Host {
         let (id, delay) = (self.next_id(), span());
         let Clock { scope, now, .. } = &self.clocks[clock];
         let handle = scope.deferrer();
-        let call = move |log: &mut Log| log.push((id, handle.now(), Duration::ZERO));
+        let call = move |log: &mut Log| log.push((id, handle.now(), handle.overshoot()));
         let task = Some(scope.push_after(duration(delay), call).unwrap());
-        self.timers.push(Timer { id, clock, deadline: now + delay, task });
+        let (deadline, next_sleep) = (now + delay, None);
+        self.timers.push(Timer { id, clock, deadline, task, next_sleep, is_late: false });
     }
 
     fn start_sleep(&mut self, queue: &mut CallQueue<Log>, clock: usize) {
         let (id, delay) = (self.next_id(), span());
         let Clock { scope, now, .. } = &self.clocks[clock];
+        let next_sleep = Some(span()).filter(|&length| length > 0);
         let sleeper = async move |co: Co<Log>| {
-            co.sleep(duration(delay)).await;
-            co.with(|log| log.push((id, co.now(), Duration::ZERO)));
+            for length in [delay].into_iter().chain(next_sleep) {
+                co.sleep(duration(length)).await;
+                co.with(|log| log.push((id, co.now(), co.overshoot())));
+            }
         };
         scope.spawn("sleeper", sleeper).unwrap();
-        self.timers.push(Timer { id, clock, deadline: now + delay, task: None });
+        let deadline = now + delay;
+        self.timers.push(Timer { id, clock, deadline, task: None, next_sleep, is_late: false });
         self.start_now(queue);
     }
 
@@ -123,12 +135,13 @@ impl Host {
             self.start_now(queue);
         }
         self.awaiting_frame.push(id);
-        self.wanted_since.get_or_insert(self.wall);
+        self.wanted_since.get_or_insert(self.now);
     }
 
     fn use_timer(&mut self) {
         let place = usize::from(byte()) % self.timers.len().max(1);
-        let Some(Timer { clock, deadline, task: Some(task), .. }) = self.timers.get_mut(place)
+        let Some(Timer { clock, deadline, task: Some(task), is_late, .. }) =
+            self.timers.get_mut(place)
         else {
             return;
         };
@@ -136,7 +149,7 @@ impl Host {
         match byte() % 4 {
             0 => assert!(self.timers.remove(place).task.unwrap().cancel()),
             1 => {
-                *deadline = now + span();
+                (*deadline, *is_late) = (now + span(), false);
                 assert!(task.set_time_left(duration(*deadline - now)));
                 self.timers[place..].rotate_left(1);
             }
@@ -147,7 +160,7 @@ impl Host {
     /// The wall time until a frame may begin, if one is wanted and allowed.
     fn time_to_frame(&self) -> Option<Nanos> {
         let pace = self.wanted_since.and(self.pace)?;
-        Some(self.last_frame.map_or(0, |last| (last + pace).saturating_sub(self.wall)))
+        Some(self.last_frame.map_or(0, |last| (last + pace).saturating_sub(self.now)))
     }
 
     fn time_to(&self, timer: &Timer) -> Option<Nanos> {
@@ -166,14 +179,26 @@ impl Host {
     fn turn(&mut self, queue: &mut CallQueue<Log>) {
         self.pace = one_of([Some(4 * UNIT), Some(4 * UNIT), Some(0), Some(UNIT), None]);
         queue.catch_up(self.pace.map_or(Duration::MAX, duration));
+        self.flush(queue, false);
+    }
+
+    /// Adds time of its own to the wall's, and begins a frame whatever the pace is.
+    fn advance(&mut self, queue: &mut CallQueue<Log>) {
+        let dt = span();
+        queue.advance(duration(dt));
+        self.wanted_since.get_or_insert(self.now);
+        self.pass(dt);
+        self.flush(queue, true);
+    }
+
+    fn flush(&mut self, queue: &mut CallQueue<Log>, has_advanced: bool) {
         let mut log = Log::new();
         queue.flush(&mut log).unwrap();
 
         let mut awaited = Vec::new();
-        if self.time_to_frame() == Some(0) {
-            self.delta = self.wall - self.wanted_since.take().unwrap();
-            (self.last_frame, awaited) =
-                (Some(self.wall), std::mem::take(&mut self.awaiting_frame));
+        if has_advanced || self.time_to_frame() == Some(0) {
+            self.delta = self.now - self.wanted_since.take().unwrap();
+            (self.last_frame, awaited) = (Some(self.now), std::mem::take(&mut self.awaiting_frame));
             self.saw("a paced frame");
         } else if self.wanted_since.is_some() {
             self.saw("a frame that is held back");
@@ -185,15 +210,27 @@ impl Host {
         let in_frame = awaited.iter().map(|&id| (id, duration(self.now), duration(self.delta)));
         assert_eq!(log, Vec::from_iter(in_frame));
 
-        for (id, now, _) in fired {
+        for (id, now, overshoot) in fired {
             let place = self.timers.iter().position(|timer| timer.id == id).expect("it ran twice");
             let clock = self.timers[place].clock;
             let rivals = self.timers.iter().filter(|timer| timer.clock == clock);
             let first = rivals.min_by_key(|timer| timer.deadline).unwrap();
             assert_eq!((id, now), (first.id, duration(self.clocks[clock].now)));
             assert_eq!(self.time_to(first), Some(0), "a wait ended early");
-            self.timers.remove(place);
-            self.saw("a wait that catch_up ended");
+            let (timer, clock) = (self.timers.remove(place), &self.clocks[clock]);
+            let past = clock.now - timer.deadline;
+            let is_recent = 4 * past <= 1_000_000_000 * clock.scale;
+            let carried = if has_advanced && is_recent && !timer.is_late { past } else { 0 };
+            assert_eq!(overshoot, duration(carried));
+            if let Some(length) = timer.next_sleep {
+                let deadline = clock.now - carried + length;
+                self.timers.push(Timer { deadline, next_sleep: None, is_late: false, ..timer });
+            }
+            self.saw(if carried > 0 {
+                "time that is carried beside catch_up"
+            } else {
+                "a wait that catch_up ended"
+            });
         }
         assert!(self.timers.iter().all(|timer| self.time_to(timer) != Some(0)), "a wait is late");
     }
@@ -201,7 +238,9 @@ impl Host {
     fn step(&mut self, queue: &mut CallQueue<Log>) {
         let place = usize::from(byte()) % self.clocks.len();
         let clock = &mut self.clocks[place];
-        match byte() % 16 {
+        let pace = (clock.is_paused, clock.rate());
+        match byte() % 18 {
+            16.. => self.advance(queue),
             0..4 => self.sleep(),
             4..7 => self.turn(queue),
             7 | 8 => self.set_timer(place),
@@ -218,6 +257,11 @@ impl Host {
             }
             14 => assert_eq!(clock.scope.now(), duration(clock.now)),
             _ => self.check_next_deadline(queue),
+        }
+        let clock = &self.clocks[place];
+        if pace != (clock.is_paused, clock.rate()) {
+            let timers = self.timers.iter_mut().filter(|timer| timer.clock == place);
+            timers.for_each(|timer| timer.is_late = timer.deadline < clock.now);
         }
     }
 }

@@ -11,7 +11,7 @@ use super::actions::{cancel_these, victim};
 use super::failures::PlannedError;
 use super::model::{Role, State, When, Work, WorkId};
 use super::script::Output;
-use super::{byte, one_of, pick, poll_once, time, with};
+use super::{by_hand, byte, one_of, pick, poll_once, time, with};
 
 /// Keeps chains of ties short of 16 nested cancels, beyond which dropping is no longer eager.
 const MAX_TIES: usize = 5;
@@ -61,13 +61,15 @@ pub fn use_one() {
     if byte() % 4 == 3 {
         either!(&*handle, task => set_time_left(id, task));
     }
+    if byte() % 4 == 3 {
+        either!(&*handle, task => by_hand::start_now(id, task));
+    }
     match (byte() % 8, Rc::try_unwrap(handle)) {
         (0 | 1, Ok(handle)) => keep(id, handle),
         (2, Ok(handle)) if work(id).state == State::Dropped => check_output(id, handle),
         (3 | 4, Ok(handle)) => tie(id, either!(handle, task => Box::new(task.cancel_on_drop()))),
         (5, Ok(Handle::Timer(task))) => keep(id, Handle::Timer(task.cancel_on_drop().detach())),
-        // Dropping a task lets its work go on.
-        (5, Ok(_)) => with(|driver| driver.model.drop_task(id)),
+        (5, Ok(Handle::Coroutine(task))) => let_go(id, task),
         (_, handle) => {
             // It stays in the list, so that the work's destructor can use it too.
             let handle = handle.map_or_else(|shared| shared, Rc::new);
@@ -75,6 +77,16 @@ pub fn use_one() {
             cancel_these(&victim(id), || either!(&*handle, task => task.cancel()).into());
         }
     }
+}
+
+/// Drops a task. That cancels only a child, and only if its parent drops it.
+pub fn let_go(id: WorkId, task: Task<Output>) {
+    let victims = if with(|driver| driver.model.is_abandoned(id)) { vec![id] } else { vec![] };
+    with(|driver| driver.model.drop_task(id));
+    cancel_these(&victims, || {
+        drop(task);
+        victims.len()
+    });
 }
 
 fn check<T>(id: WorkId, task: &Task<T>) {
@@ -107,7 +119,6 @@ fn check_output(id: WorkId, handle: Handle) {
         Handle::Coroutine(task) => poll_once(task),
     };
     let Poll::Ready(given) = given else { panic!("a finished task is pending") };
-    with(|driver| driver.has_read_a_cancel |= matches!(given, Err(WaitError::Cancelled)));
     check_given(id, given);
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use callqueue::{CallQueue, Deferrer, InvalidTimeScale, Scope};
 
 use super::model::{self, Nanos, ROOT, ScopeId, WorkId};
-use super::{byte, one_of, with};
+use super::{byte, one_of, wake_hook, with};
 
 /// Later scopes get no scale but 0 and 1. So a rate is within a factor of 2^10 of 1, and the
 /// smallest unit of time, 2^20 ns, can be multiplied by one rate and divided by another exactly.
@@ -80,6 +80,7 @@ pub fn change_queue(queue: &CallQueue) {
 
 pub fn advance(queue: &mut CallQueue) {
     let dt = one_of([0, 1, 1, 1, 2, 2, 5, 67]) * with(|driver| driver.time_unit);
+    wake_hook::note_advance();
     with(|driver| driver.is_advancing = true);
     queue.advance(Duration::from_nanos(dt));
     with(|driver| driver.is_advancing = false);

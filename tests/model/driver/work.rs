@@ -53,8 +53,9 @@ impl<const N: usize, A> Token<N, A> {
 
     pub fn act(&self) -> WorkId {
         let id = self.checked_id();
-        with(|driver| driver.model.run(id));
-        failures::spend_wall_time();
+        if with(|driver| driver.model.run(id)) {
+            failures::spend_wall_time();
+        }
         time::check_clock_of(id);
         actions::do_some();
         if plans_a_panic() {

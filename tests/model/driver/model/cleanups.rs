@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 
 use super::line::Cause;
-use super::{Model, ROOT, ScopeId, State, Work, WorkId};
+use super::{Model, ROOT, Role, ScopeId, State, Work, WorkId};
 
 #[derive(Default)]
 pub struct Cleanups {
     /// In the order of their drops.
     pub waiting: Vec<WorkId>,
-    running: Vec<WorkId>,
+    /// Each with whether it had waited.
+    running: Vec<(WorkId, bool)>,
     /// Those that are about to run at once, each after the clean-ups that waited at its drop.
     pub at_once: BTreeMap<WorkId, Vec<WorkId>>,
     /// How many have been run by the innermost `run_cleanups` or guard that is on the stack.
@@ -29,7 +30,8 @@ impl Model {
     /// Says whether it is the flush that runs it.
     pub fn run_cleanup(&mut self, id: WorkId) -> bool {
         let Cleanups { waiting, running, at_once, run_by_hand } = &mut self.cleanups;
-        running.push(id);
+        let has_waited = !at_once.contains_key(&id);
+        running.push((id, has_waited));
         if let Some(before) = at_once.remove(&id) {
             assert!(!before.iter().any(|it| waiting.contains(it)), "it ran before those that wait");
         } else {
@@ -40,6 +42,9 @@ impl Model {
             *count += 1;
             self.works[id].state = State::Running;
             self.line.remove(&[id]);
+            if has_waited {
+                self.after_each.note_run(id);
+            }
             return false;
         }
         let is_in_batch = self.last_batch.is_some()
@@ -50,22 +55,30 @@ impl Model {
         true
     }
 
+    /// Whether a clean-up that had waited is running, or the hook after one. Those that wait are then left
+    /// to the loop around it.
+    pub fn is_in_cleanup_loop(&self) -> bool {
+        self.cleanups.running.iter().any(|&(_, has_waited)| has_waited)
+            || self.after_each.following.iter().any(|&id| self.works[id].role == Role::Cleanup)
+    }
+
     pub fn drop_cleanup(&mut self, id: WorkId) {
         let state = std::mem::replace(&mut self.works[id].state, State::Dropped);
         assert!(state != State::Waiting || self.scopes[ROOT].closed, "a clean-up was lost");
         self.cleanups.waiting.retain(|&other| other != id);
-        self.cleanups.running.retain(|&other| other != id);
+        self.cleanups.running.retain(|&(other, _)| other != id);
         self.line.remove(&[id]);
     }
 
-    /// How many wait, and how many are running, in `top` and below. One whose guard escaped and
+    /// How many wait, and how many are running or any work is followed by the hook, in `top` and below. One whose guard escaped and
     /// outlived its scope is a stray, and only that scope's own count must have it.
     pub fn count_cleanups(&self, top: ScopeId, has_strays: bool) -> [usize; 2] {
         let is_within = |id: &&WorkId| {
             let Work { scope, is_stray, .. } = self.works[**id];
             self.scopes.is_within(scope, top) && (has_strays || !is_stray || scope == top)
         };
-        [&self.cleanups.waiting, &self.cleanups.running]
-            .map(|ids| ids.iter().filter(is_within).count())
+        let running = self.cleanups.running.iter().map(|&(id, _)| id);
+        let running = Vec::from_iter(running.chain(self.after_each.following.iter().copied()));
+        [&self.cleanups.waiting, &running].map(|ids| ids.iter().filter(is_within).count())
     }
 }

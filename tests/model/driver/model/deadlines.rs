@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use super::flush::Reach;
 use super::line::Cause;
 use super::scopes::scaled;
 use super::{Model, Nanos, ScopeId, WorkId};
@@ -20,15 +21,15 @@ struct Moment {
     /// How far its scope was past the deadline by then, and beyond four seconds, the deadline itself.
     /// The order of such waits is promised only within a scope.
     overdue: (Reverse<u32>, Option<Nanos>),
+    /// Not if its deadline had passed when it began, or a pause has held it.
+    is_on_time: bool,
 }
 
 impl Moment {
     fn new(time: Nanos, overdue: Nanos, deadline: Nanos) -> Self {
         let short = u32::try_from(overdue).ok();
-        Self {
-            time,
-            overdue: (Reverse(short.unwrap_or(u32::MAX)), short.is_none().then_some(deadline)),
-        }
+        let rank = (Reverse(short.unwrap_or(u32::MAX)), short.is_none().then_some(deadline));
+        Self { time, overdue: rank, is_on_time: overdue == 0 }
     }
 }
 
@@ -54,12 +55,11 @@ pub(super) struct Alarm {
     scope: ScopeId,
     deadline: Nanos,
     stage: Stage,
-    /// Its deadline had passed when it began, or a pause has held it.
-    is_late: bool,
     /// It began and fell due in one flush.
     is_chained: bool,
     /// Whether it came from the `Co` of the coroutine that awaits it.
     is_own: bool,
+    cause: Cause,
 }
 
 /// What the model knows of a sleep, a tick or the end of a tween.
@@ -137,8 +137,8 @@ impl Model {
             stage = Stage::Due(Moment::new(time, 0, deadline));
         }
         self.deadlines.made += 1;
-        let (number, is_late) = (self.deadlines.made, false);
-        let alarm = Alarm { number, id, scope, deadline, stage, is_late, is_chained, is_own };
+        let (number, cause) = (self.deadlines.made, Cause::Push);
+        let alarm = Alarm { number, id, scope, deadline, stage, is_chained, is_own, cause };
         self.deadlines.alarms.push(alarm);
         number
     }
@@ -193,12 +193,15 @@ impl Model {
                 }
                 (Stage::Over(moment), true) if !self.works[alarm.id].is_coroutine => {
                     alarm.stage = Stage::Held(moment);
+                    if alarm.cause == Cause::Push {
+                        alarm.cause = Cause::HeldTie { pause: self.line.changes };
+                    }
                     self.line.remove(&[alarm.id]);
                     self.saw("a timer that a tie pauses");
                 }
                 (Stage::Held(moment), false) => {
-                    (alarm.stage, alarm.is_late, alarm.is_chained) =
-                        (Stage::Due(moment), true, false);
+                    alarm.stage = Stage::Due(Moment { is_on_time: false, ..moment });
+                    alarm.is_chained = false;
                     self.saw("a deadline that a pause held");
                 }
                 _ => {}
@@ -229,8 +232,7 @@ impl Model {
             let Some(distance) = self.distance(&alarm).filter(|&it| it <= dt) else { continue };
             let overdue = self.scopes[alarm.scope].now.saturating_sub(alarm.deadline);
             let moment = Moment::new(self.deadlines.now + distance, overdue, alarm.deadline);
-            self.deadlines.alarms[place] =
-                Alarm { stage: Stage::Due(moment), is_late: overdue > 0, ..alarm };
+            self.deadlines.alarms[place].stage = Stage::Due(moment);
         }
         self.deadlines.alarms.sort_by_key(|it| it.stage == Stage::Pending);
         self.deadlines.now += dt;
@@ -291,7 +293,8 @@ impl Model {
 
     /// False unless the line begins with a fence.
     pub fn take_placed_deadline(&mut self) -> bool {
-        let Some(fence) = self.line.fence_in_front() else { return false };
+        let fence = self.line.fence_in_front().filter(|_| self.flush.reach != Reach::Waiters);
+        let Some(fence) = fence else { return false };
         let ties = self.take_earliest(|stage| match stage {
             Stage::Placed(moment, at) if at == fence => Some(moment),
             _ => None,
@@ -299,11 +302,11 @@ impl Model {
         if ties.is_empty() {
             self.line.remove_fence(fence);
         }
-        for Alarm { id, is_own, .. } in ties {
+        for Alarm { id, is_own, cause, .. } in ties {
             if is_own && self.line.withdraw_from_behind(fence, id) {
                 self.saw("a coroutine that a deadline brings forward");
             }
-            if self.line_up(id, Cause::Push) {
+            if self.line_up(id, cause) {
                 self.line.move_last_before(fence);
             }
             self.saw("a placed deadline");
@@ -313,23 +316,22 @@ impl Model {
 
     /// False unless a deadline is due, and nothing is ready.
     fn take_due_deadline(&mut self) -> bool {
-        if self.line.count_ready() > 0 || self.flush.is_one_round {
+        if self.line.count_ready() > 0 || self.flush.reach != Reach::All {
             return false;
         }
         let ties = self.take_earliest(|stage| match stage {
             Stage::Due(moment) => Some(moment),
             _ => None,
         });
-        let Some(&Alarm { stage: Stage::Over(moment), is_late, is_chained, .. }) = ties.first()
-        else {
+        let Some(&Alarm { stage: Stage::Over(moment), is_chained, .. }) = ties.first() else {
             return false;
         };
-        self.deadlines.turn = (!is_late).then_some(moment.time);
+        self.deadlines.turn = moment.is_on_time.then_some(moment.time);
         self.flush.begin_turn(is_chained);
-        ties.iter().for_each(|alarm| _ = self.line_up(alarm.id, Cause::Push));
+        ties.iter().for_each(|alarm| _ = self.line_up(alarm.id, alarm.cause));
         self.line.excuse_all();
         self.saw(match self.deadlines.now - moment.time {
-            _ if is_late => "a deadline that is late",
+            _ if !moment.is_on_time => "a deadline that is late",
             _ if is_chained => "a chained deadline",
             0..=OLDEST_CARRIED => "a deadline that carries time",
             _ => "a deadline that is too old to carry time",
@@ -354,10 +356,14 @@ impl Model {
         self.deadlines.turn = None;
     }
 
-    /// Call it after each flush.
-    pub fn leave_deadlines(&mut self, leaves_work: bool) {
+    /// Call it after each flush. One that ran only a phase's waiters was never meant to catch up.
+    pub fn leave_deadlines(&mut self, leaves_work: bool, has_unwound: bool) {
         self.end_turn();
-        self.deadlines.has_backlog = leaves_work;
-        self.place_deadlines();
+        if self.flush.reach == Reach::Waiters && !has_unwound {
+            self.deadlines.has_backlog &= leaves_work;
+        } else {
+            self.deadlines.has_backlog = leaves_work;
+            self.place_deadlines();
+        }
     }
 }

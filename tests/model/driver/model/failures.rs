@@ -1,22 +1,22 @@
 //! The failures that the queue has yet to deliver.
 
-use super::{Model, State, WorkId};
+use super::{Model, State, Work, WorkId};
 
 #[derive(Default)]
 pub struct Failures {
     pub has_handler: bool,
     /// Work whose panic the handler must get before more work runs. If the handler panics on an
     /// earlier failure, this one waits for the next flush.
-    panicked: Option<WorkId>,
+    pub panicked: Vec<WorkId>,
     /// Reported errors, and whether the current flush must deliver each.
     errors: Vec<(WorkId, bool)>,
-    /// Whether the current flush has a reason to unwind.
-    unwinds: bool,
+    /// Whether the flush, or the innermost call that runs work by hand, has a reason to unwind.
+    pub unwinds: bool,
 }
 
 impl Failures {
     pub fn any_pending(&self) -> bool {
-        self.panicked.is_some() || !self.errors.is_empty()
+        !self.panicked.is_empty() || !self.errors.is_empty()
     }
 
     pub fn begin_flush(&mut self) {
@@ -24,7 +24,11 @@ impl Failures {
     }
 
     pub fn check_that_work_may_run(&self) {
-        assert!(self.panicked.is_none() && !self.unwinds, "work ran before a panic was delivered");
+        assert!(self.panicked.is_empty() && !self.unwinds, "work ran before a panic was delivered");
+    }
+
+    pub fn note_panic(&mut self, id: WorkId) {
+        if self.has_handler { self.panicked.push(id) } else { self.unwinds = true }
     }
 
     pub fn handler_panics(&mut self) {
@@ -37,7 +41,7 @@ impl Failures {
             assert!(!self.has_handler, "an error went past the handler");
             self.take_error(id);
         }
-        assert!(unwound || self.panicked.is_none(), "the handler missed a panic");
+        assert!(unwound || self.panicked.is_empty(), "the handler missed a panic");
         assert_eq!(unwound && error.is_none(), std::mem::take(&mut self.unwinds));
         assert!(unwound || self.errors.iter().all(|&(_, is_due)| !is_due), "an error is late");
     }
@@ -52,11 +56,7 @@ impl Model {
     /// Notes a panic of running work, or of dropping work that ended in the flush.
     pub fn panic(&mut self, id: WorkId) {
         self.works[id].panicked = true;
-        if self.failures.has_handler {
-            self.failures.panicked = Some(id);
-        } else {
-            self.failures.unwinds = true;
-        }
+        self.failures.note_panic(id);
     }
 
     pub fn return_error(&mut self, id: WorkId, passes_on_a_cancel: bool) {
@@ -83,6 +83,7 @@ impl Model {
 
     /// Nobody can take its error any more.
     pub fn drop_task(&mut self, id: WorkId) {
+        self.works[id].awaited_by = None;
         if !self.works[id].reports_error {
             self.report_error(id);
             self.works[id].returned_error.then(|| self.saw("an error that is dropped unread"));
@@ -91,9 +92,13 @@ impl Model {
 
     /// Checks that the handler may get this failure now.
     pub fn handle(&mut self, id: WorkId, is_panic: bool) {
-        assert_eq!(self.works[id].state, State::Dropped);
+        // If it was the hook that panicked, the coroutine goes on.
+        let Work { state, panicked, .. } = self.works[id];
+        assert!(state == State::Dropped || (is_panic && !panicked));
+        assert_eq!(self.after_each.unfollowed, [], "the handler ran before the hook");
         if is_panic {
-            assert_eq!(self.failures.panicked.take(), Some(id));
+            let place = self.failures.panicked.iter().position(|&other| other == id);
+            self.failures.panicked.remove(place.expect("no such panic is pending"));
         } else {
             self.failures.take_error(id);
         }

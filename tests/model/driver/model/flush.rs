@@ -1,9 +1,19 @@
 //! What the flush that is under way has run, and how much of that counts toward a runaway.
 
+/// What a flush sets out to run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reach {
+    #[default]
+    All,
+    /// What is ready, and the deadlines that have a place in that.
+    OneRound,
+    /// Only the coroutines that await its phase.
+    Waiters,
+}
+
 #[derive(Default)]
 pub struct Flush {
-    /// It takes only the deadlines that have a place.
-    pub is_one_round: bool,
+    pub reach: Reach,
     pub ran: usize,
     /// The work that neither waited at its start nor was a deadline's own.
     pub ran_late: usize,
@@ -15,6 +25,10 @@ pub struct Flush {
 }
 
 impl Flush {
+    pub fn new(reach: Reach) -> Self {
+        Self { reach, ..Self::default() }
+    }
+
     /// A clean-up that early work must wait for is not held back.
     pub fn count(&mut self, is_early: bool, is_cleanup: bool) {
         self.ran += 1;

@@ -16,6 +16,10 @@ pub enum Cause {
     },
     /// Nor is it among those that missed an earlier flush of their phase.
     MissedPhase,
+    /// Nor is it for a timer that this pause took out of the line, among ties that it did not.
+    HeldTie {
+        pause: usize,
+    },
     /// No work, but the place of the deadlines that were given this number.
     Fence(usize),
 }
@@ -44,6 +48,9 @@ impl Turn {
             (_, Cause::Cleanup) => false,
             (Cause::Cleanup, _) => true,
             (_, Cause::Fence(_)) => false,
+            (Cause::HeldTie { .. }, _) | (_, Cause::HeldTie { .. }) => {
+                self.cause != other.cause && self.is_early && other.is_early
+            }
             (Cause::Frame { .. }, Cause::Frame { .. }) => self.cause == other.cause,
             (Cause::MissedPhase, Cause::MissedPhase) => true,
             _ => self.floats_past(other) || other.floats_past(self),
@@ -54,7 +61,8 @@ impl Turn {
 #[derive(Default)]
 pub struct Line {
     turns: Vec<Turn>,
-    changes: usize,
+    /// How often pauses have been applied.
+    pub changes: usize,
 }
 
 impl Line {
@@ -101,6 +109,18 @@ impl Line {
     /// What it holds now is no follow-up work.
     pub fn excuse_all(&mut self) {
         self.turns.iter_mut().for_each(|turn| turn.is_early = true);
+    }
+
+    pub fn is_ready(&self, id: WorkId) -> bool {
+        self.ready().any(|turn| turn.id == Some(id))
+    }
+
+    /// Makes these the only early work, and puts them before all other.
+    pub fn send_to_front(&mut self, ids: &[WorkId]) {
+        for turn in &mut self.turns {
+            turn.is_early = !turn.is_held && turn.id.is_some_and(|id| ids.contains(&id));
+        }
+        self.turns.sort_by_key(|turn| !turn.is_early);
     }
 
     pub fn has_early_work(&self) -> bool {

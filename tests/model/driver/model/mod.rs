@@ -1,8 +1,10 @@
 //! A plain, safe model of the promises. It is told of every event, and checks that it is allowed.
 
+mod after_each;
 mod cleanups;
 mod deadlines;
 mod failures;
+mod families;
 mod flush;
 mod frames;
 mod line;
@@ -13,11 +15,14 @@ mod work;
 
 use std::collections::BTreeMap;
 
+use after_each::AfterEach;
+pub use after_each::HookKind;
 use cleanups::Cleanups;
 use deadlines::Deadlines;
 pub use deadlines::Sleep;
 use failures::Failures;
 use flush::Flush;
+pub use flush::Reach;
 use frames::FrameWait;
 use line::{Cause, Line};
 pub use phases::PHASES;
@@ -43,6 +48,11 @@ pub struct Model {
     frame_waits: Vec<FrameWait>,
     deadlines: Deadlines,
     pub cleanups: Cleanups,
+    pub after_each: AfterEach,
+    /// The coroutines that are being polled, innermost last.
+    polled: Vec<WorkId>,
+    /// Those that `start_now` has been asked for, innermost last.
+    pub starting: Vec<WorkId>,
     /// That of the last work to run.
     last_batch: Option<WorkId>,
     pub phases: Phases,
@@ -53,8 +63,8 @@ pub struct Model {
     advances: usize,
     pub failures: Failures,
     pub is_profiling: bool,
-    /// The runs that the next profile must show, by `Work::name`.
-    pub profile: BTreeMap<Option<String>, usize>,
+    /// The runs that the next profile must show, by `Work::name`, and how many of them a flush ran.
+    pub profile: BTreeMap<Option<String>, (usize, usize)>,
     pub flush: Flush,
     /// How often each kind of event has been checked.
     pub seen: Seen,
@@ -93,7 +103,7 @@ impl Model {
         assert!(!self.is_closed_to(&work), "a closed scope accepted work");
         let mut replaced = if work.replaces { self.rivals(&work) } else { Vec::new() };
         replaced.retain(|&old| work.is_coroutine || !self.works[old].doomed);
-        self.doom(&replaced);
+        let replaced = self.cancel(&replaced);
         self.works[id].state = State::Waiting;
         match work.when {
             When::Now if work.is_connection() => self.is_flush_vague = true,
@@ -132,6 +142,18 @@ impl Model {
     /// False if it was woken already.
     pub fn wake(&mut self, id: WorkId) -> bool {
         self.line_up(id, Cause::Waker)
+    }
+
+    /// Gives the victims and their descendants.
+    pub fn cancel(&mut self, victims: &[WorkId]) -> Vec<WorkId> {
+        let live = victims.iter().filter(|&&id| self.works[id].is_pending());
+        let descendants = Vec::from_iter(live.flat_map(|&id| self.live_descendants(id)));
+        if descendants.iter().any(|id| !victims.contains(id)) {
+            self.saw("a child that is cancelled with its parent");
+        }
+        let all = [victims, &descendants].concat();
+        self.doom(&all);
+        all
     }
 
     pub fn doom(&mut self, victims: &[WorkId]) {
@@ -181,7 +203,8 @@ impl Model {
     pub fn check_gone(&self, victims: &[WorkId]) {
         for &id in victims {
             let work = &self.works[id];
-            assert!(matches!(work.state, State::Dropped | State::Running), "left over: {work:?}");
+            let is_on_stack = work.state == State::Running || work.may_be_ending;
+            assert!(work.state == State::Dropped || is_on_stack, "left over: {work:?}");
         }
     }
 
@@ -194,34 +217,58 @@ impl Model {
         assert!(given == self.has_work() || (given && self.is_vague()), "has work: {given}");
     }
 
-    pub fn begin_flush(&mut self, is_one_round: bool) {
-        if is_one_round {
+    pub fn begin_flush(&mut self, reach: Reach) {
+        if reach == Reach::OneRound {
             self.place_deadlines();
         }
         self.line.excuse_all();
         self.failures.begin_flush();
-        self.flush = Flush::default();
-        self.flush.is_one_round = is_one_round;
+        self.flush = Flush::new(reach);
         self.is_flush_vague = self.is_vague();
     }
 
-    pub fn run(&mut self, id: WorkId) {
+    /// Says whether it is the flush that runs it.
+    pub fn run(&mut self, id: WorkId) -> bool {
+        let work = &self.works[id];
+        assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
+        assert!(!work.is_coroutine || self.cleanups.waiting.is_empty(), "it ran before a clean-up");
+        let is_by_flush = self.starting.last() != Some(&id);
+        if is_by_flush {
+            self.take_turn(id);
+        } else {
+            assert!(self.may_start(id), "it must be left to the flush: {work:?}");
+            self.line.remove(&[id]);
+            self.saw("a start_now");
+        }
+        let work = &mut self.works[id];
+        (work.state, work.started) = (State::Running, true);
+        if self.is_profiling {
+            let (runs, by_flush) = self.profile.entry(work.name.clone()).or_default();
+            (*runs, *by_flush) = (*runs + 1, *by_flush + usize::from(is_by_flush));
+        }
+        self.after_each.note_run(id);
+        self.saw("a call or resume");
+        is_by_flush
+    }
+
+    fn take_turn(&mut self, id: WorkId) {
         self.failures.check_that_work_may_run();
         assert_eq!(self.closing_soon, None, "work ran before a scope was closed");
-        while self.works[id].role != Role::Cleanup && self.go_on() {}
+        assert_eq!(self.after_each.unfollowed, [], "work ran before the hook");
+        let is_cleanup = self.works[id].role == Role::Cleanup;
+        while !is_cleanup && self.go_on() {}
         if !self.works[id].is_coroutine {
             self.end_wait(id);
         }
-        let work = &mut self.works[id];
-        assert!(work.state == State::Waiting && !work.doomed, "must not run: {work:?}");
-        assert!(!work.is_coroutine || self.cleanups.waiting.is_empty(), "it ran before a clean-up");
-        self.last_batch = work.batch;
-        (work.state, work.started) = (State::Running, true);
-        self.flush.count(self.line.take(id), work.role == Role::Cleanup);
-        if self.is_profiling {
-            *self.profile.entry(work.name.clone()).or_default() += 1;
-        }
-        self.saw("a call or resume");
+        self.last_batch = self.works[id].batch;
+        self.flush.count(self.line.take(id), is_cleanup);
+    }
+
+    /// Whether `start_now` must start it, once no clean-up waits.
+    pub fn may_start(&self, id: WorkId) -> bool {
+        let work = &self.works[id];
+        let is_closing = self.closing_soon.is_some_and(|it| self.scopes.is_within(work.scope, it));
+        work.is_coroutine && !work.started && self.line.is_ready(id) && !is_closing
     }
 
     /// The flush has found nothing more to run. Some deadlines may have had turns that did not show.
@@ -230,6 +277,7 @@ impl Model {
     }
 
     pub fn end_drop(&mut self, id: WorkId) {
+        self.leave_family(id);
         if let (Role::Emitted { connection, .. }, State::Dropping) =
             (self.works[id].role, self.works[id].state)
         {
@@ -240,6 +288,8 @@ impl Model {
     }
 
     pub fn begin_drop(&mut self, id: WorkId) {
+        self.check_order_of_drops(id);
+        self.note_ending_ancestors(id);
         let has_ended = self.has_ended(id);
         let work = &mut self.works[id];
         let allowed = match work.state {

@@ -1,5 +1,6 @@
 //! Who awaits a phase, and the order in which `flush_phase` lines them up.
 
+use super::flush::Reach;
 use super::line::Cause;
 use super::scopes::scaled;
 use super::{Model, Nanos, WorkId};
@@ -26,20 +27,29 @@ pub(super) struct Waiter {
     since: usize,
     /// Whether it has missed a flush of this phase, as in a pause.
     has_missed: bool,
+    /// Whether it was polled with its coroutine's own waker.
+    is_direct: bool,
 }
 
 impl Model {
-    pub fn await_phase(&mut self, id: WorkId, name: usize, since: usize) {
+    pub fn await_phase(&mut self, id: WorkId, name: usize, since: usize, is_direct: bool) {
         let Phases { begun, waiters, .. } = &mut self.phases;
-        if !waiters.iter().any(|waiter| waiter.id == id) {
-            waiters.push(Waiter { id, name, since, has_missed: since < begun[name] });
+        let has_missed = since < begun[name];
+        match waiters.iter_mut().find(|waiter| waiter.id == id) {
+            Some(waiter) => waiter.is_direct = is_direct,
+            None => waiters.push(Waiter { id, name, since, has_missed, is_direct }),
         }
     }
 
+    pub fn is_phase_awaited(&self, name: usize) -> bool {
+        self.phases.waiters.iter().any(|waiter| waiter.name == name)
+    }
+
+    /// Call it after `begin_flush`.
     pub fn begin_phase(&mut self, name: usize, step: Nanos) {
         self.phases.begun[name] += 1;
         self.phases.coming = Some((name, step));
-        if !self.has_unplaced_deadlines() {
+        if self.flush.reach != Reach::All || !self.has_unplaced_deadlines() {
             self.open_phase();
         }
     }
@@ -52,7 +62,6 @@ impl Model {
             self.flush.count_afresh();
             self.open_phase();
             (self.line.count_ready() > 0).then(|| self.saw("a phase that follows deadlines"));
-            self.line.excuse_all();
         }
         is_time
     }
@@ -69,9 +78,18 @@ impl Model {
             self.phases.waiters.iter().partition(|it| it.name == name && it.since < begun);
         self.phases.waiters = rest;
         due.sort_by_key(|waiter: &Waiter| !waiter.has_missed);
-        for Waiter { id, has_missed, .. } in due {
-            self.line_up(id, if has_missed { Cause::MissedPhase } else { Cause::Push });
+        let (jumps, mut lined_up) = (self.flush.reach == Reach::Waiters, Vec::new());
+        for Waiter { id, has_missed, is_direct, .. } in due {
+            // The queue cannot tell whom a combinator's waker leads to, so that one keeps its turn.
+            if jumps && is_direct && self.line.is_ready(id) {
+                self.line.remove(&[id]);
+                self.saw("a coroutine that a phase brings forward");
+            }
+            if self.line_up(id, if has_missed { Cause::MissedPhase } else { Cause::Push }) {
+                lined_up.push(id);
+            }
         }
+        if jumps { self.line.send_to_front(&lined_up) } else { self.line.excuse_all() }
     }
 
     /// What a poll must give now, for a wait whose first poll came after `since` flushes.

@@ -39,9 +39,9 @@ impl Model {
 
     /// Call it after a flush that left nothing ready.
     pub fn settle_connections(&mut self) {
-        for id in self.select(|work| work.is_connection() && !self.scopes.is_paused(work.scope)) {
+        for id in self.select(Work::is_connection) {
             assert!(!self.has_ended(id), "a connection outlives its signal");
-            self.works[id].started = true;
+            self.works[id].started |= !self.scopes.is_paused(self.works[id].scope);
         }
     }
 

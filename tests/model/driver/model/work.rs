@@ -50,6 +50,13 @@ pub struct Work {
     pub is_sent: bool,
     /// The bounded sender that it came through.
     pub bound: Option<usize>,
+    pub parent: Option<WorkId>,
+    /// Whether its parent has polled its task, or has been suspended since it was spawned.
+    pub is_held: bool,
+    /// Whether a cancel may be in the middle of dropping it, having begun with its descendants.
+    pub may_be_ending: bool,
+    /// The coroutine that has polled its task with its own waker.
+    pub awaited_by: Option<WorkId>,
     /// The first call of its batch.
     pub batch: Option<WorkId>,
     /// A clean-up whose guard escaped, and was dropped after its scope had closed.
@@ -82,6 +89,10 @@ impl Work {
             replaces: false,
             drops_quietly: false,
             is_stray: false,
+            parent: None,
+            is_held: false,
+            may_be_ending: false,
+            awaited_by: None,
             batch: None,
             is_sent: false,
             bound: None,

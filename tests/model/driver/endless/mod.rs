@@ -1,0 +1,29 @@
+//! Programs whose chains are too long for the model to follow. Each has a queue of its own, and counts
+//! for an oracle.
+
+mod cleanups;
+mod starts;
+mod streaks;
+
+use std::time::Duration;
+
+use callqueue::{CallQueue, Config};
+
+use super::model::Seen;
+use super::{one_of, with};
+
+fn queue<C>(runaway_limit: usize) -> CallQueue<C> {
+    CallQueue::with_config(Config::new().runaway_limit(runaway_limit).runaway_time(Duration::MAX))
+}
+
+fn saw(event: &'static str) {
+    with(|driver| driver.model.saw(event));
+}
+
+/// Runs the rest of the driver's program, or as much as describes a few chains.
+pub fn run() -> Seen {
+    for _ in 0..if cfg!(miri) { 1 } else { 6 } {
+        one_of([streaks::run, cleanups::run, starts::run])();
+    }
+    with(|driver| std::mem::take(&mut driver.model.seen))
+}
