@@ -11,10 +11,14 @@ use fastrand::Rng;
 use crate::harness::{FRAME, Frames, Race, count, ours, random_delay};
 
 pub fn races() -> Vec<Race> {
-    let race = |work, apps| Race { work, peer_name: "bevy_defer", apps };
+    let race = |work, apps| Race { work, peer_name: "bevy_defer", most_extra_work: 0, apps };
     vec![
         race("1,000 coroutines that resume in each frame", || each_frame(1000)),
-        race("10,000 coroutines that sleep 16 ms to 2 s", || sleepers(10_000)),
+        // The peer's next sleep counts from the frame's end, so each takes half a frame longer.
+        Race {
+            most_extra_work: 1,
+            ..race("10,000 coroutines that sleep 16 ms to 2 s", || sleepers(10_000))
+        },
         race("1,000 coroutines a frame that end at once", || short_lived(1000)),
         race("1,000 coroutines that wait for a message", || listeners(1000)),
     ]

@@ -52,6 +52,8 @@ pub fn ours(set_up: impl FnOnce(&mut App)) -> Frames {
 pub struct Race {
     pub work: &'static str,
     pub peer_name: &'static str,
+    /// How much more work ours may do than the peer, in percent. It may never do less.
+    pub most_extra_work: u64,
     /// Makes the peer's app, and ours.
     pub apps: fn() -> [Frames; 2],
 }
@@ -64,15 +66,19 @@ impl Race {
         for app in &mut apps {
             sample(app, WARM_UP_FRAMES);
         }
+        let mut done = [0; 2];
         let rounds: [[f64; 2]; SAMPLES] = std::array::from_fn(|round| {
-            let (mut times, mut done) = ([0.0; 2], [0; 2]);
+            let mut times = [0.0; 2];
             for side in [round % 2, 1 - round % 2] {
-                (times[side], done[side]) = sample(&mut apps[side], FRAMES_PER_SAMPLE);
+                let (time, count) = sample(&mut apps[side], FRAMES_PER_SAMPLE);
+                assert_ne!(count, 0, "nothing ran in `{}`", self.work);
+                times[side] = time;
+                done[side] += count;
             }
-            assert_ne!(done[0], 0, "nothing ran in `{}`", self.work);
-            assert_eq!(done[0], done[1], "both must do the same work in `{}`", self.work);
             times
         });
+        let fair = done[0]..=done[0] + done[0] * self.most_extra_work / 100;
+        assert!(fair.contains(&done[1]), "the two did unequal work in `{}`: {done:?}", self.work);
         let speed = median(rounds.map(|[peer, ours]| peer / ours));
         let [peer, ours] = [0, 1].map(|side| median(rounds.map(|times| times[side])));
         let Self { work, peer_name, .. } = self;

@@ -13,9 +13,9 @@ use fastrand::Rng;
 use crate::harness::{Frames, Race, bare, count, ours, random_delay};
 
 pub fn races() -> Vec<Race> {
-    let race = |work, apps| Race { work, peer_name: "delayed commands", apps };
+    let race = |work, apps| Race { work, peer_name: "delayed commands", most_extra_work: 0, apps };
     vec![
-        Race { work: "An idle frame", peer_name: "no plugin", apps: idle },
+        Race { work: "An idle frame", peer_name: "no plugin", most_extra_work: 0, apps: idle },
         race("Timers of 16 ms to 2 s, 1,000 waiting", || timers(16, random_delay)),
         race("The same, 10,000 waiting", || timers(160, random_delay)),
         race("The same, 100,000 waiting", || timers(1600, random_delay)),
