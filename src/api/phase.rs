@@ -47,7 +47,8 @@ impl<C: ?Sized> Co<C> {
 impl<C: ?Sized> CallQueue<C> {
     /// Lines up the coroutines that await the [phase](Co::phase) of this name, and then flushes.
     ///
-    /// They go behind what is ready, and behind the deadlines that are due, in the order in which they began to wait. `dt` is only handed
+    /// They go behind what is ready, and behind the deadlines that are due, in the order in which they
+    /// began to wait. One that something else resumes earlier has its step then. `dt` is only handed
     /// to them: no time moves.
     ///
     /// ```

@@ -10,7 +10,8 @@ impl<C: ?Sized> Deferrer<C> {
     /// A flush starts each by itself. This is for whoever has the context, and cannot miss what happens
     /// before that: the coroutine has then made its listeners and clean-ups. It works inside a call and
     /// inside [`with`](crate::Co::with). Waiting clean-ups run first, and
-    /// [`after_each`](crate::CallQueue::after_each) runs before it returns.
+    /// [`after_each`](crate::CallQueue::after_each) runs before it returns. If the coroutine panics or is
+    /// cancelled meanwhile, its own clean-ups wait, as after any cancel.
     ///
     /// ```
     /// let (mut queue, mut has_marker) = (callqueue::CallQueue::<bool>::new(), false);
@@ -31,7 +32,7 @@ impl<C: ?Sized> Deferrer<C> {
     ///
     /// - if the work has started or ended, is a timer, is paused, is about to be closed, or is another queue's;
     /// - inside 16 other starts, or after 1,000 inside one, so that a chain stays on a small stack and
-    ///   has an end;
+    ///   has an end. After that, the starts in the next flush, or in the rest of this one, do not nest;
     /// - inside a clean-up, while others wait.
     ///
     /// # Panics

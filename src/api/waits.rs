@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use pin_project_lite::pin_project;
 
@@ -167,12 +167,14 @@ pin_project! {
         #[pin]
         future: Fut,
         sleep: Sleep,
+        // The step in which the sleep ended, if the future was given longer.
+        overdue_in: Option<u64>,
     }
 }
 
 impl<Fut> Timeout<Fut> {
     pub(crate) fn new(future: Fut, sleep: Sleep) -> Self {
-        Self { future, sleep }
+        Self { future, sleep, overdue_in: None }
     }
 }
 
@@ -185,10 +187,16 @@ impl<Fut: Future> Future for Timeout<Fut> {
             this.sleep.0.end();
             return Poll::Ready(Ok(value));
         }
-        // A wait that has only yielded has not had its last look.
-        match Pin::new(this.sleep).poll(context) {
-            Poll::Ready(()) if streak::yields() == yields => Poll::Ready(Err(WaitError::TimedOut)),
-            _ => Poll::Pending,
+        if this.overdue_in.is_none() {
+            ready!(this.sleep.0.poll(context.waker()));
         }
+        // A wait that has only yielded has not had its last look. It gets the rest of this step.
+        let step = || this.sleep.0.step();
+        if streak::yields() != yields && *this.overdue_in.get_or_insert_with(step) == step() {
+            // The wait that yielded may have had another waker.
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(Err(WaitError::TimedOut))
     }
 }

@@ -7,34 +7,40 @@
 use std::cell::Cell;
 use std::task::{Poll, Waker};
 
-const LONGEST_STREAK: u32 = 128;
-/// No coroutine is being polled, so nothing is counted.
-const OUTSIDE: u32 = u32::MAX;
+const LONGEST_STREAK: i32 = 128;
+/// After this many yields in one resume, a new streak begins. Whoever polls is not going to suspend, as
+/// under a `block_on`.
+const MOST_YIELDS: i32 = 1024;
 
 struct Streak {
-    left: Cell<u32>,
+    /// Below zero, it counts the yields.
+    left: Cell<i32>,
+    /// The resumes that are under way. On fibers, they may end in any order.
+    depth: Cell<u32>,
     yields: Cell<u32>,
     /// One that is started from inside another belongs to that one's.
     resumes: Cell<u64>,
 }
 
 thread_local! {
-    static STREAK: Streak =
-        const { Streak { left: Cell::new(OUTSIDE), yields: Cell::new(0), resumes: Cell::new(0) } };
+    static STREAK: Streak = const {
+        let left = Cell::new(LONGEST_STREAK);
+        Streak { left, depth: Cell::new(0), yields: Cell::new(0), resumes: Cell::new(0) }
+    };
 }
 
 /// Counts for one resume, until it is dropped.
 pub(crate) struct Resume {
-    outer_left: u32,
+    outer_left: i32,
 }
 
 impl Resume {
     #[inline(always)]
     pub(crate) fn begin() -> Self {
         STREAK.with(|it| {
-            let outer_left = it.left.replace(LONGEST_STREAK);
-            it.resumes.set(it.resumes.get() + u64::from(outer_left == OUTSIDE));
-            Self { outer_left }
+            let depth = it.depth.replace(it.depth.get() + 1);
+            it.resumes.set(it.resumes.get() + u64::from(depth == 0));
+            Self { outer_left: it.left.replace(LONGEST_STREAK) }
         })
     }
 }
@@ -42,7 +48,10 @@ impl Resume {
 impl Drop for Resume {
     #[inline(always)]
     fn drop(&mut self) {
-        STREAK.with(|it| it.left.set(self.outer_left));
+        STREAK.with(|it| {
+            it.depth.set(it.depth.get() - 1);
+            it.left.set(self.outer_left);
+        });
     }
 }
 
@@ -63,17 +72,25 @@ pub(crate) fn yields() -> u32 {
 pub(crate) fn check(waker: &Waker) -> Poll<()> {
     #[cold]
     fn yield_once(waker: &Waker) -> Poll<()> {
-        STREAK.with(|it| it.yields.set(it.yields.get().wrapping_add(1)));
+        let must_yield = STREAK.with(|it| {
+            let must_yield = it.depth.get() > 0 && it.left.get() > -MOST_YIELDS;
+            it.left.set(if must_yield { it.left.get() - 1 } else { LONGEST_STREAK });
+            it.yields.set(it.yields.get().wrapping_add(u32::from(must_yield)));
+            must_yield
+        });
+        if !must_yield {
+            return Poll::Ready(());
+        }
         waker.wake_by_ref();
         Poll::Pending
     }
-    if STREAK.with(|it| it.left.get()) == 0 { yield_once(waker) } else { Poll::Ready(()) }
+    if STREAK.with(|it| it.left.get()) <= 0 { yield_once(waker) } else { Poll::Ready(()) }
 }
 
 /// A wait was ready that may always be.
 #[inline]
 pub(crate) fn count() {
-    STREAK.with(|it| it.left.set(it.left.get() - u32::from(!matches!(it.left.get(), 0 | OUTSIDE))));
+    STREAK.with(|it| it.left.set(it.left.get() - 1));
 }
 
 /// Both, for a wait that is known to be ready.

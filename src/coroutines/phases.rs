@@ -8,7 +8,6 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::coroutine::Coroutine;
-use super::waiter::Waiter;
 use crate::collections::{InLine, InScope, Link, Linked, List, Spares};
 use crate::raw::Shared;
 use crate::values::Key;
@@ -99,7 +98,8 @@ pub(crate) struct Phase {
 #[derive(Default)]
 struct PhasePlace {
     link: Link<Self>,
-    waiter: Cell<Option<Waiter>>,
+    /// Who made the wait, and the waker that it was polled with, if that is not its own.
+    waiter: Cell<Option<(Shared<Coroutine>, Option<Waker>)>>,
     /// The line that it is in, if any, and the last flush that it is too late for.
     line: Cell<Option<bool>>,
     joined_in: Cell<u64>,
@@ -126,22 +126,24 @@ impl Phase {
         Self { name, begun, step, is_released, lines, spares }
     }
 
-    /// A flush of it has begun. Later waits are for the next.
+    /// A flush of it has begun. Earlier waits end when they are polled, and later ones are for the next.
     #[inline]
-    pub(crate) fn begin(&self) {
+    pub(crate) fn begin(&self, step: Duration) {
         self.begun.set(self.begun.get() + 1);
+        self.step.set(Some(step));
     }
 
-    /// Lets the waits for this flush end, and passes each waiter to `wake`, which may be user code.
+    /// Passes the coroutine and the waker of each wait for this flush to `wake`, which may be user code.
     #[inline]
-    pub(crate) fn open(&self, step: Duration, mut wake: impl FnMut(Waiter)) {
-        self.step.set(Some(step));
+    pub(crate) fn wake_all(&self, mut wake: impl FnMut(Shared<Coroutine>, Option<Waker>)) {
         for line in &self.lines {
             while let Some(place) = line.first().filter(|it| it.joined_in.get() < self.begun.get())
             {
                 line.remove(&place);
                 place.line.set(None);
-                place.waiter.take().map(&mut wake);
+                if let Some((coroutine, waker)) = place.waiter.take() {
+                    wake(coroutine, waker);
+                }
             }
         }
     }
@@ -151,10 +153,10 @@ impl Phase {
     }
 
     /// Ends all its waits for good.
-    pub(crate) fn release(&self, wake: impl FnMut(Waiter)) {
+    pub(crate) fn release(&self, mut wake: impl FnMut(Waker)) {
         self.is_released.set(true);
-        self.begin();
-        self.open(Duration::ZERO, wake);
+        self.begin(Duration::ZERO);
+        self.wake_all(|_, waker| waker.into_iter().for_each(&mut wake));
     }
 }
 
@@ -191,10 +193,7 @@ impl PhaseWait {
     }
 
     fn wait_on(&mut self, waker: &Waker) -> Poll<Duration> {
-        let waiter = match self.coroutine.is_polled_with(waker) {
-            true => Waiter::Coroutine(self.coroutine.clone()),
-            false => Waiter::Waker(waker.clone()),
-        };
+        let other = (!self.coroutine.is_polled_with(waker)).then(|| waker.clone());
         let phase = &*self.phase;
         // Cloning a waker is user code, which might have dropped the queue.
         if phase.is_released.get() {
@@ -216,7 +215,7 @@ impl PhaseWait {
             });
             phase.lines[usize::from(is_on_time)].push(place);
         }
-        place.waiter.set(Some(waiter));
+        place.waiter.set(Some((self.coroutine.clone(), other)));
         Poll::Pending
     }
 

@@ -10,3 +10,11 @@ pub(crate) enum Waiter {
     Coroutine(Shared<Coroutine>),
     Waker(Waker),
 }
+
+impl Waiter {
+    /// `other` is the waker that the coroutine's wait was polled with, if that was not its own.
+    #[inline(always)]
+    pub(crate) fn new(coroutine: Shared<Coroutine>, other: Option<Waker>) -> Self {
+        other.map_or(Self::Coroutine(coroutine), Self::Waker)
+    }
+}

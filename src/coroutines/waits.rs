@@ -108,6 +108,11 @@ impl TimeWait {
         Poll::Pending
     }
 
+    /// The present step of its scope.
+    pub(crate) fn step(&self) -> u64 {
+        self.coroutine.time().step()
+    }
+
     /// Takes it out of the clock.
     #[inline]
     pub(crate) fn end(&mut self) {

@@ -20,6 +20,14 @@ pub(crate) struct RunawayLimits {
     pub(crate) time: Duration,
 }
 
+impl RunawayLimits {
+    /// For closes, failures, hooks and drops that cause each other. They are no calls, so a low limit
+    /// for those does not cut them short.
+    pub(crate) fn for_chores(self) -> Self {
+        Self { calls: self.calls.max(32 << 10), ..self }
+    }
+}
+
 pub(crate) struct RunawayGuard {
     /// Both count the calls of the whole flush.
     most_calls: usize,

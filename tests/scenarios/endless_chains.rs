@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use callqueue::{CallQueue, Co, Config, Deferrer, Scope, Signal};
+use futures::FutureExt;
 use send_wrapper::SendWrapper;
 
 use crate::fake_clock::FakeClock;
@@ -315,4 +316,93 @@ fn no_call_of_a_scope_runs_once_the_clock_has_asked_for_its_close() {
         flushed(&mut queue);
         assert_eq!(late.get(), 1);
     }
+}
+
+#[test]
+fn a_timeout_ends_an_always_ready_loop_that_is_spread_over_frames() {
+    let mut queue = queue();
+    let spins = async |co: Co<Log>| {
+        let spin = async {
+            loop {
+                co.until(|_| true).await;
+            }
+        };
+        co.timeout(3 * MS, spin).await.is_err()
+    };
+    let task = queue.spawn("spins", spins).unwrap();
+    for _ in 0..6 {
+        queue.flush_once(&mut Log::new());
+        queue.advance(MS);
+    }
+    assert_eq!(output(task), Ok(true));
+}
+
+#[test]
+fn a_timeout_is_not_lost_when_a_wait_yields_to_another_waker() {
+    let mut queue = queue();
+    let waits = async |co: Co<Log>| {
+        let busy = async {
+            co.sleep(MS).await;
+            while co.until(|_| true).now_or_never().is_some() {}
+            std::future::pending::<()>().await;
+        };
+        co.timeout(MS, busy).await.is_err()
+    };
+    let task = queue.spawn("waits", waits).unwrap();
+    flushed(&mut queue);
+    frame(&mut queue, MS);
+    assert_eq!(output(task), Ok(true));
+}
+
+#[test]
+fn whoever_blocks_on_always_ready_waits_inside_a_resume_gets_through_them() {
+    let mut queue = queue();
+    let blocks = async |co: Co<Log>| {
+        let passed = (0..10_000).filter_map(|_| co.until(|_| true).now_or_never());
+        passed.take(300).count()
+    };
+    let task = queue.spawn("blocks", blocks).unwrap();
+    flushed(&mut queue);
+    assert_eq!(output(task), Ok(300));
+}
+
+#[test]
+fn a_hook_that_flushes_new_work_each_time_has_an_end() {
+    let (queue, runs) = (Rc::new(RefCell::new(guarded(100))), Counter::default());
+    let (defer, weak, count) = (queue.borrow().deferrer(), Rc::downgrade(&queue), runs.clone());
+    queue.borrow_mut().after_each(move |context| {
+        count.add();
+        assert!(count.get() < 100_000, "nothing ends it");
+        let queue = weak.upgrade().unwrap();
+        queue.borrow().push(|_| ()).unwrap();
+        queue.borrow_mut().flush(context).unwrap();
+    });
+    assert!(defer.start_now(&mut Log::new(), &defer.spawn("first", idle).unwrap()));
+    assert!(runs.get() > 1);
+}
+
+#[test]
+fn dropping_the_queue_ends_although_each_clean_up_that_it_drops_makes_another() {
+    // The queue leaks the last link, so this owns nothing.
+    struct Again;
+    thread_local!(static CHAIN: RefCell<Option<(Co<Log>, Counter)>> = const { RefCell::new(None) });
+    impl Drop for Again {
+        fn drop(&mut self) {
+            let (co, drops) = CHAIN.with_borrow(Clone::clone).unwrap();
+            drops.add();
+            assert!(drops.get() < 100_000, "nothing ends it");
+            let next = Again;
+            drop(co.cleanup(move |_| drop(next)));
+        }
+    }
+    let (mut queue, drops) = (guarded(100), Counter::default());
+    let count = drops.clone();
+    let first = async move |co: Co<Log>| {
+        CHAIN.set(Some((co.clone(), count)));
+        keeping(Again)(co).await;
+    };
+    queue.spawn("first", first).unwrap();
+    flushed(&mut queue);
+    drop(queue);
+    assert!(CHAIN.take().is_some() && drops.get() > 1000);
 }

@@ -157,3 +157,49 @@ fn resuming_a_phase_runs_only_its_waiters_and_leaves_deadlines_their_time() {
     assert!(queue.resume_phase(&mut ran, "physics", MS).remaining);
     assert_eq!((ran, flushed(&mut queue)), (vec![1, 2, 3], vec![4, 5, 6, 7, 8]));
 }
+
+#[test]
+fn a_wait_that_races_a_tick_or_a_frame_gets_every_step_beside_due_deadlines() {
+    let mut queue = queue();
+    for races_tick in [true, false] {
+        let body = async move |co: Co<Log>| {
+            let mut think = co.interval(10 * MS);
+            loop {
+                let step = async { (co.phase("physics").await, co.with(log(1))).1 };
+                let other = async {
+                    if races_tick { _ = think.tick().await } else { co.next_frame().await }
+                };
+                futures_lite::future::or(step, other).await;
+            }
+        };
+        queue.spawn("body", body).unwrap();
+    }
+    flushed(&mut queue);
+    for _ in 0..10 {
+        queue.advance(16 * MS);
+        assert_eq!(physics(&mut queue), [1, 1]);
+    }
+}
+
+#[test]
+fn resume_phase_reaches_a_ready_coroutine_that_waits_through_a_combinator() {
+    let (mut queue, mut steps) = (queue(), Log::new());
+    let both = async |co: Co<Log>| {
+        let wait = async |is_phase| loop {
+            if is_phase {
+                co.phase("physics").await;
+                co.with(log(1));
+            } else {
+                co.next_frame().await;
+            }
+        };
+        FuturesUnordered::from_iter([true, false].map(wait)).collect::<()>().await;
+    };
+    queue.spawn("both", both).unwrap();
+    for _ in 0..10 {
+        queue.flush(&mut steps).unwrap();
+        queue.advance(MS);
+        queue.resume_phase(&mut steps, "physics", MS);
+    }
+    assert_eq!(steps, [1; 10]);
+}

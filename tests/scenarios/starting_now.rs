@@ -196,3 +196,34 @@ fn a_start_shows_in_the_profile_and_counts_from_its_deadline() {
     let rows = queue.take_profile().rows;
     assert_eq!(rows.iter().find(|row| row.name == "cast").unwrap().runs, 1);
 }
+
+#[test]
+fn a_parent_that_a_flush_inside_a_start_resumes_still_ends_the_child_that_it_drops() {
+    let queue = Rc::new(RefCell::new(queue()));
+    let (defer, inner) = (queue.borrow().deferrer(), queue.clone());
+    let flushes = defer.spawn("flushes", async move |_| _ = flushed(&mut inner.borrow_mut()));
+    let parent = async |co: Co<Log>| {
+        assert!(futures::poll!(co.spawn("child", idle).unwrap()).is_pending());
+        idle(co).await;
+    };
+    defer.spawn("parent", parent).unwrap();
+    assert!(defer.start_now(&mut Log::new(), &flushes.unwrap()));
+    assert_eq!((defer.running("parent"), defer.running("child")), (1, 0));
+}
+
+#[test]
+fn a_chain_of_starts_that_branches_hides_few_of_them_from_the_guard() {
+    fn branch(defer: &Deferrer<Log>, ran: &mut Log) {
+        ran.push(0);
+        for _ in 0..2 {
+            let task = defer.spawn("branch", async |co| co.with(|ran| branch(&co, ran)));
+            defer.start_now(ran, &task.unwrap());
+        }
+    }
+    let (mut queue, mut ran) = (guarded(100), Log::new());
+    branch(&queue, &mut ran);
+    let before = ran.len();
+    let runaway = queue.flush(&mut ran).unwrap_err();
+    assert_eq!(runaway.culprits[0].name, "branch");
+    assert!(ran.len() - before <= 3 * runaway.calls, "{} in {}", ran.len(), runaway.calls);
+}

@@ -58,8 +58,9 @@ impl<C: ?Sized> Engine<C> {
             hook(context);
             if this.is_owed.get() {
                 // Each repeat may run new work. It all counts as one chain, and so has an end.
-                let (_cleanups, _starts) = (self.count_cleanup_chain(), self.starts.enter());
-                while this.is_owed.take() {
+                let (_cleanups, _starts) =
+                    (self.count_cleanup_chain(), self.starts.enter(self.is_flushing()));
+                for _ in (0..self.limits.for_chores().calls).take_while(|_| this.is_owed.take()) {
                     hook(context);
                 }
             }

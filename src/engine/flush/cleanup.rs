@@ -3,7 +3,7 @@
 //! A clean-up that waits keeps its scope in the tree, so that a later `close` can still count it.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::thread;
+use std::{mem, thread};
 
 use super::finish::let_go_of_payload;
 use crate::base::FirstPanic;
@@ -127,9 +127,13 @@ impl<C: ?Sized> Engine<C> {
         if self.cleanups.is_dropping.replace(true) {
             return;
         }
-        while let Some(WaitingCleanup { undo, scope, .. }) = self.agenda.pop_cleanup() {
+        // Destructors that make new guards without end must not hang the drop of the queue.
+        let last_dropped =
+            self.number_guard().saturating_add(self.limits.for_chores().calls as u64);
+        while let Some(WaitingCleanup { undo, scope, guard, .. }) = self.agenda.pop_cleanup() {
             self.scopes.add_cleanups(&scope, -1);
-            self.while_dropping(&scope, || panic.catch(|| drop(undo)));
+            let end = if guard <= last_dropped { drop } else { mem::forget };
+            self.while_dropping(&scope, || panic.catch(|| end(undo)));
         }
         self.cleanups.is_dropping.set(false);
     }

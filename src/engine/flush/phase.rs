@@ -27,14 +27,14 @@ impl<C: ?Sized> Flusher<C> {
         context: &mut C,
         (name, step): (&Key, Duration),
     ) -> Result<Flushed, Runaway> {
-        let Some(phase) = engine.begin_phase(name) else {
+        let Some(phase) = engine.begin_phase(name, step) else {
             return self.flush(engine, context, None);
         };
         // The deadlines that are due come first, with all that they cause.
         let has_deadlines = engine.clock.due.has_unplaced();
         let before =
             if has_deadlines { self.flush(engine, context, None)? } else { Flushed::default() };
-        engine.line_up_waiters(&phase, step);
+        engine.line_up_waiters(&phase);
         match self.flush(engine, context, None) {
             Ok(it) => Ok(Flushed {
                 calls: before.calls + it.calls,
@@ -51,11 +51,11 @@ impl<C: ?Sized> Flusher<C> {
         context: &mut C,
         (name, step): (&Key, Duration),
     ) -> Flushed {
-        let phase = engine.begin_phase(name);
+        let phase = engine.begin_phase(name, step);
         if let Some(phase) = &phase {
             engine.collect();
             engine.place_deadlines();
-            engine.line_up_waiters(phase, step);
+            engine.line_up_waiters(phase);
         }
         self.flush_once(engine, context)
     }
@@ -66,18 +66,16 @@ impl<C: ?Sized> Flusher<C> {
         context: &mut C,
         (name, step): (&Key, Duration),
     ) -> Flushed {
-        let Some(phase) = engine.begin_phase(name) else {
+        let Some(phase) = engine.begin_phase(name, step) else {
             return Flushed { remaining: !engine.is_empty(), ..Flushed::default() };
         };
         let _span = engine.tracer.flush();
         let mut flush = Flush::begin(engine, self, context, None, false);
         engine.collect();
         let (mut jump, mut panic) = (engine.ready.begin_jump(), FirstPanic::default());
-        phase.0.open(step, |waiter| {
-            if let Waiter::Coroutine(coroutine) = &waiter {
-                jump.bring_forward(coroutine.clone(), engine.lane.end());
-            }
-            engine.wake(waiter, engine.next_position(), &mut panic);
+        phase.0.wake_all(|coroutine, waker| {
+            jump.bring_forward(coroutine.clone(), engine.lane.end());
+            engine.wake(Waiter::new(coroutine, waker), engine.next_position(), &mut panic);
         });
         jump.end(engine.lane.start());
         engine.lane.flip_at(engine.lane.start());
@@ -95,25 +93,23 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// `None` if nobody has awaited it.
-    fn begin_phase(&self, name: &Key) -> Option<OpenPhase> {
-        self.phases.get(name).inspect(|phase| phase.begin()).map(OpenPhase)
+    fn begin_phase(&self, name: &Key, step: Duration) -> Option<OpenPhase> {
+        self.phases.get(name).inspect(|phase| phase.begin(step)).map(OpenPhase)
     }
 
-    fn line_up_waiters(&self, phase: &OpenPhase, step: Duration) {
+    fn line_up_waiters(&self, phase: &OpenPhase) {
         self.collect();
         let (mut position, mut panic) = (self.next_position(), FirstPanic::default());
-        phase.0.open(step, |waiter| position = self.wake(waiter, position, &mut panic));
+        phase.0.wake_all(|coroutine, waker| {
+            position = self.wake(Waiter::new(coroutine, waker), position, &mut panic);
+        });
         panic.resume();
     }
 
     /// Ends the waits that have outlived the queue's coroutines.
     pub(in crate::engine) fn release_phases(&self, panic: &mut FirstPanic) {
         for phase in self.phases.take_all() {
-            phase.release(|waiter| {
-                if let Waiter::Waker(waker) = waiter {
-                    panic.catch(|| waker.wake());
-                }
-            });
+            phase.release(|waker| _ = panic.catch(|| waker.wake()));
         }
     }
 }

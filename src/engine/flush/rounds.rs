@@ -295,6 +295,7 @@ impl<C: ?Sized> Engine<C> {
         }
         self.is_flushing.set(false);
         self.clock.end_turn();
+        self.starts.end_flush();
         self.agenda.end_flush(leaves_work);
         self.retire_lingering();
         self.release_idle(calls);

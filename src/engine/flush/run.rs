@@ -216,7 +216,7 @@ impl<C: ?Sized> Engine<C> {
         then: Then,
     ) -> usize {
         let mut left = budget;
-        self.context.lend(context, || {
+        let resume = || {
             let (mut owner, mut frame) = (Owner::NOBODY, 0);
             while let Some(Work::Coroutine(coroutine)) = self.pop_turn::<true>(lane_start, then) {
                 let time = coroutine.time();
@@ -235,7 +235,9 @@ impl<C: ?Sized> Engine<C> {
                     break;
                 }
             }
-        });
+        };
+        // The flush may itself run inside a start.
+        self.starts.with_innermost(None, || self.context.lend(context, resume));
         self.lane.running.clear();
         budget - left
     }

@@ -1,12 +1,9 @@
 //! Closes the scopes and delivers the failures that must come before any more work.
 
 use super::rounds::Flush;
-use crate::diagnostics::{RunawayGuard, RunawayLimits};
+use crate::diagnostics::RunawayGuard;
 use crate::engine::cancel::label_of_close;
 use crate::values::{Cause, Runaway};
-
-/// They may cause this many more, however low the limit for calls is.
-const LEAST_LIMIT: usize = 32 << 10;
 
 impl<C: ?Sized> Flush<'_, C> {
     #[inline(always)]
@@ -33,8 +30,7 @@ impl<C: ?Sized> Flush<'_, C> {
 
     /// A handler may cause a close, whose destructors fail again, and so on without end.
     fn settle_follow_ups(&mut self) {
-        let RunawayLimits { calls, time } = self.limits();
-        let limits = RunawayLimits { calls: calls.max(LEAST_LIMIT), time };
+        let limits = self.limits().for_chores();
         let (mut guard, mut settled) = (RunawayGuard::new(0, limits, &self.flusher.clock), 0);
         while let Some((_, most)) = guard.next_check(settled, &self.flusher.clock) {
             while settled < most {

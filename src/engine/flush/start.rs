@@ -19,6 +19,9 @@ pub(in crate::engine) struct Starts {
     nesting: Nesting,
     /// How many there have been inside the outermost.
     count: Cell<u32>,
+    /// One has found no room, so the flush may be running a chain. Each of its calls would hide many
+    /// starts from the guard, so they do not nest until it ends.
+    has_overflowed: Cell<bool>,
     /// The coroutine that was started last, while it is polled.
     innermost: Cell<Option<Shared<Coroutine>>>,
 }
@@ -26,9 +29,18 @@ pub(in crate::engine) struct Starts {
 impl Starts {
     /// While this lives, further starts count as inner ones.
     #[inline]
-    pub(super) fn enter(&self) -> Nested<'_> {
-        self.count.set(if self.is_nested() { self.count.get() + 1 } else { 0 });
+    pub(super) fn enter(&self, is_flushing: bool) -> Nested<'_> {
+        self.count.set(match self.is_nested() {
+            true => self.count.get().saturating_add(1),
+            false if is_flushing && self.has_overflowed.get() => MOST_UNDER_ONE,
+            false => 0,
+        });
         self.nesting.enter()
+    }
+
+    #[inline(always)]
+    pub(super) fn end_flush(&self) {
+        self.has_overflowed.set(false);
     }
 
     #[inline]
@@ -39,6 +51,24 @@ impl Starts {
     #[inline]
     fn has_room(&self) -> bool {
         !self.is_nested() || self.nesting.depth() < MOST_DEPTH && self.count.get() < MOST_UNDER_ONE
+    }
+
+    /// Runs `resume`, inside which `innermost` counts as such. With `None`, any that is polled does.
+    #[inline(always)]
+    pub(super) fn with_innermost(
+        &self,
+        innermost: Option<Shared<Coroutine>>,
+        resume: impl FnOnce(),
+    ) {
+        struct Restore<'a>(&'a Starts, Option<Shared<Coroutine>>);
+        impl Drop for Restore<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                self.0.innermost.set(self.1.take());
+            }
+        }
+        let _outer = Restore(self, self.innermost.replace(innermost));
+        resume();
     }
 
     /// `coroutine` is being polled.
@@ -53,10 +83,14 @@ impl Starts {
 
 impl<C: ?Sized> Engine<C> {
     pub(crate) fn start_now(&self, context: &mut C, coroutine: &Shared<Coroutine>) -> bool {
-        if !(self.starts.has_room() && self.may_start(coroutine)) {
+        if !self.may_start(coroutine) {
             return false;
         }
-        let _nested = self.starts.enter();
+        if !self.starts.has_room() {
+            self.starts.has_overflowed.set(true);
+            return false;
+        }
+        let _nested = self.starts.enter(self.is_flushing());
         if self.agenda.has_cleanups() {
             self.run_cleanups(context);
         }
@@ -105,10 +139,9 @@ impl<C: ?Sized> Engine<C> {
     #[inline(always)]
     fn poll_first(&self, context: &mut C, coroutine: &Shared<Coroutine>, panic: &mut FirstPanic) {
         self.ready.remove(coroutine.ticket.get());
-        let outer = self.starts.innermost.replace(Some(coroutine.clone()));
         let resume = || self.resume(coroutine.clone(), coroutine.time().frame());
-        panic.catch(|| self.context.lend(context, resume));
-        self.starts.innermost.set(outer);
+        let lend = || self.context.lend(context, resume);
+        panic.catch(|| self.starts.with_innermost(Some(coroutine.clone()), lend));
         if coroutine.take_missed_turn() {
             self.ready.wake(coroutine.clone(), self.next_position());
         }

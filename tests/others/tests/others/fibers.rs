@@ -159,3 +159,21 @@ fn a_drop_that_waits_for_cancels_on_fibers_is_done_when_they_end_in_any_order() 
     }
     assert_eq!(Rc::strong_count(&value), 1);
 }
+
+#[test]
+fn waits_outside_a_coroutine_never_yield_after_two_resumes_have_ended_out_of_order() {
+    let fiber = || {
+        Fiber::<(), (), ()>::new(|yielder, ()| {
+            let (mut queue, yielder) = (CallQueue::<()>::new(), std::ptr::from_ref(yielder));
+            // SAFETY: the yielder outlives the queue, which is flushed only on this fiber.
+            queue.spawn("suspends", async move |_| unsafe { (*yielder).suspend(()) }).unwrap();
+            queue.flush(&mut ()).unwrap();
+        })
+    };
+    let mut fibers = [fiber(), fiber()];
+    [0, 1, 0, 1].into_iter().for_each(|index| _ = fibers[index].resume(()));
+
+    let mut listener = callqueue::Signal::<()>::new().listen();
+    let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    assert!((0..200).all(|_| listener.poll_next(&mut context).is_ready()));
+}
