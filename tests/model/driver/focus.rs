@@ -2,7 +2,7 @@
 
 use super::{byte, with};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Focus {
     #[default]
     Everything,

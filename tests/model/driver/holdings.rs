@@ -8,7 +8,7 @@ use callqueue::Co;
 use super::children::Kept;
 use super::cleanups::Guard;
 use super::model::WorkId;
-use super::{byte, with};
+use super::{byte, roll, with};
 
 #[derive(Default)]
 pub struct Holdings {
@@ -29,7 +29,7 @@ impl Holdings {
     pub fn change(&mut self, id: WorkId, co: &Co, waker: &Waker) {
         let choice = usize::from(byte());
         let task = choice.checked_rem(self.tasks.len());
-        match (byte() % 20, task) {
+        match (roll(20, &[0], &[1, 1, 5, 11, 14, 18]), task) {
             (1..5, _) => {
                 self.tasks.extend(Kept::start(id, co));
                 if byte() % 4 == 3 {

@@ -12,10 +12,15 @@ use super::{
 };
 
 pub fn step(queue: &mut CallQueue, runaway_limit: usize) {
-    match roll(64, &[0, 0, 0, 42, 42, 51, 51], &[0, 0, 42, 42, 51]) {
+    match roll(64, &[0, 0, 0, 42, 51, 57, 57, 57], &[0, 0, 42, 42, 51]) {
         0..42 => actions::do_one(),
         42..51 => flush(queue, runaway_limit),
-        51..58 => time::advance(queue),
+        51..57 => time::advance(queue),
+        // Only in a frame like this do most deadlines carry their time.
+        57 => {
+            time::advance(queue);
+            flush(queue, runaway_limit);
+        }
         58 | 59 => time::change_queue(queue),
         60 => actions::inspect(ROOT),
         _ => rare_step(queue),

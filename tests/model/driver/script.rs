@@ -93,7 +93,7 @@ impl<const N: usize, A: Unpin> Future for Script<N, A> {
             2..13 => {
                 let (maker, co) = self.choose_co();
                 let Self { waiter, co: own, .. } = &mut *self;
-                match byte() % 11 {
+                match roll(11, &[0, 0, 0, 0, 5, 7, 8], &[0, 5, 7]) {
                     8 | 9 => waiter.begin_rivals(id, own),
                     0..5 => waiter.begin(id, maker, &co),
                     5 | 6 => waiter.begin_phase(id, own),

@@ -79,7 +79,7 @@ pub fn change_queue(queue: &CallQueue) {
 }
 
 pub fn advance(queue: &mut CallQueue) {
-    let dt = one_of([0, 1, 1, 1, 2, 2, 5, 67]) * with(|driver| driver.time_unit);
+    let dt = one_of([0, 1, 1, 2, 2, 5, 9, 67]) * with(|driver| driver.time_unit);
     wake_hook::note_advance();
     with(|driver| driver.is_advancing = true);
     queue.advance(Duration::from_nanos(dt));

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use super::holdings::Holdings;
 use super::model::{State, WorkId};
-use super::{Planned, actions, byte, failures, tasks, time, with};
+use super::{Focus, Planned, actions, byte, failures, tasks, time, with};
 
 /// A closure's captures: `N` bytes that depend on its id, with `A`'s alignment.
 pub struct Token<const N: usize, A> {
@@ -31,7 +31,9 @@ fn pattern<const N: usize>(id: u32) -> &'static [u8; N] {
 }
 
 pub fn plans_a_panic() -> bool {
-    byte() % 16 == 15 && !std::thread::panicking()
+    // Each cuts a flush short, so a program about time has fewer.
+    let odds = if with(|driver| driver.focus == Focus::Time) { 64 } else { 16 };
+    byte() % odds == odds - 1 && !std::thread::panicking()
 }
 
 /// Skips the panic hook, which the fuzzer would take for a crash.
