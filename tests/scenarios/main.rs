@@ -18,6 +18,7 @@ mod catching_up;
 mod chained_waits;
 mod children;
 mod cleanups;
+mod cleanups_by_hand;
 mod closing_soon;
 mod closures;
 mod coroutines;

@@ -102,6 +102,8 @@ impl<C: ?Sized> Engine<C> {
                 return failure.into_panic().into_iter().for_each(|payload| panic.keep(payload));
             }
             let_go_of_payload(&mut failure);
+            // The handler comes before the next call.
+            self.lane.interrupt();
             panic.catch(|| self.report_failure(failure));
         });
         panic.resume();
