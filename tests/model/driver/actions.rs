@@ -99,7 +99,7 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
     let (victims, expected, still_running) = with(|driver| {
         let model = &mut driver.model;
         if closes {
-            model.scopes.close(top);
+            model.close(top);
         }
         let inside = |work: &Work| model.scopes.is_within(work.scope, top);
         let victims = model.select(|work| inside(work) && work.can_be_cancelled());
@@ -111,6 +111,8 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
         model.doom(&victims);
         (victims, expected, !on_stack.is_empty())
     });
+    // A destructor may run them before the cancel returns.
+    let had_cleanups = with(|driver| driver.model.count_cleanups(top, true)[0] > 0);
     with(|driver| driver.closes += usize::from(closes));
     let result = attempt(real);
     with(|driver| driver.closes -= usize::from(closes));
@@ -123,7 +125,8 @@ pub fn cancel(top: ScopeId, closes: bool, real: impl FnOnce() -> Option<Cancelle
         assert!((least[0]..=most[0]).contains(&cancelled.cleanups), "{cancelled:?}, {least:?}");
         let allowed =
             [least, most].map(|[waiting, running]| still_running || waiting + running > 0);
-        assert!(allowed.contains(&cancelled.still_running), "{cancelled:?}, {least:?}");
+        let is_stale = had_cleanups && cancelled.still_running;
+        assert!(is_stale || allowed.contains(&cancelled.still_running), "{cancelled:?}, {least:?}");
     }
     with(|driver| driver.model.check_gone(&victims));
 }

@@ -30,7 +30,10 @@ impl<const N: usize, A> Script<N, A> {
     fn choose_co(&self) -> (WorkId, Co) {
         let other = if byte() % 4 == 3 { pick(|driver| &mut driver.cos) } else { None };
         with(|driver| driver.cos.extend(other.clone()));
-        other.unwrap_or_else(|| (self.token.checked_id(), self.co.clone()))
+        // The queue would take a wait of the coroutine that has started this one for that one's own.
+        let is_idle =
+            |(id, _): &(WorkId, Co)| with(|it| it.model.works[*id].state != State::Running);
+        other.filter(is_idle).unwrap_or_else(|| (self.token.checked_id(), self.co.clone()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The order of the work that is ready, or would be but for a pause.
 
-use super::WorkId;
+use super::{ScopeId, WorkId};
 
 /// Why work was lined up. The model checks one strict order, except where a variant says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,9 +16,10 @@ pub enum Cause {
     },
     /// Nor is it among those that missed an earlier flush of their phase.
     MissedPhase,
-    /// Nor is it for a timer that this pause took out of the line, among ties that it did not.
-    HeldTie {
-        pause: usize,
+    /// Nor is it among late ties of different scopes, which different pauses may have held.
+    Late {
+        turn: usize,
+        scope: ScopeId,
     },
     /// No work, but the place of the deadlines that were given this number.
     Fence(usize),
@@ -48,8 +49,8 @@ impl Turn {
             (_, Cause::Cleanup) => false,
             (Cause::Cleanup, _) => true,
             (_, Cause::Fence(_)) => false,
-            (Cause::HeldTie { .. }, _) | (_, Cause::HeldTie { .. }) => {
-                self.cause != other.cause && self.is_early && other.is_early
+            (Cause::Late { turn, .. }, Cause::Late { turn: another, .. }) => {
+                turn == another && self.cause != other.cause
             }
             (Cause::Frame { .. }, Cause::Frame { .. }) => self.cause == other.cause,
             (Cause::MissedPhase, Cause::MissedPhase) => true,
@@ -61,8 +62,7 @@ impl Turn {
 #[derive(Default)]
 pub struct Line {
     turns: Vec<Turn>,
-    /// How often pauses have been applied.
-    pub changes: usize,
+    changes: usize,
 }
 
 impl Line {

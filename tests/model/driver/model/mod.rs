@@ -177,6 +177,12 @@ impl Model {
         victims.iter().for_each(|&id| self.end_wait(id));
     }
 
+    /// That ends its pause, for the waits that outlive it.
+    pub fn close(&mut self, top: ScopeId) {
+        self.scopes.close(top);
+        self.apply_pauses();
+    }
+
     /// The scope of a `close_soon` has been closed, by a flush or otherwise.
     pub fn close_now(&mut self) {
         let Some(top) = self.closing_soon.take().filter(|&top| !self.scopes[top].closed) else {
@@ -184,7 +190,7 @@ impl Model {
         };
         let on_stack = self.select(|work| matches!(work.state, State::Running | State::Dropping));
         assert_eq!(on_stack, [], "a scope was closed in the middle of other work");
-        self.scopes.close(top);
+        self.close(top);
         let victims =
             self.select(|work| self.scopes.is_within(work.scope, top) && work.is_pending());
         victims.iter().for_each(|&id| self.works[id].drops_quietly = true);
@@ -221,6 +227,8 @@ impl Model {
         if reach == Reach::OneRound {
             self.place_deadlines();
         }
+        // What a panic has left of a batch is among the work that a phase's waiters pass.
+        self.last_batch.take_if(|_| reach == Reach::Waiters);
         self.line.excuse_all();
         self.failures.begin_flush();
         self.flush = Flush::new(reach);

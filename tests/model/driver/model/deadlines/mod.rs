@@ -7,7 +7,6 @@ use std::cmp::Reverse;
 
 pub use sleeps::Sleep;
 
-use super::line::Cause;
 use super::scopes::scaled;
 use super::{Model, Nanos, ScopeId, WorkId};
 
@@ -60,7 +59,6 @@ pub(super) struct Alarm {
     is_chained: bool,
     /// Whether it came from the `Co` of the coroutine that awaits it.
     is_own: bool,
-    cause: Cause,
 }
 
 #[derive(Default)]
@@ -69,6 +67,7 @@ pub struct Deadlines {
     pub(super) alarms: Vec<Alarm>,
     made: usize,
     fences: usize,
+    turns: usize,
     /// All the time that `advance` has been given.
     now: Nanos,
     /// The time of the deadline that has caused the work which runs now.
@@ -93,8 +92,8 @@ impl Model {
             stage = Stage::Due(Moment::new(time, 0, deadline));
         }
         self.deadlines.made += 1;
-        let (number, cause) = (self.deadlines.made, Cause::Push);
-        let alarm = Alarm { number, id, scope, deadline, stage, is_chained, is_own, cause };
+        let number = self.deadlines.made;
+        let alarm = Alarm { number, id, scope, deadline, stage, is_chained, is_own };
         self.deadlines.alarms.push(alarm);
         number
     }
@@ -125,9 +124,6 @@ impl Model {
                 }
                 (Stage::Over(moment), true) if !self.works[alarm.id].is_coroutine => {
                     alarm.stage = Stage::Held(moment);
-                    if alarm.cause == Cause::Push {
-                        alarm.cause = Cause::HeldTie { pause: self.line.changes };
-                    }
                     self.line.remove(&[alarm.id]);
                     self.saw("a timer that a tie pauses");
                 }

@@ -4,6 +4,7 @@
 //! nothing else explains, and only if no other work is ready.
 
 use super::{Alarm, Moment, OLDEST_CARRIED, Stage};
+use crate::driver::model::line::Cause;
 use crate::driver::model::{Model, Reach, WorkId};
 
 impl Model {
@@ -31,8 +32,13 @@ impl Model {
         }
     }
 
-    /// Ends the earliest of the waits that `moment_of` picks, with its ties, and gives them.
-    fn take_earliest(&mut self, moment_of: impl Fn(Stage) -> Option<Moment>) -> Vec<Alarm> {
+    /// Ends the earliest of the waits that `moment_of` picks, with its ties, and gives them with their causes.
+    fn take_earliest(
+        &mut self,
+        moment_of: impl Fn(Stage) -> Option<Moment>,
+    ) -> Vec<(Alarm, Cause)> {
+        self.deadlines.turns += 1;
+        let turn = self.deadlines.turns;
         let alarms = &mut self.deadlines.alarms;
         let Some(first) = alarms.iter().filter_map(|it| moment_of(it.stage)).min() else {
             return Vec::new();
@@ -40,7 +46,14 @@ impl Model {
         let ties = alarms.iter_mut().filter(|it| moment_of(it.stage) == Some(first));
         ties.map(|alarm| {
             alarm.stage = Stage::Over(first);
-            *alarm
+            (
+                *alarm,
+                if first.is_on_time {
+                    Cause::Push
+                } else {
+                    Cause::Late { turn, scope: alarm.scope }
+                },
+            )
         })
         .collect()
     }
@@ -56,7 +69,7 @@ impl Model {
         if ties.is_empty() {
             self.line.remove_fence(fence);
         }
-        for Alarm { id, is_own, cause, .. } in ties {
+        for (Alarm { id, is_own, .. }, cause) in ties {
             if is_own && self.line.withdraw_from_behind(fence, id) {
                 self.saw("a coroutine that a deadline brings forward");
             }
@@ -77,12 +90,12 @@ impl Model {
             Stage::Due(moment) => Some(moment),
             _ => None,
         });
-        let Some(&Alarm { stage: Stage::Over(moment), is_chained, .. }) = ties.first() else {
+        let Some(&(Alarm { stage: Stage::Over(moment), is_chained, .. }, _)) = ties.first() else {
             return false;
         };
         self.deadlines.turn = moment.is_on_time.then_some(moment.time);
         self.flush.begin_turn(is_chained);
-        ties.iter().for_each(|alarm| _ = self.line_up(alarm.id, alarm.cause));
+        ties.iter().for_each(|&(alarm, cause)| _ = self.line_up(alarm.id, cause));
         self.line.excuse_all();
         self.saw(match self.deadlines.now - moment.time {
             _ if !moment.is_on_time => "a deadline that is late",
