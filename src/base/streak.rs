@@ -7,51 +7,54 @@
 use std::cell::Cell;
 use std::task::{Poll, Waker};
 
-const LONGEST_STREAK: i32 = 128;
+const LONGEST_STREAK: i16 = 128;
 /// After this many yields in one resume, a new streak begins. Whoever polls is not going to suspend, as
 /// under a `block_on`.
-const MOST_YIELDS: i32 = 1024;
+const MOST_YIELDS: i16 = 1024;
 
 struct Streak {
-    /// Below zero, it counts the yields.
-    left: Cell<i32>,
-    /// The resumes that are under way. On fibers, they may end in any order.
-    depth: Cell<u32>,
+    /// The resumes that are under way. It wraps. On fibers, they may end in any order.
+    depth: Cell<u8>,
+    /// What the resume at each depth has left. Below zero, that counts its yields.
+    left: [Cell<i16>; 256],
     yields: Cell<u32>,
     /// One that is started from inside another belongs to that one's.
     resumes: Cell<u64>,
 }
 
+impl Streak {
+    #[inline(always)]
+    fn left(&self) -> &Cell<i16> {
+        &self.left[usize::from(self.depth.get())]
+    }
+}
+
 thread_local! {
     static STREAK: Streak = const {
-        let left = Cell::new(LONGEST_STREAK);
-        Streak { left, depth: Cell::new(0), yields: Cell::new(0), resumes: Cell::new(0) }
+        let left = [const { Cell::new(0) }; 256];
+        Streak { depth: Cell::new(0), left, yields: Cell::new(0), resumes: Cell::new(0) }
     };
 }
 
 /// Counts for one resume, until it is dropped.
-pub(crate) struct Resume {
-    outer_left: i32,
-}
+pub(crate) struct Resume(());
 
 impl Resume {
     #[inline(always)]
     pub(crate) fn begin() -> Self {
         STREAK.with(|it| {
-            let depth = it.depth.replace(it.depth.get() + 1);
-            it.resumes.set(it.resumes.get() + u64::from(depth == 0));
-            Self { outer_left: it.left.replace(LONGEST_STREAK) }
-        })
+            it.resumes.set(it.resumes.get() + u64::from(it.depth.get() == 0));
+            it.depth.set(it.depth.get().wrapping_add(1));
+            it.left().set(LONGEST_STREAK);
+        });
+        Self(())
     }
 }
 
 impl Drop for Resume {
     #[inline(always)]
     fn drop(&mut self) {
-        STREAK.with(|it| {
-            it.depth.set(it.depth.get() - 1);
-            it.left.set(self.outer_left);
-        });
+        STREAK.with(|it| it.depth.set(it.depth.get().wrapping_sub(1)));
     }
 }
 
@@ -73,8 +76,8 @@ pub(crate) fn check(waker: &Waker) -> Poll<()> {
     #[cold]
     fn yield_once(waker: &Waker) -> Poll<()> {
         let must_yield = STREAK.with(|it| {
-            let must_yield = it.depth.get() > 0 && it.left.get() > -MOST_YIELDS;
-            it.left.set(if must_yield { it.left.get() - 1 } else { LONGEST_STREAK });
+            let must_yield = it.depth.get() > 0 && it.left().get() > -MOST_YIELDS;
+            it.left().set(if must_yield { it.left().get() - 1 } else { LONGEST_STREAK });
             it.yields.set(it.yields.get().wrapping_add(u32::from(must_yield)));
             must_yield
         });
@@ -84,13 +87,13 @@ pub(crate) fn check(waker: &Waker) -> Poll<()> {
         waker.wake_by_ref();
         Poll::Pending
     }
-    if STREAK.with(|it| it.left.get()) <= 0 { yield_once(waker) } else { Poll::Ready(()) }
+    if STREAK.with(|it| it.left().get()) <= 0 { yield_once(waker) } else { Poll::Ready(()) }
 }
 
 /// A wait was ready that may always be.
 #[inline]
 pub(crate) fn count() {
-    STREAK.with(|it| it.left.set(it.left.get() - 1));
+    STREAK.with(|it| it.left().set(it.left().get().saturating_sub(1)));
 }
 
 /// Both, for a wait that is known to be ready.
