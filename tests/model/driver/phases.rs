@@ -53,7 +53,7 @@ impl PhaseWait {
                 model.end_wait(id);
                 model.saw("a phase");
             } else {
-                model.await_phase(id, name, since, is_direct);
+                model.await_phase(id, name, since);
             }
         });
         poll.map(drop)

@@ -16,6 +16,8 @@ struct Tree {
     /// How many `start_now`s are on the stack, and how many there have been inside the outermost.
     depth: usize,
     inner_starts: usize,
+    /// Once one has found no room, those in the flush do not nest.
+    has_overflowed: bool,
 }
 
 fn grow(scope: &Deferrer<Tree>, tree: &mut Tree) {
@@ -35,11 +37,15 @@ fn grow(scope: &Deferrer<Tree>, tree: &mut Tree) {
             _ => tree.inner_starts < MOST_UNDER_ONE,
         };
         match (has_room, tree.depth) {
+            (true, 0) if tree.has_overflowed && scope.is_flushing() => {
+                tree.inner_starts = MOST_UNDER_ONE
+            }
             (true, 0) => tree.inner_starts = 0,
             (true, _) => tree.inner_starts += 1,
             (false, MOST_DEPTH) => saw("a start that is too deep"),
             (false, _) => saw("a start that is one too many"),
         }
+        tree.has_overflowed |= !has_room;
         tree.depth += 1;
         assert_eq!((scope.start_now(tree, &task), task.is_finished()), (has_room, has_room));
         tree.depth -= 1;

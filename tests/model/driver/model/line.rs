@@ -16,10 +16,11 @@ pub enum Cause {
     },
     /// Nor is it among those that missed an earlier flush of their phase.
     MissedPhase,
-    /// Nor is it among late ties of different scopes, which different pauses may have held.
+    /// Nor is it among late ties that were not held alike.
     Late {
         turn: usize,
         scope: ScopeId,
+        times_held: [usize; 2],
     },
     /// No work, but the place of the deadlines that were given this number.
     Fence(usize),

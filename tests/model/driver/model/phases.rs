@@ -14,8 +14,8 @@ pub struct Phases {
     pub begun: [usize; PHASES],
     /// The name and the step of the flush that is under way.
     current: Option<(usize, Nanos)>,
-    /// The same, while that still sees to the deadlines.
-    coming: Option<(usize, Nanos)>,
+    /// Whether that still sees to the deadlines, before it lines up its waiters.
+    is_coming: bool,
     pub(super) waiters: Vec<Waiter>,
 }
 
@@ -27,17 +27,13 @@ pub(super) struct Waiter {
     since: usize,
     /// Whether it has missed a flush of this phase, as in a pause.
     has_missed: bool,
-    /// Whether it was polled with its coroutine's own waker.
-    is_direct: bool,
 }
 
 impl Model {
-    pub fn await_phase(&mut self, id: WorkId, name: usize, since: usize, is_direct: bool) {
+    pub fn await_phase(&mut self, id: WorkId, name: usize, since: usize) {
         let Phases { begun, waiters, .. } = &mut self.phases;
-        let has_missed = since < begun[name];
-        match waiters.iter_mut().find(|waiter| waiter.id == id) {
-            Some(waiter) => waiter.is_direct = is_direct,
-            None => waiters.push(Waiter { id, name, since, has_missed, is_direct }),
+        if !waiters.iter().any(|waiter| waiter.id == id) {
+            waiters.push(Waiter { id, name, since, has_missed: since < begun[name] });
         }
     }
 
@@ -48,7 +44,7 @@ impl Model {
     /// Call it after `begin_flush`.
     pub fn begin_phase(&mut self, name: usize, step: Nanos) {
         self.phases.begun[name] += 1;
-        self.phases.coming = Some((name, step));
+        (self.phases.current, self.phases.is_coming) = (Some((name, step)), true);
         if self.flush.reach != Reach::All || !self.has_unplaced_deadlines() {
             self.open_phase();
         }
@@ -56,7 +52,7 @@ impl Model {
 
     /// False unless a phase has waited for all other work, and that has run.
     pub(super) fn open_phase_after_deadlines(&mut self) -> bool {
-        let is_time = self.phases.coming.is_some() && self.line.count_ready() == 0;
+        let is_time = self.phases.is_coming && self.line.count_ready() == 0;
         if is_time {
             self.end_turn();
             self.flush.count_afresh();
@@ -67,11 +63,11 @@ impl Model {
     }
 
     pub fn end_phase(&mut self) {
-        (self.phases.current, self.phases.coming) = (None, None);
+        (self.phases.current, self.phases.is_coming) = (None, false);
     }
 
     fn open_phase(&mut self) {
-        self.phases.current = self.phases.coming.take();
+        self.phases.is_coming = false;
         let (name, _) = self.phases.current.expect("one is coming");
         let begun = self.phases.begun[name];
         let (mut due, rest): (Vec<_>, _) =
@@ -79,9 +75,8 @@ impl Model {
         self.phases.waiters = rest;
         due.sort_by_key(|waiter: &Waiter| !waiter.has_missed);
         let (jumps, mut lined_up) = (self.flush.reach == Reach::Waiters, Vec::new());
-        for Waiter { id, has_missed, is_direct, .. } in due {
-            // The queue cannot tell whom a combinator's waker leads to, so that one keeps its turn.
-            if jumps && is_direct && self.line.is_ready(id) {
+        for Waiter { id, has_missed, .. } in due {
+            if jumps && self.line.is_ready(id) {
                 self.line.remove(&[id]);
                 self.saw("a coroutine that a phase brings forward");
             }

@@ -59,6 +59,8 @@ pub(super) struct Alarm {
     is_chained: bool,
     /// Whether it came from the `Co` of the coroutine that awaits it.
     is_own: bool,
+    /// How often a pause has held it: before its turn, and once that had begun.
+    times_held: [usize; 2],
 }
 
 #[derive(Default)]
@@ -92,8 +94,8 @@ impl Model {
             stage = Stage::Due(Moment::new(time, 0, deadline));
         }
         self.deadlines.made += 1;
-        let number = self.deadlines.made;
-        let alarm = Alarm { number, id, scope, deadline, stage, is_chained, is_own };
+        let (number, times_held) = (self.deadlines.made, [0, 0]);
+        let alarm = Alarm { number, id, scope, deadline, stage, is_chained, is_own, times_held };
         self.deadlines.alarms.push(alarm);
         number
     }
@@ -121,9 +123,11 @@ impl Model {
             match (alarm.stage, self.scopes.is_paused(alarm.scope)) {
                 (Stage::Due(moment) | Stage::Placed(moment, _), true) => {
                     alarm.stage = Stage::Held(moment);
+                    alarm.times_held[0] += 1;
                 }
                 (Stage::Over(moment), true) if !self.works[alarm.id].is_coroutine => {
                     alarm.stage = Stage::Held(moment);
+                    alarm.times_held[1] += 1;
                     self.line.remove(&[alarm.id]);
                     self.saw("a timer that a tie pauses");
                 }

@@ -46,14 +46,8 @@ impl Model {
         let ties = alarms.iter_mut().filter(|it| moment_of(it.stage) == Some(first));
         ties.map(|alarm| {
             alarm.stage = Stage::Over(first);
-            (
-                *alarm,
-                if first.is_on_time {
-                    Cause::Push
-                } else {
-                    Cause::Late { turn, scope: alarm.scope }
-                },
-            )
+            let late = Cause::Late { turn, scope: alarm.scope, times_held: alarm.times_held };
+            (*alarm, if first.is_on_time { Cause::Push } else { late })
         })
         .collect()
     }
