@@ -41,6 +41,7 @@ pub struct BoundedSender<C: ?Sized + 'static = ()> {
     bound: Arc<Bound>,
 }
 
+/// # Back pressure
 impl<C: ?Sized> Sender<C> {
     /// A sender to the same scope that has at most `calls` calls waiting or running. Each call of
     /// this method starts a bound of its own.

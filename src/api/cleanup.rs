@@ -7,6 +7,7 @@ use super::deferrer::Deferrer;
 use crate::raw::Origin;
 use crate::ready::Undo;
 
+/// # Clean-ups
 impl<C: ?Sized> Co<C> {
     /// Runs `undo` once, with the context, when the guard is dropped. That is however the coroutine
     /// ends: by a return, `?`, a lost race, a cancel or a panic. It is never refused, and does not

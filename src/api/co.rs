@@ -75,12 +75,6 @@ impl<C: ?Sized> Co<C> {
         }
     }
 
-    /// Like [`with`](Self::with), but gives `None` where that panics.
-    #[inline]
-    pub fn try_with<R>(&self, action: impl FnOnce(&mut C) -> R) -> Option<R> {
-        self.engine.with_context(&self.coroutine, action)
-    }
-
     /// Starts a child: a coroutine like that of [`Deferrer::spawn`], which ends with this one.
     ///
     /// When this coroutine is cancelled, panics or returns an error, all its unfinished children are

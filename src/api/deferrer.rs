@@ -7,10 +7,10 @@ use super::scope::Scope;
 use super::sender::Sender;
 use super::task::Task;
 use crate::engine::{Engine, Standing};
-use crate::raw::{Named, Origin, Shared};
+use crate::raw::{Origin, Shared};
 use crate::scopes::ScopeState;
 use crate::time::to_duration;
-use crate::values::{Key, Memory, Outcome, PushError, Refused, Report};
+use crate::values::{Key, Memory, Outcome, PushError, Report};
 
 /// Queues work on the flushing thread. Cheap to clone.
 ///
@@ -85,52 +85,6 @@ impl<C: ?Sized> Deferrer<C> {
     #[cfg_attr(feature = "track-location", track_caller)]
     pub fn push<F: FnOnce(&mut C) + 'static>(&self, call: F) -> Result<(), PushError> {
         self.engine.push(self.scope.as_deref(), call, Origin::caller(), |error, _| error)
-    }
-
-    /// Like [`push`](Self::push), but hands a refused closure back.
-    ///
-    /// ```
-    /// use callqueue::{CallQueue, Config};
-    ///
-    /// let full = CallQueue::<u32>::with_config(Config::new().max_bytes(0));
-    /// let mut score = 0;
-    /// if let Err(refused) = full.push_or_return(|score| *score += 10) {
-    ///     refused.into_call()(&mut score);
-    /// }
-    /// assert_eq!(score, 10);
-    /// ```
-    #[doc(alias = "try_push")]
-    #[inline]
-    #[cfg_attr(feature = "track-location", track_caller)]
-    pub fn push_or_return<F: FnOnce(&mut C) + 'static>(&self, call: F) -> Result<(), Refused<F>> {
-        let refuse = |error, call| Refused { error, call };
-        self.engine.push(self.scope.as_deref(), call, Origin::caller(), refuse)
-    }
-
-    /// Like [`push`](Self::push), but the call shows under `name` in reports, runaways, failures and
-    /// profiles. Names need not be unique.
-    ///
-    /// It is for script bindings and boxed closures, whose type says nothing.
-    ///
-    /// ```
-    /// let queue = callqueue::CallQueue::<u32>::new();
-    /// let from_script: Box<dyn FnOnce(&mut u32)> = Box::new(|score| *score += 10);
-    /// queue.push_named("coin.lua:on_pickup", from_script)?;
-    /// assert_eq!(queue.report().sites[0].name, "coin.lua:on_pickup");
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    #[inline]
-    #[cfg_attr(feature = "track-location", track_caller)]
-    pub fn push_named(
-        &self,
-        name: impl Into<Key>,
-        call: impl FnOnce(&mut C) + 'static,
-    ) -> Result<(), PushError> {
-        let (name, scope, origin) = (name.into(), self.scope.as_deref(), Origin::caller());
-        if name.heap_bytes() > 0 {
-            return self.engine.push_under_long_name(scope, name, call, origin);
-        }
-        self.engine.push(scope, Named { name, call }, origin, |error, _| error)
     }
 
     /// Runs `call` in the first flush after the next [`advance`](crate::CallQueue::advance). In a
@@ -437,11 +391,6 @@ impl<C: ?Sized> Deferrer<C> {
     /// Whether a flush would find nothing to run now, in the whole queue.
     pub fn is_empty(&self) -> bool {
         self.engine.is_empty()
-    }
-
-    /// Whether the queue is in the middle of a flush.
-    pub fn is_flushing(&self) -> bool {
-        self.engine.is_flushing()
     }
 
     /// Whether this scope is closed, or the queue dropped.

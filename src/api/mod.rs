@@ -1,23 +1,27 @@
 //! The public handles, one concept in each file. They hold no logic.
 
+// A type's page shows its methods in this order: its own file's first, and `hosting`'s last.
 mod batch;
-mod bounded;
-mod cleanup;
 mod co;
 mod deferrer;
-mod each_frame;
 mod fingerprint;
-mod phase;
 mod queue;
 mod reply;
 mod scope;
-mod seal;
 mod sender;
-mod signal;
-mod start;
 mod task;
 mod waits;
+
+mod bounded;
+mod cleanup;
+mod each_frame;
+mod phase;
+mod seal;
+mod signal;
+mod start;
 mod with_deferrer;
+
+mod hosting;
 
 pub use batch::Batch;
 pub use bounded::BoundedSender;

@@ -12,6 +12,7 @@ use crate::raw::Shared;
 use crate::scopes::ScopeState;
 use crate::values::{Flushed, Key, Runaway};
 
+/// # Phases
 impl<C: ?Sized> Co<C> {
     /// Waits for the next [`flush_phase`](CallQueue::flush_phase) of that name, such as a physics
     /// step. It gives that flush's `dt`, multiplied by this scope's time scale and those that it
@@ -74,48 +75,6 @@ impl<C: ?Sized> CallQueue<C> {
         dt: Duration,
     ) -> Result<Flushed, Runaway> {
         self.flusher.flush_phase(&self.root.engine, context, (&name.into(), dt))
-    }
-
-    /// Like [`flush_phase`](Self::flush_phase), but flushes as [`flush_once`](Self::flush_once)
-    /// does. It lets a host keep its phases going beside a runaway.
-    ///
-    /// ```
-    /// let mut queue = callqueue::CallQueue::<()>::new();
-    /// let step = queue.spawn("step", async |co| co.phase("physics").await)?;
-    /// queue.spawn("spins", async |co| loop { co.yield_now().await })?;
-    /// queue.flush_once(&mut ());
-    /// assert!(queue.flush_phase_once(&mut (), "physics", queue.delta()).remaining);
-    /// assert!(step.is_finished());
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn flush_phase_once(
-        &mut self,
-        context: &mut C,
-        name: impl Into<Key>,
-        dt: Duration,
-    ) -> Flushed {
-        self.flusher.flush_phase_once(&self.root.engine, context, (&name.into(), dt))
-    }
-
-    /// Resumes only the coroutines that await this phase, once each. All else that is ready or due, and
-    /// all that they cause, is left for the next flush. As before any resume, clean-ups run first.
-    ///
-    /// It is for a host whose phase comes at a moment when other work must not run yet.
-    ///
-    /// ```
-    /// let (mut queue, mut log) = (callqueue::CallQueue::<Vec<&str>>::new(), Vec::new());
-    /// queue.spawn("step", async |co| {
-    ///     co.phase("physics").await;
-    ///     co.with(|log| log.push("step"));
-    /// })?;
-    /// queue.flush(&mut log)?;
-    /// queue.push(|log| log.push("call"))?;
-    /// assert!(queue.resume_phase(&mut log, "physics", queue.delta()).remaining);
-    /// assert_eq!(log, ["step"]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn resume_phase(&mut self, context: &mut C, name: impl Into<Key>, dt: Duration) -> Flushed {
-        self.flusher.resume_phase(&self.root.engine, context, (&name.into(), dt))
     }
 }
 

@@ -1,13 +1,10 @@
-use std::any::Any;
 use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
 
 use super::deferrer::Deferrer;
 use crate::engine::{Cancel, Engine, Flusher};
-use crate::values::{
-    Cancelled, Config, Failure, Flushed, InvalidTimeScale, OutOfMemory, Profile, Runaway,
-};
+use crate::values::{Cancelled, Config, Failure, Flushed, InvalidTimeScale, Profile, Runaway};
 
 /// Owns the deferred work, and runs it when flushed.
 ///
@@ -50,6 +47,7 @@ pub struct CallQueue<C: ?Sized + 'static = ()> {
     pub(super) flusher: Flusher<C>,
 }
 
+/// # The main loop
 impl<C: ?Sized> CallQueue<C> {
     /// A queue with the default [`Config`]. It takes no page until the first push.
     pub fn new() -> Self {
@@ -85,23 +83,6 @@ impl<C: ?Sized> CallQueue<C> {
     #[inline]
     pub fn flush(&mut self, context: &mut C) -> Result<Flushed, Runaway> {
         self.flusher.flush(&self.root.engine, context, None)
-    }
-
-    /// Runs only the work that is ready or due now. What that work adds is left for the next flush.
-    ///
-    /// ```
-    /// let mut queue = callqueue::CallQueue::<u32>::new();
-    /// let defer = queue.deferrer();
-    /// queue.push(move |_| defer.push(|score| *score += 10).unwrap())?;
-    ///
-    /// let mut score = 0;
-    /// assert!(queue.flush_once(&mut score).remaining);
-    /// assert_eq!(score, 0);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    #[inline]
-    pub fn flush_once(&mut self, context: &mut C) -> Flushed {
-        self.flusher.flush_once(&self.root.engine, context)
     }
 
     /// Like [`flush`](Self::flush), but asks `go_on` after each call. What is left stays at the
@@ -162,16 +143,6 @@ impl<C: ?Sized> CallQueue<C> {
         self.engine.cancel_scope(self.engine.root(), Cancel::Clear)
     }
 
-    /// Takes pages now for `bytes` more of plain calls, so that pushing them allocates nothing.
-    /// A call takes its closure's size, rounded up to a word, plus one word. Pages have 3% of
-    /// overhead, so near the limit a little less than `bytes` may fit.
-    ///
-    /// # Errors
-    /// If the limit or the allocator refuses.
-    pub fn reserve(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
-        self.engine.reserve(bytes)
-    }
-
     /// Frees idle memory until at most `bytes` are reserved, as far as pending work allows.
     pub fn shrink_to(&mut self, bytes: usize) {
         self.engine.shrink_to(bytes);
@@ -198,7 +169,10 @@ impl<C: ?Sized> CallQueue<C> {
     pub fn advance(&mut self, dt: Duration) {
         self.engine.advance(dt);
     }
+}
 
+/// # A loop that sleeps
+impl<C: ?Sized> CallQueue<C> {
     /// Moves game time by what the [wall clock](Config::wall_clock) has moved, for a loop that sleeps.
     /// It calls this in place of [`advance`](Self::advance), and the first call starts the count. Deadlines
     /// take turns as after `advance`, but new waits count from the present, so none is replayed.
@@ -269,26 +243,6 @@ impl<C: ?Sized> CallQueue<C> {
     pub fn wait(&self, timeout: Duration) -> bool {
         self.engine.wait(timeout)
     }
-
-    /// Lets new work fire [`on_wake`](Config::on_wake) again, as the end of a flush does, but runs nothing.
-    /// Work that is ready already does not fire it.
-    ///
-    /// It is for a host that puts its flush off until pushes have stopped coming.
-    ///
-    /// ```
-    /// let (wake, wakes) = std::sync::mpsc::channel();
-    /// let config = callqueue::Config::new().on_wake(move || _ = wake.send(()));
-    /// let queue = callqueue::CallQueue::<()>::with_config(config);
-    /// queue.push(|_| ())?;
-    /// queue.rearm_wake();
-    /// assert_eq!(wakes.try_iter().count(), 1);
-    /// queue.push(|_| ())?;
-    /// assert_eq!(wakes.try_iter().count(), 1);
-    /// # Ok::<(), callqueue::PushError>(())
-    /// ```
-    pub fn rearm_wake(&self) {
-        self.engine.rearm_wake();
-    }
 }
 
 /// # Pause and slow motion
@@ -347,67 +301,6 @@ impl<C: ?Sized> CallQueue<C> {
     #[doc(alias = "error_handler", alias = "catch_unwind", alias = "on_panic")]
     pub fn on_failure(&mut self, handler: impl FnMut(&mut C, Failure) + 'static) {
         self.flusher.set_handler(&self.root.engine, Box::new(handler));
-    }
-
-    /// Shows `inspect` each error that becomes a [`Failure`], which otherwise keeps only its text.
-    /// The handler gets what that returns from [`Failure::take_detail`]. It replaces any earlier one.
-    ///
-    /// It is for a host whose own error type has a code or a severity.
-    ///
-    /// ```
-    /// use std::io::{Error, ErrorKind};
-    ///
-    /// let mut queue = callqueue::CallQueue::<Vec<ErrorKind>>::new();
-    /// queue.inspect_errors(|error| Some(Box::new(error.downcast_ref::<Error>()?.kind())));
-    /// queue.on_failure(|kinds, mut failure| {
-    ///     kinds.extend(failure.take_detail().and_then(|kind| kind.downcast_ref::<ErrorKind>().copied()));
-    /// });
-    /// queue.spawn("load", async |_| Err::<(), _>(Error::from(ErrorKind::NotFound)))?;
-    ///
-    /// let mut kinds = Vec::new();
-    /// queue.flush(&mut kinds)?;
-    /// assert_eq!(kinds, [ErrorKind::NotFound]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn inspect_errors(&mut self, inspect: fn(&dyn Any) -> Option<Box<dyn Any + Send + Sync>>) {
-        self.engine.set_inspect(inspect);
-    }
-
-    /// Runs `hook` after each call, resume and waiting clean-up, in every kind of flush. It replaces
-    /// any earlier hook, and its panic counts as one of that work.
-    ///
-    /// It is for a context that gathers changes, which the next piece of work must see. With a hook,
-    /// calls run step by step, which is slower.
-    ///
-    /// ```
-    /// #[derive(Default)]
-    /// struct World { spawned: Vec<&'static str>, entities: Vec<&'static str> }
-    ///
-    /// let (mut queue, mut world) = (callqueue::CallQueue::<World>::new(), World::default());
-    /// queue.after_each(|world| world.entities.append(&mut world.spawned));
-    /// queue.push(|world| world.spawned.push("orc"))?;
-    /// queue.push(|world| assert_eq!(world.entities, ["orc"]))?;
-    /// assert_eq!(queue.flush(&mut world)?.calls, 2);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn after_each(&mut self, hook: impl FnMut(&mut C) + 'static) {
-        self.engine.set_after_each(Box::new(hook));
-    }
-
-    /// Like [`after_each`](Self::after_each), for a hook that may itself call
-    /// [`run_cleanups`](Deferrer::run_cleanups). A closure cannot run inside itself, so it follows
-    /// those clean-ups only once, together. A plain function follows each of them.
-    ///
-    /// ```
-    /// let (mut queue, mut log) = (callqueue::CallQueue::<Vec<&str>>::new(), Vec::new());
-    /// queue.after_each_fn(|log| log.push("apply"));
-    /// queue.push(|log| log.push("call"))?;
-    /// queue.flush(&mut log)?;
-    /// assert_eq!(log, ["call", "apply"]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn after_each_fn(&mut self, hook: fn(&mut C)) {
-        self.engine.set_after_each_fn(hook);
     }
 
     /// Starts or stops timing each call and resume, for [`take_profile`](Self::take_profile).

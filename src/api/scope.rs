@@ -30,6 +30,7 @@ pub struct Scope<C: ?Sized + 'static = ()> {
     deferrer: Deferrer<C>,
 }
 
+/// # Ending and moving its work
 impl<C: ?Sized> Scope<C> {
     pub(crate) fn new(deferrer: Deferrer<C>) -> Self {
         Self { deferrer }
@@ -59,28 +60,6 @@ impl<C: ?Sized> Scope<C> {
     #[doc(alias = "unload")]
     pub fn close(&self) -> Cancelled {
         self.engine.cancel_scope(self.state(), Cancel::Close)
-    }
-
-    /// Has a flush close this scope before it runs any more work. In a flush, that is when the running
-    /// call returns or the running coroutine suspends.
-    ///
-    /// Unlike [`close`](Self::close), this drops nothing itself. It is for callbacks in which the work's
-    /// destructors must not run, such as an engine's notice that an object is half destroyed. Keep the
-    /// scope until [`is_closed`](Deferrer::is_closed), since dropping it closes it at once. A
-    /// destructor's panic is a [`Failure`](crate::Failure) named `close_soon`.
-    ///
-    /// ```
-    /// let (mut queue, mut hp) = (callqueue::CallQueue::<u32>::new(), 100);
-    /// let enemy = queue.scope("enemy");
-    /// enemy.push(|hp| *hp -= 10)?;
-    /// enemy.close_soon();
-    /// assert!(!enemy.is_closed());
-    /// queue.flush(&mut hp)?;
-    /// assert_eq!((hp, enemy.is_closed()), (100, true));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn close_soon(&self) {
-        self.engine.close_soon(self.state());
     }
 
     /// Cancels the same work as [`close`](Self::close), but all scopes stay open, and their handles

@@ -3,6 +3,7 @@
 use super::queue::CallQueue;
 use super::scope::Scope;
 
+/// # Shutting down
 impl<C: ?Sized> CallQueue<C> {
     /// Closes the queue and all its scopes to senders and batches, for good. See [`Scope::seal`].
     ///
@@ -25,6 +26,7 @@ impl<C: ?Sized> CallQueue<C> {
     }
 }
 
+/// # Shutting down
 impl<C: ?Sized> Scope<C> {
     /// Closes this scope and its descendants to senders and batches, for good. That includes scopes
     /// that are made in it, or moved into it, later.

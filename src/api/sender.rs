@@ -79,49 +79,6 @@ impl<C: ?Sized> Sender<C> {
         self.send(call, Origin::caller())
     }
 
-    /// Like [`push`](Self::push), under a name, as
-    /// [`Deferrer::push_named`](crate::Deferrer::push_named) gives one.
-    ///
-    /// ```
-    /// let queue = callqueue::CallQueue::<u32>::new();
-    /// queue.sender().push_named("texture loaded", |count| *count += 1)?;
-    /// assert_eq!(queue.report().sites[0].name, "texture loaded");
-    /// # Ok::<(), callqueue::PushError>(())
-    /// ```
-    #[inline]
-    #[cfg_attr(feature = "track-location", track_caller)]
-    pub fn push_named(
-        &self,
-        name: impl Into<Key>,
-        call: impl FnOnce(&mut C) + Send + 'static,
-    ) -> Result<(), PushError> {
-        let name = name.into();
-        if name.heap_bytes() > 0 {
-            return self.send_under_long_name(name, call, Origin::caller());
-        }
-        self.send(Named { name, call }, Origin::caller())
-    }
-
-    /// Like [`push`](Self::push), but hands a refused closure back.
-    ///
-    /// ```
-    /// let sender = callqueue::CallQueue::<u32>::new().sender(); // The queue is dropped here.
-    /// let refused = sender.push_or_return(|sum| *sum += 1).unwrap_err();
-    ///
-    /// let mut sum = 0;
-    /// refused.into_call()(&mut sum);
-    /// assert_eq!(sum, 1);
-    /// ```
-    #[doc(alias = "try_send")]
-    #[inline]
-    #[cfg_attr(feature = "track-location", track_caller)]
-    pub fn push_or_return<F>(&self, call: F) -> Result<(), Refused<F>>
-    where
-        F: FnOnce(&mut C) + Send + 'static,
-    {
-        write_or_return(self.room_for::<F>(), call, Origin::caller())
-    }
-
     /// Like [`push_or_return`](Self::push_or_return), but waits up to `timeout` for memory.
     ///
     /// Blocked producers go first come, first served: a later `push_timeout` takes no page that
@@ -256,6 +213,53 @@ fn write_or_return<C: ?Sized, F: Call<C> + Send>(
             Ok(())
         }
         Err(error) => Err(Refused { error, call }),
+    }
+}
+
+/// # For engines and integrations
+#[expect(clippy::missing_errors_doc, reason = "the type's docs give the errors of all its methods")]
+impl<C: ?Sized> Sender<C> {
+    /// Like [`push`](Self::push), under a name, as
+    /// [`Deferrer::push_named`](crate::Deferrer::push_named) gives one.
+    ///
+    /// ```
+    /// let queue = callqueue::CallQueue::<u32>::new();
+    /// queue.sender().push_named("texture loaded", |count| *count += 1)?;
+    /// assert_eq!(queue.report().sites[0].name, "texture loaded");
+    /// # Ok::<(), callqueue::PushError>(())
+    /// ```
+    #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
+    pub fn push_named(
+        &self,
+        name: impl Into<Key>,
+        call: impl FnOnce(&mut C) + Send + 'static,
+    ) -> Result<(), PushError> {
+        let name = name.into();
+        if name.heap_bytes() > 0 {
+            return self.send_under_long_name(name, call, Origin::caller());
+        }
+        self.send(Named { name, call }, Origin::caller())
+    }
+
+    /// Like [`push`](Self::push), but hands a refused closure back.
+    ///
+    /// ```
+    /// let sender = callqueue::CallQueue::<u32>::new().sender(); // The queue is dropped here.
+    /// let refused = sender.push_or_return(|sum| *sum += 1).unwrap_err();
+    ///
+    /// let mut sum = 0;
+    /// refused.into_call()(&mut sum);
+    /// assert_eq!(sum, 1);
+    /// ```
+    #[doc(alias = "try_send")]
+    #[inline]
+    #[cfg_attr(feature = "track-location", track_caller)]
+    pub fn push_or_return<F>(&self, call: F) -> Result<(), Refused<F>>
+    where
+        F: FnOnce(&mut C) + Send + 'static,
+    {
+        write_or_return(self.room_for::<F>(), call, Origin::caller())
     }
 }
 

@@ -221,7 +221,10 @@ impl<T> Listener<T> {
     pub fn set_backlog(&mut self, values: usize) {
         self.0.set_backlog(values);
     }
+}
 
+/// # For engines and integrations
+impl<T> Listener<T> {
     /// Like polling [`next`](Self::next), for a future or a stream that you write yourself. The
     /// listener keeps the waker, whereas a `next` that is dropped wakes nobody.
     ///

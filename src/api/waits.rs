@@ -91,7 +91,28 @@ impl Interval {
     pub fn tick(&mut self) -> impl Future<Output = u32> {
         Tick(&mut self.0)
     }
+}
 
+struct Tick<'a>(&'a mut Grid);
+
+impl Future for Tick<'_> {
+    type Output = u32;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<u32> {
+        self.0.poll(context.waker())
+    }
+}
+
+impl Drop for Tick<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.stop_waiting();
+    }
+}
+
+/// # For engines and integrations
+impl Interval {
     /// Like [`tick`](Self::tick), for `poll_fn` and for futures and streams that you write yourself.
     /// After `Pending`, the waker is woken at the next tick.
     ///
@@ -112,24 +133,6 @@ impl Interval {
     /// ```
     pub fn poll_tick(&mut self, context: &mut Context<'_>) -> Poll<u32> {
         self.0.poll(context.waker())
-    }
-}
-
-struct Tick<'a>(&'a mut Grid);
-
-impl Future for Tick<'_> {
-    type Output = u32;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<u32> {
-        self.0.poll(context.waker())
-    }
-}
-
-impl Drop for Tick<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.stop_waiting();
     }
 }
 

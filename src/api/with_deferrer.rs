@@ -9,6 +9,7 @@ use crate::engine::EngineLink;
 use crate::raw::{Call, Origin, Owner};
 use crate::values::PushError;
 
+/// # Timers and coroutines
 impl<C: ?Sized> Sender<C> {
     /// Like [`push`](Self::push), but `call` also gets the [`Deferrer`] of this sender's scope. That
     /// lets a worker start a timer or a coroutine.

@@ -83,6 +83,41 @@ impl Config {
         self
     }
 
+    /// How many calls and resumes a flush may run beyond those that waited when it began, before
+    /// it gives up with a [`Runaway`](crate::Runaway). The default is 2<sup>21</sup>.
+    ///
+    /// ```
+    /// use callqueue::{CallQueue, Config};
+    ///
+    /// let mut queue = CallQueue::<()>::with_config(Config::new().runaway_limit(100));
+    /// queue.spawn("spins", async |co| loop { co.yield_now().await })?;
+    /// assert_eq!(queue.flush(&mut ()).unwrap_err().calls, 101);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn runaway_limit(mut self, calls: usize) -> Self {
+        self.runaway_limit = calls;
+        self
+    }
+
+    /// How long the work beyond what waited at a flush's start may take, before the flush gives up
+    /// with a [`Runaway`](crate::Runaway). The default is 2 s, which is before a system calls the
+    /// window hung.
+    ///
+    /// One stretch between two readings of the clock counts for at most a quarter of `time`, so a
+    /// breakpoint or one slow call is no runaway. [`flush_for`](crate::CallQueue::flush_for) has a
+    /// budget of its own, and ignores this.
+    ///
+    /// A lockstep game or a replay must not depend on the machine's speed. It passes
+    /// `Duration::MAX`, and the guard then reads no clock.
+    #[doc(alias = "watchdog")]
+    pub fn runaway_time(mut self, time: Duration) -> Self {
+        self.runaway_time = time;
+        self
+    }
+}
+
+/// # For engines and integrations
+impl Config {
     /// Takes all pages from `allocator`, large ones included. Without one, they are bumpalo's.
     ///
     /// It is asked for slabs, which are multiples of 4 KiB and aligned to a word. Each goes back with
@@ -113,22 +148,6 @@ impl Config {
         self
     }
 
-    /// How many calls and resumes a flush may run beyond those that waited when it began, before
-    /// it gives up with a [`Runaway`](crate::Runaway). The default is 2<sup>21</sup>.
-    ///
-    /// ```
-    /// use callqueue::{CallQueue, Config};
-    ///
-    /// let mut queue = CallQueue::<()>::with_config(Config::new().runaway_limit(100));
-    /// queue.spawn("spins", async |co| loop { co.yield_now().await })?;
-    /// assert_eq!(queue.flush(&mut ()).unwrap_err().calls, 101);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn runaway_limit(mut self, calls: usize) -> Self {
-        self.runaway_limit = calls;
-        self
-    }
-
     /// Tells a sleeping event loop that it has work.
     ///
     /// Whatever adds work calls `hook` on its own thread, with no lock held. It then stays quiet
@@ -151,22 +170,6 @@ impl Config {
     #[doc(alias = "notify", alias = "event_loop_proxy")]
     pub fn on_wake(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.on_wake = Some(Arc::new(hook));
-        self
-    }
-
-    /// How long the work beyond what waited at a flush's start may take, before the flush gives up
-    /// with a [`Runaway`](crate::Runaway). The default is 2 s, which is before a system calls the
-    /// window hung.
-    ///
-    /// One stretch between two readings of the clock counts for at most a quarter of `time`, so a
-    /// breakpoint or one slow call is no runaway. [`flush_for`](crate::CallQueue::flush_for) has a
-    /// budget of its own, and ignores this.
-    ///
-    /// A lockstep game or a replay must not depend on the machine's speed. It passes
-    /// `Duration::MAX`, and the guard then reads no clock.
-    #[doc(alias = "watchdog")]
-    pub fn runaway_time(mut self, time: Duration) -> Self {
-        self.runaway_time = time;
         self
     }
 

@@ -45,7 +45,10 @@ impl Failure {
     pub fn is_panic(&self) -> bool {
         self.panic.is_some()
     }
+}
 
+/// # For engines and integrations
+impl Failure {
     /// Takes what [`inspect_errors`](crate::CallQueue::inspect_errors) kept of the error.
     pub fn take_detail(&mut self) -> Option<Box<dyn Any + Send + Sync>> {
         self.detail.take()
