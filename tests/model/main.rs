@@ -11,7 +11,7 @@ use std::ops::Range;
 const LONGEST_PROGRAM: usize = if cfg!(miri) { 500 } else { 6000 };
 
 /// How many different texts the driver gives to `Model::saw`.
-const KINDS_OF_EVENT: usize = 53;
+const KINDS_OF_EVENT: usize = 54;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..400 };

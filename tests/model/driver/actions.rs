@@ -29,11 +29,12 @@ pub fn nest(action: impl FnOnce()) {
 
 pub fn do_one() {
     let scope = usize::from(byte()) % with(|driver| driver.handles.len());
-    match roll(80, &[0, 0, 0, 35, 45, 50, 50, 61], &[0, 0, 34, 35, 35, 45, 74, 75]) {
+    match roll(80, &[0, 0, 0, 35, 45, 50, 50, 61], &[0, 0, 34, 35, 35, 45, 74, 75, 76]) {
         64..74 => signals::use_one(scope),
         74 => by_hand::run_cleanups(),
         75 => cleanups::drop_escaped_guard(),
-        76..80 => pushes::push_something(scope),
+        76 => tasks::start_newest(scope),
+        77..80 => pushes::push_something(scope),
         0..30 => pushes::push_something(scope),
         30 | 31 => add_scope(scope),
         32 | 33 => cancel_scope(scope),
@@ -70,6 +71,7 @@ fn cancel_scope(scope: ScopeId) {
             with(|driver| {
                 (driver.model.closing_soon, driver.model.is_flush_vague) = (Some(scope), true)
             });
+            tasks::start_newest(scope);
         }
         4 => senders::seal(scope, || owner.seal()),
         0 => cancel(scope, true, || Some(owner.close())),
@@ -181,7 +183,7 @@ fn check_reply() {
     }
 }
 
-fn wake_one() {
+pub fn wake_one() {
     if let Some((id, waker)) = pick(|driver| &mut driver.wakers) {
         wake(id, &waker);
     }

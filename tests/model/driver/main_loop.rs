@@ -91,7 +91,7 @@ impl Kind {
 
 fn flush(queue: &mut CallQueue, runaway_limit: usize) {
     let (phase, step) = (usize::from(byte()) % PHASES, time::span());
-    let kind = match roll(12, &[0, 0, 0, 4], &[0]) {
+    let kind = match roll(12, &[0, 0, 0, 0, 4, 10], &[0, 0, 0, 10]) {
         0..4 => Kind::Full,
         4 | 5 => Kind::Phase,
         6 => Kind::Once,
@@ -101,6 +101,10 @@ fn flush(queue: &mut CallQueue, runaway_limit: usize) {
         10.. if with(|driver| driver.model.is_phase_awaited(phase)) => Kind::Waiters,
         _ => Kind::While,
     };
+    if matches!(kind, Kind::Waiters) {
+        // So that some of them have a turn already.
+        (0..byte() % 4).for_each(|_| actions::wake_one());
+    }
     with(|driver| {
         driver.model.begin_flush(kind.reach());
         if matches!(kind, Kind::Phase | Kind::PhaseOnce | Kind::Waiters) {

@@ -9,9 +9,9 @@ use callqueue::{Task, WaitError};
 
 use super::actions::{cancel_these, victim};
 use super::failures::PlannedError;
-use super::model::{Role, State, When, Work, WorkId};
+use super::model::{Role, ScopeId, State, When, Work, WorkId};
 use super::script::Output;
-use super::{by_hand, byte, one_of, pick, poll_once, time, with};
+use super::{Driver, by_hand, byte, one_of, pick, poll_once, time, wake_hook, with};
 
 /// Keeps chains of ties short of 16 nested cancels, beyond which dropping is no longer eager.
 const MAX_TIES: usize = 5;
@@ -64,7 +64,9 @@ pub fn use_one() {
     if byte() % 4 == 3 {
         either!(&*handle, task => by_hand::start_now(id, task));
     }
-    match (byte() % 8, Rc::try_unwrap(handle)) {
+    // Few children's tasks get here, so those are mostly dropped.
+    let way = if work(id).parent.is_some() && byte() % 4 > 0 { 5 } else { byte() % 8 };
+    match (way, Rc::try_unwrap(handle)) {
         (0 | 1, Ok(handle)) => keep(id, handle),
         (2, Ok(handle)) if work(id).state == State::Dropped => check_output(id, handle),
         (3 | 4, Ok(handle)) => tie(id, either!(handle, task => Box::new(task.cancel_on_drop()))),
@@ -76,6 +78,18 @@ pub fn use_one() {
             with(|driver| driver.tasks.push((id, handle.clone())));
             cancel_these(&victim(id), || either!(&*handle, task => task.cancel()).into());
         }
+    }
+}
+
+/// Tries to start the newest coroutine in `top` and below that has yet to start.
+pub fn start_newest(top: ScopeId) {
+    let newest = with(|Driver { model, tasks, .. }| {
+        let is_new = |it: &Work| it.is_coroutine && it.is_pending() && !it.started;
+        let is_wanted = |it: &Work| is_new(it) && model.scopes.is_within(it.scope, top);
+        tasks.iter().rfind(|(id, _)| is_wanted(&model.works[*id])).cloned()
+    });
+    if let Some((id, handle)) = newest {
+        either!(&*handle, task => by_hand::start_now(id, task));
     }
 }
 
@@ -104,7 +118,10 @@ fn check<T>(id: WorkId, task: &Task<T>) {
 
 fn set_time_left<T>(id: WorkId, task: &Task<T>) {
     let (left, is_timer) = (time::span(), task.time_left().is_some());
-    assert_eq!(task.set_time_left(Duration::from_nanos(left)), is_timer);
+    wake_hook::check_push(false, || {
+        assert_eq!(task.set_time_left(Duration::from_nanos(left)), is_timer);
+        is_timer
+    });
     if is_timer && !work(id).doomed {
         with(|driver| {
             driver.model.set_timer(id, left);

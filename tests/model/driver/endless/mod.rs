@@ -2,6 +2,7 @@
 //! for an oracle.
 
 mod cleanups;
+mod deadlines;
 mod starts;
 mod streaks;
 
@@ -22,8 +23,8 @@ fn saw(event: &'static str) {
 
 /// Runs the rest of the driver's program, or as much as describes a few chains.
 pub fn run() -> Seen {
-    for _ in 0..if cfg!(miri) { 1 } else { 6 } {
-        one_of([streaks::run, cleanups::run, starts::run])();
+    for _ in 0..if cfg!(miri) { 1 } else { 8 } {
+        one_of([streaks::run, cleanups::run, starts::run, deadlines::run])();
     }
     with(|driver| std::mem::take(&mut driver.model.seen))
 }
