@@ -70,12 +70,14 @@ impl Model {
         self.line.remove(&[id]);
     }
 
-    /// How many wait, and how many are running or any work is followed by the hook, in `top` and below. One whose guard escaped and
-    /// outlived its scope is a stray, and only that scope's own count must have it.
+    /// How many wait in `top` and below, and how many are running, beside any work that the hook is
+    /// following. One whose guard escaped and outlived its scope is a stray. Only that scope's own count
+    /// must have it, and only while it waits.
     pub fn count_cleanups(&self, top: ScopeId, has_strays: bool) -> [usize; 2] {
         let is_within = |id: &&WorkId| {
-            let Work { scope, is_stray, .. } = self.works[**id];
-            self.scopes.is_within(scope, top) && (has_strays || !is_stray || scope == top)
+            let Work { scope, is_stray, state, .. } = self.works[**id];
+            self.scopes.is_within(scope, top)
+                && (has_strays || !is_stray || (scope == top && state == State::Waiting))
         };
         let running = self.cleanups.running.iter().map(|&(id, _)| id);
         let running = Vec::from_iter(running.chain(self.after_each.following.iter().copied()));

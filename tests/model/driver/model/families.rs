@@ -17,11 +17,11 @@ impl Model {
 
     /// Whether no coroutine has been started from inside its resume, and is still running.
     pub fn is_innermost(&self, id: WorkId) -> bool {
-        self.polled.last() == Some(&id)
+        self.polled.last() == Some(&(id, true))
     }
 
     pub fn begin_resume(&mut self, id: WorkId) {
-        self.polled.push(id);
+        self.polled.push((id, true));
         for child in self.children(id) {
             self.works[child].is_held = true;
         }
@@ -29,8 +29,9 @@ impl Model {
 
     /// It has suspended, returned or unwound.
     pub fn end_resume(&mut self, id: WorkId) {
-        assert_eq!(self.polled.pop(), Some(id));
-        let Work { panicked, returned_error, .. } = self.works[id];
+        assert_eq!(self.polled.pop(), Some((id, true)));
+        let Work { panicked, returned, returned_error, doomed, .. } = self.works[id];
+        self.polled.extend((panicked || returned || doomed).then_some((id, false)));
         if panicked || returned_error {
             let orphans = self.live_descendants(id);
             orphans.iter().for_each(|&orphan| self.works[orphan].drops_quietly = true);
@@ -88,6 +89,7 @@ impl Model {
 
     /// It has been dropped.
     pub(super) fn leave_family(&mut self, id: WorkId) {
+        self.polled.retain(|&(other, _)| other != id);
         for child in self.children(id) {
             self.works[child].parent = None;
         }

@@ -49,8 +49,9 @@ pub struct Model {
     deadlines: Deadlines,
     pub cleanups: Cleanups,
     pub after_each: AfterEach,
-    /// The coroutines that are being polled, innermost last.
-    polled: Vec<WorkId>,
+    /// The coroutines that are being polled, innermost last. One that has ended stays until it is
+    /// dropped, with `false`.
+    polled: Vec<(WorkId, bool)>,
     /// Those that `start_now` has been asked for, innermost last.
     pub starting: Vec<WorkId>,
     /// That of the last work to run.
