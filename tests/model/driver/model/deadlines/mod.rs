@@ -159,6 +159,7 @@ impl Model {
     pub fn advance(&mut self, dt: Nanos) {
         self.place_deadlines();
         self.begin_frame();
+        self.deadlines.alarms.sort_by_key(|it| it.stage == Stage::Pending);
         for place in 0..self.deadlines.alarms.len() {
             let alarm = self.deadlines.alarms[place];
             let Some(distance) = self.distance(&alarm).filter(|&it| it <= dt) else { continue };
@@ -166,7 +167,6 @@ impl Model {
             let moment = Moment::new(self.deadlines.now + distance, overdue, alarm.deadline);
             self.deadlines.alarms[place].stage = Stage::Due(moment);
         }
-        self.deadlines.alarms.sort_by_key(|it| it.stage == Stage::Pending);
         self.deadlines.now += dt;
         self.scopes.advance(dt);
         if self.deadlines.has_backlog {
