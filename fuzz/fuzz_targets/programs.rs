@@ -7,7 +7,7 @@ mod frame_rates;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     match bytes {
-        [224.., script @ ..] => frame_rates::run(script, &mut frame_rates::Tally::default()),
+        [224..=255, script @ ..] => frame_rates::run(script, &mut frame_rates::Tally::default()),
         program => _ = driver::run(program),
     }
 });
