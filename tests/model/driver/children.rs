@@ -64,7 +64,9 @@ impl Kept {
 
     pub fn detach(&mut self) {
         with(|driver| driver.model.detach(self.id));
-        let detach = one_of([Task::detach, |task: Task<Output>| task.cancel_on_drop().detach()]);
+        let by_guard = one_of([false, true]);
+        let detach =
+            |task: Task<_>| if by_guard { task.cancel_on_drop().detach() } else { task.detach() };
         self.task = self.task.take().map(detach);
     }
 

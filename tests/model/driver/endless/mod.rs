@@ -23,8 +23,9 @@ fn saw(event: &'static str) {
 
 /// Runs the rest of the driver's program, or as much as describes a few chains.
 pub fn run() -> Seen {
+    let chains: [fn(); 4] = [streaks::run, cleanups::run, starts::run, deadlines::run];
     for _ in 0..if cfg!(miri) { 1 } else { 8 } {
-        one_of([streaks::run, cleanups::run, starts::run, deadlines::run])();
+        one_of(chains)();
     }
     with(|driver| std::mem::take(&mut driver.model.seen))
 }
