@@ -26,7 +26,7 @@ use std::task::{Context, Poll, Waker};
 use std::{mem, thread};
 
 use super::body::{Body, BoxedBody};
-use super::families::Kin;
+use super::families::NO_TIE;
 use super::notes::{Note, Notes};
 use crate::collections::{InScope, Link, Linked};
 use crate::inbox::WakeHandle;
@@ -68,6 +68,8 @@ const HAS_SPAWNED: u8 = 4;
 const IGNORES_PAUSES: u8 = 8;
 /// A flush came to its turn from inside its own poll.
 const MISSED_TURN: u8 = 16;
+pub(super) const HAS_PARENT: u8 = 32;
+pub(super) const HAS_CHILDREN: u8 = 64;
 
 // What a resume touches comes first, so that it lies in few cache lines.
 #[repr(C)]
@@ -90,8 +92,8 @@ pub(crate) struct Coroutine {
     in_scope: Link<Self>,
     /// That of whoever awaits its task, unless its parent does so directly. Few have one, so it is boxed.
     waiter: Cell<Option<Box<Waker>>>,
-    pub(super) kin: Kin,
-    id: CoroutineId,
+    /// Its tie to its parent, or if it has none, that of its youngest child.
+    pub(super) tie: Cell<u32>,
     /// Set once it can be found by its name.
     pub(crate) name_hash: Cell<Option<NonZeroU32>>,
     name: Key,
@@ -115,8 +117,7 @@ impl Coroutine {
             time: None,
             in_scope: Link::default(),
             waiter: Cell::new(None),
-            kin: Kin::new(),
-            id: CoroutineId(0),
+            tie: Cell::new(NO_TIE),
             name_hash: Cell::new(None),
             name: Key::EMPTY,
             origin: Cell::new(Origin::NOWHERE),
@@ -128,7 +129,7 @@ impl Coroutine {
     pub(crate) fn init(&mut self, id: CoroutineId, name: &Key, time: Rc<ScopeTime>) {
         self.wake.set_id(id.0);
         name.copy_to(&mut self.name);
-        (self.id, self.time) = (id, Some(time));
+        self.time = Some(time);
         self.name_hash.set(None);
         self.flags.set(0);
         self.frame_waits.set(0);
@@ -160,7 +161,7 @@ impl Coroutine {
 
     #[inline(always)]
     pub(crate) fn id(&self) -> CoroutineId {
-        self.id
+        CoroutineId(self.wake.id())
     }
 
     #[inline(always)]
@@ -339,17 +340,17 @@ impl Coroutine {
 /// Its flags and its deltas.
 impl Coroutine {
     #[inline(always)]
-    fn has_flag(&self, flag: u8) -> bool {
+    pub(super) fn has_flag(&self, flag: u8) -> bool {
         self.flags.get() & flag != 0
     }
 
     #[inline(always)]
-    fn set_flags(&self, flags: u8) {
+    pub(super) fn set_flags(&self, flags: u8) {
         self.flags.set(self.flags.get() | flags);
     }
 
     #[inline(always)]
-    fn clear_flags(&self, flags: u8) {
+    pub(super) fn clear_flags(&self, flags: u8) {
         self.flags.set(self.flags.get() & !flags);
     }
 

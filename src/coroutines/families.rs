@@ -1,41 +1,28 @@
 //! Which coroutine is whose child.
 //!
 //! The links lie in a table and not in the blocks, so a coroutine that has no family pays only for
-//! two indices. A tie lasts until the child or the parent ends, or the child is detached.
+//! one index. A tie lasts until the child or the parent ends, or the child is detached.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::iter;
 
-use super::coroutine::{Coroutine, CoroutineState};
+use super::coroutine::{Coroutine, CoroutineState, HAS_CHILDREN, HAS_PARENT};
 use super::notes::Note;
 use crate::base::Stack;
 use crate::collections::{Arena, Table};
 use crate::raw::Shared;
 
-const NO_TIE: u32 = u32::MAX;
-
-/// A coroutine's way into the table.
-pub(super) struct Kin {
-    /// The tie to its parent, and that of its youngest child.
-    own: Cell<u32>,
-    youngest: Cell<u32>,
-}
-
-impl Kin {
-    pub(super) const fn new() -> Self {
-        Self { own: Cell::new(NO_TIE), youngest: Cell::new(NO_TIE) }
-    }
-}
+pub(super) const NO_TIE: u32 = u32::MAX;
 
 impl Coroutine {
     #[inline(always)]
     pub(crate) fn has_parent(&self) -> bool {
-        self.kin.own.get() != NO_TIE
+        self.has_flag(HAS_PARENT)
     }
 
     #[inline(always)]
     pub(crate) fn has_children(&self) -> bool {
-        self.kin.youngest.get() != NO_TIE
+        self.has_flag(HAS_CHILDREN)
     }
 
     /// Whether `parent` has polled its task, or has been suspended since it started this child.
@@ -51,6 +38,27 @@ struct Tie {
     /// Those of the child's siblings.
     older: u32,
     younger: u32,
+    /// That of the child's own youngest child. A block has room for only one index.
+    youngest: u32,
+}
+
+impl Arena<Tie> {
+    #[inline(always)]
+    fn youngest(&self, parent: &Coroutine) -> u32 {
+        if parent.has_parent() { self[parent.tie.get()].youngest } else { parent.tie.get() }
+    }
+
+    #[inline(always)]
+    fn set_youngest(&mut self, parent: &Coroutine, index: u32) {
+        match parent.has_parent() {
+            true => self[parent.tie.get()].youngest = index,
+            false => parent.tie.set(index),
+        }
+        match index {
+            NO_TIE => parent.clear_flags(HAS_CHILDREN),
+            _ => parent.set_flags(HAS_CHILDREN),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -64,7 +72,7 @@ impl Families {
         &self.ties
     }
 
-    /// The table must have room.
+    /// The child is new, and the table must have room.
     #[inline(always)]
     pub(crate) fn tie(&self, child: &Shared<Coroutine>, parent: &Shared<Coroutine>) {
         // Ageing the last resume's children now spares every resume a check.
@@ -75,11 +83,13 @@ impl Families {
             parent.note_spawn();
             child.notes.add(Note::IsNew);
         }
-        let (mut ties, older) = (self.ties.borrow_mut(), parent.kin.youngest.get());
-        let tie = Tie { child: child.clone(), parent: parent.clone(), older, younger: NO_TIE };
+        let mut ties = self.ties.borrow_mut();
+        let (older, younger, youngest) = (ties.youngest(parent), NO_TIE, NO_TIE);
+        let tie = Tie { child: child.clone(), parent: parent.clone(), older, younger, youngest };
         let index = ties.insert(tie);
-        child.kin.own.set(index);
-        parent.kin.youngest.set(index);
+        child.tie.set(index);
+        child.set_flags(HAS_PARENT);
+        ties.set_youngest(parent, index);
         if older != NO_TIE {
             ties[older].younger = index;
         }
@@ -96,7 +106,7 @@ impl Families {
         &self,
         parent: &Coroutine,
     ) -> impl Iterator<Item = Shared<Coroutine>> + use<'_> {
-        let mut next = parent.kin.youngest.get();
+        let mut next = self.youngest(parent);
         iter::from_fn(move || {
             let ties = self.ties.borrow();
             let tie = (next != NO_TIE).then(|| &ties[next])?;
@@ -110,7 +120,7 @@ impl Families {
         let (mut all, mut next) = (Stack::default(), Stack::default());
         let take_children = |parent: &Coroutine, next: &mut Stack<_>| {
             while parent.has_children() {
-                next.push(self.remove(parent.kin.youngest.get()).child);
+                next.push(self.remove(self.youngest(parent)).child);
             }
         };
         take_children(top, &mut next);
@@ -127,26 +137,31 @@ impl Families {
     /// Makes it no child, and gives the parent that it had.
     #[inline(always)]
     pub(crate) fn untie(&self, child: &Coroutine) -> Option<Shared<Coroutine>> {
-        child.has_parent().then(|| self.remove(child.kin.own.get()).parent)
+        child.has_parent().then(|| self.remove(child.tie.get()).parent)
     }
 
     #[inline(never)]
     pub(crate) fn let_children_go(&self, parent: &Coroutine) {
         while parent.has_children() {
-            self.remove(parent.kin.youngest.get());
+            self.remove(self.youngest(parent));
         }
+    }
+
+    fn youngest(&self, parent: &Coroutine) -> u32 {
+        self.ties.borrow().youngest(parent)
     }
 
     #[inline]
     fn remove(&self, index: u32) -> Tie {
         let mut ties = self.ties.borrow_mut();
         let tie = ties.remove(index);
-        tie.child.kin.own.set(NO_TIE);
+        tie.child.tie.set(tie.youngest);
+        tie.child.clear_flags(HAS_PARENT);
         if tie.older != NO_TIE {
             ties[tie.older].younger = tie.younger;
         }
         match tie.younger {
-            NO_TIE => tie.parent.kin.youngest.set(tie.older),
+            NO_TIE => ties.set_youngest(&tie.parent, tie.older),
             younger => ties[younger].older = tie.older,
         }
         tie

@@ -91,6 +91,11 @@ impl WakeHandle {
         true
     }
 
+    #[inline]
+    pub(crate) fn id(&self) -> u32 {
+        self.state.id.load(Relaxed)
+    }
+
     /// It is new, or has been reset.
     #[inline]
     pub(crate) fn set_id(&self, id: u32) {
