@@ -54,10 +54,12 @@ pub fn pool_of<F: Future<Output = ()> + 'static>(sleeper: fn(Rc<Clock>, u64) -> 
     })
 }
 
+/// Each sleep counts from the last deadline, as callqueue's do.
 async fn sleeper(clock: Rc<Clock>, seed: u64) {
-    let mut delays = Delays::new(seed);
+    let (mut delays, mut deadline) = (Delays::new(seed), clock.now.get());
     loop {
-        clock.sleep_until(clock.now.get() + delays.draw()).await;
+        deadline += delays.draw();
+        clock.sleep_until(deadline).await;
         SINK.add(1);
     }
 }
@@ -65,5 +67,8 @@ async fn sleeper(clock: Rc<Clock>, seed: u64) {
 pub fn races() -> Vec<Race> {
     let ours = enter!(ours::sleeps::sleepers());
     let peers = vec![contestant("LocalPool and a heap", || pool_of(sleeper))];
-    vec![race("10,000 coroutines that sleep", per_frame(SLEEPERS), ours, peers)]
+    // Before 0.3 a sleep counted from its frame's end, so an earlier version wakes others in each frame.
+    let tolerance = if ours.len() > 1 { 0.4 } else { 0.0 };
+    let work = "10,000 coroutines that sleep";
+    vec![race(work, per_frame(SLEEPERS), ours, peers).with_tolerance(tolerance)]
 }
