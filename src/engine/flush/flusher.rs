@@ -118,9 +118,7 @@ impl<C: ?Sized> Flusher<C> {
         has_budget: bool,
     ) -> Result<Flushed, Runaway> {
         let _span = engine.tracer.flush();
-        let mut flush = Flush::begin(engine, self, context, predicate, has_budget);
-        let wakes_left = flush.start_first_round();
-        flush.run_to_end(wakes_left)
+        Flush::begin(engine, self, context, predicate, has_budget).run_to_end(false)
     }
 }
 

@@ -85,12 +85,14 @@ impl<'a, C: ?Sized> Flush<'a, C> {
     /// Out of line, so that `flush_calls` stays small.
     #[inline(never)]
     pub(super) fn run_rest(self) -> Result<Flushed, Runaway> {
-        self.run_to_end(0)
+        self.run_to_end(true)
     }
 
-    /// The first round has started. That and `wakes_left` waited at the start, so they are no runaway.
+    /// The first round and the wakes that it leaves waited at the start, so they are no runaway.
     #[inline(always)]
-    pub(super) fn run_to_end(mut self, wakes_left: usize) -> Result<Flushed, Runaway> {
+    pub(super) fn run_to_end(mut self, has_started: bool) -> Result<Flushed, Runaway> {
+        // Moving `self` after this would stall the processor.
+        let wakes_left = if has_started { 0 } else { self.start_first_round() };
         self.run_first_round(Then::TakeDeadlines);
         if self.is_drained {
             return Ok(self.end());

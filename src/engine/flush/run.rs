@@ -69,7 +69,7 @@ impl<C: ?Sized> Engine<C> {
     }
 
     /// A clean-up lets only older plain calls go first, since those may be the rest of a batch.
-    #[cold]
+    #[inline(always)] // Or `next` goes through memory, which stalls every small flush.
     fn put_chore_before(&self, next: Option<Next>, lane_start: u64) -> Option<Next> {
         if self.agenda.has_closes_or_failures() {
             return Some(Next::Settling);
