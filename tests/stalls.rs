@@ -73,8 +73,9 @@ fn frames_go_on(config: Config) {
     let mut queue = CallQueue::with_config(config.max_bytes(32 * PAGE).headroom(8 * PAGE));
     let (sender, mut ran, mut stalls) = (queue.sender(), 0, 0);
     let producer = thread::spawn(move || {
-        // parking_lot may grow its table of threads when one first waits. Let it do so now.
-        sender.call(|_| ()).unwrap().wait().unwrap();
+        // parking_lot may allocate when a thread first parks. A reply may come before it has to.
+        let lock = parking_lot::Mutex::new(());
+        parking_lot::Condvar::new().wait_for(&mut lock.lock(), Duration::ZERO);
         STALLS.set(true);
         produce(&sender);
         STALLS.set(false);
