@@ -90,7 +90,8 @@ fn reloading() {
 fn the_example_plays_itself_and_opens_in_the_editor() {
     let project = Project::copy("example/godot", "example").with_own_extension("game");
     assert!(project.run(&["--", "--check"]).contains("All checks passed."));
-    project.run(&["--editor", "--quit-after", "60", "main.tscn"]);
+    // `--import` is the editor, but does not quit before its thread has scanned the files.
+    project.run(&["--import", "--quit-after", "60", "main.tscn"]);
 }
 
 #[test]
