@@ -5,15 +5,16 @@ use std::collections::LinkedList;
 use std::iter;
 
 use super::state::ScopeState;
+use crate::base::{Nested, Nesting};
 use crate::raw::Shared;
 use crate::scopes::TaskWork;
 
 /// Work may own a `Scope` or a guard that cancels, whose victims own another, and so on. Inside this
 /// many cancels, a further one does as little as it may, which keeps time and stack linear and flat.
-const MAX_DEPTH: usize = 16;
+const MAX_DEPTH: u32 = 16;
 
 /// How many nested `stop`s and `restart`s may each list the victims of an outer cancel again.
-const MAX_TAKEOVERS: usize = 4;
+const MAX_TAKEOVERS: u32 = 4;
 
 /// Work that is marked as cancelled.
 pub(crate) enum Victims {
@@ -23,51 +24,47 @@ pub(crate) enum Victims {
 
 #[derive(Default)]
 pub(crate) struct Cancels {
-    depth: Cell<usize>,
+    nesting: Nesting,
     /// What the cancel at `MAX_DEPTH` drops for those inside it.
     postponed: RefCell<LinkedList<Victims>>,
-    restart_depth: Cell<usize>,
-    takeovers: Cell<usize>,
+    restarts: Nesting,
+    takeovers: Nesting,
     /// A closed scope that is still in the tree only because its work was running.
     lingering: Cell<Option<Shared<ScopeState>>>,
 }
 
 impl Cancels {
     pub(crate) fn is_nested(&self) -> bool {
-        self.depth.get() > 0
+        self.nesting.depth() > 0
     }
 
     #[inline]
     pub(crate) fn is_deep(&self) -> bool {
-        self.depth.get() >= MAX_DEPTH
+        self.nesting.depth() >= MAX_DEPTH
     }
 
     /// Whether a cancel that begins now will have nothing to do with postponed work.
     #[inline(always)]
     pub(crate) fn is_shallow(&self) -> bool {
-        self.depth.get() + 1 < MAX_DEPTH
+        self.nesting.depth() + 1 < MAX_DEPTH
     }
 
-    /// Like `nest`, for a cancel that `is_shallow`.
+    /// Stands in for `nest`, in a cancel that `is_shallow`.
     #[inline(always)]
-    pub(crate) fn nest_shallow(&self, drop: impl FnOnce()) {
-        self.depth.set(self.depth.get() + 1);
-        drop();
-        self.depth.set(self.depth.get() - 1);
+    pub(crate) fn enter_shallow(&self) -> Nested<'_> {
+        self.nesting.enter()
     }
 
     /// Whether a `stop` or `restart` also drops the coroutines that outer cancels have marked.
     #[inline]
     pub(crate) fn takes_over_names(&self) -> bool {
-        self.takeovers.get() < MAX_TAKEOVERS
+        self.takeovers.depth() < MAX_TAKEOVERS
     }
 
-    /// Runs `drop`, which must not unwind, for a `stop` or `restart` that may have taken over.
+    /// Counts a `stop` or `restart` that has taken over.
     #[inline]
-    pub(crate) fn nest_takeover(&self, is_takeover: bool, drop: impl FnOnce()) {
-        self.takeovers.set(self.takeovers.get() + usize::from(is_takeover));
-        drop();
-        self.takeovers.set(self.takeovers.get() - usize::from(is_takeover));
+    pub(crate) fn enter_takeover(&self) -> Nested<'_> {
+        self.takeovers.enter()
     }
 
     /// Passes `victims` to `drop`, which must not unwind; or postpones them, if they `may_wait`.
@@ -80,23 +77,19 @@ impl Cancels {
         if may_wait && self.is_deep() {
             return self.postponed.borrow_mut().extend(victims);
         }
-        self.depth.set(self.depth.get() + 1);
+        let _nested = self.nesting.enter();
         // Deeper cancels leave the postponed alone, or each would start on the next. The depth is read
         // each time, as cancels on fibers may end in any order.
-        let drains = || self.depth.get() == MAX_DEPTH;
+        let drains = || self.nesting.depth() == MAX_DEPTH;
         let postponed =
             iter::from_fn(|| drains().then(|| self.postponed.borrow_mut().pop_front())?);
         victims.chain(postponed).for_each(drop);
-        self.depth.set(self.depth.get() - 1);
     }
 
-    /// Runs `restart`, which must not unwind, and tells it whether it is too deep to drop anything.
+    /// Counts a `restart`, and says whether it is too deep to drop anything.
     #[inline]
-    pub(crate) fn nest_restart(&self, restart: impl FnOnce(bool)) {
-        let depth = self.restart_depth.replace(self.restart_depth.get() + 1);
-        restart(depth >= MAX_DEPTH);
-        // Not `depth`, as restarts on fibers may end in any order.
-        self.restart_depth.set(self.restart_depth.get() - 1);
+    pub(crate) fn enter_restart(&self) -> (Nested<'_>, bool) {
+        (self.restarts.enter(), self.restarts.depth() > MAX_DEPTH)
     }
 
     #[inline]

@@ -56,10 +56,10 @@ impl<C: ?Sized> Engine<C> {
             let ended = top.time.timers.iter().filter(|it| self.cancel_timer(it)).count()
                 + top.coroutines.iter().filter(|it| self.mark_coroutine(it)).count();
             self.while_dropping(&top, || {
-                self.cancels.nest_shallow(|| {
-                    self.drop_marked_timers(&top, &mut panic);
-                    self.drop_marked_coroutines(&top, &mut panic);
-                });
+                let nested = self.cancels.enter_shallow();
+                self.drop_marked_timers(&top, &mut panic);
+                self.drop_marked_coroutines(&top, &mut panic);
+                drop(nested);
                 finish_closing(&top, &mut panic);
             });
             self.release_blocks(ended);

@@ -41,9 +41,10 @@ impl<C: ?Sized> Engine<C> {
         self.coroutines.each_named(top.owner, (name, only_live), &self.scopes, |coroutine| {
             count += usize::from(self.mark_named(coroutine, &mut marked));
         });
-        let is_takeover = marked.len() > count;
+        let takeover = (marked.len() > count).then(|| self.cancels.enter_takeover());
         let victims = marked.map(|it| Victims::Task(TaskWork::Coroutine(it)));
-        self.cancels.nest_takeover(is_takeover, || self.drop_in_turn(victims, false, &mut panic));
+        self.drop_in_turn(victims, false, &mut panic);
+        drop(takeover);
         self.end_stop(&top.name, name, count, panic);
         count
     }
@@ -83,18 +84,17 @@ impl<C: ?Sized> Engine<C> {
             if count == 0 && marked.len() == 0 {
                 return;
             }
-            let is_takeover = marked.len() > count;
-            let drop_all = |is_too_deep| {
-                for victim in marked {
-                    if is_too_deep && victim.awaits_drop() {
-                        // Its destructor would only restart it once more.
-                        victim.mark_abandoned();
-                    } else {
-                        self.drop_family(victim, panic);
-                    }
+            let takeover = (marked.len() > count).then(|| self.cancels.enter_takeover());
+            let (restart, is_too_deep) = self.cancels.enter_restart();
+            for victim in marked {
+                if is_too_deep && victim.awaits_drop() {
+                    // Its destructor would only restart it once more.
+                    victim.mark_abandoned();
+                } else {
+                    self.drop_family(victim, panic);
                 }
-            };
-            self.cancels.nest_takeover(is_takeover, || self.cancels.nest_restart(drop_all));
+            }
+            drop((restart, takeover));
             panic.catch(|| {
                 self.end_stop(&scope.name, survivor.name(), count, FirstPanic::default())
             });
