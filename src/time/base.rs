@@ -187,10 +187,16 @@ impl<S> Clock<S> {
         self.wheel.may_have_due(self.horizon(MOST_LEEWAY))
     }
 
+    /// Whether it has so many waits that prefetching them pays.
+    #[inline(always)]
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.wheel.len() > IN_NEAREST_CACHES
+    }
+
     /// Puts the timers and sleeps that are now due in the due line, all of which must be placed.
     #[inline(always)]
     pub(crate) fn line_up_due(&self) {
-        let is_crowded = self.wheel.len() > IN_NEAREST_CACHES;
+        let is_crowded = self.is_crowded();
         self.due.append(self.wheel.take_due(self.horizon(MOST_LEEWAY), |wait| {
             if is_crowded {
                 wait.prefetch_surroundings();

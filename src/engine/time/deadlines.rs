@@ -36,8 +36,10 @@ impl<C: ?Sized> Engine<C> {
         if !IS_COROUTINE {
             return Ok(Work::Timer(first));
         }
-        // The ready queue would have done so.
-        self.clock.next_unchained(|next| next.copy_sleeper().inspect(|it| it.prefetch_body()));
+        if self.clock.is_crowded() {
+            // The ready queue would have done so.
+            self.clock.next_unchained(|next| next.copy_sleeper().inspect(|it| it.prefetch_body()));
+        }
         let is_direct =
             |it: &Shared<Coroutine>| it.state() == CoroutineState::Suspended && !first.has_waker();
         match first.sleeper().take() {
