@@ -15,7 +15,7 @@ const MOST_YIELDS: i16 = 1024;
 struct Streak {
     /// The resumes that are under way. It wraps. On fibers, they may end in any order.
     depth: Cell<u8>,
-    /// What the resume at each depth has left. Below zero, that counts its yields.
+    /// What each of them has left, outermost first. Below zero, that counts its yields.
     left: [Cell<i16>; 256],
     yields: Cell<u32>,
     /// One that is started from inside another belongs to that one's.
@@ -25,7 +25,7 @@ struct Streak {
 impl Streak {
     #[inline(always)]
     fn left(&self) -> &Cell<i16> {
-        &self.left[usize::from(self.depth.get())]
+        &self.left[usize::from(self.depth.get().wrapping_sub(1))]
     }
 }
 

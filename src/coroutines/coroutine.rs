@@ -257,6 +257,8 @@ impl Coroutine {
     #[inline(always)]
     pub(crate) fn mark_ending(&self) -> BoxedBody {
         self.change(matches!(self.state(), Cancelled | Abandoned), Ending);
+        // `HAS_SPAWNED` stays: if it has returned, it never waited with its newest children's tasks in hand.
+        self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT);
         self.body.take().expect("it ends once")
     }
 
@@ -275,7 +277,8 @@ impl Coroutine {
 
 /// Polling it, and its waits for the next frame.
 impl Coroutine {
-    /// Takes one that has left the ready queue, and polls it in its scope's `frame`.
+    /// Takes one that has left the ready queue, and polls it in its scope's `frame`. One that returns or
+    /// panics counts as polled until it is `Ending`.
     #[inline(always)]
     pub(crate) fn poll(&self, frame: u64) -> thread::Result<Poll<BoxedBody>> {
         self.change(self.state() == Ready, Suspended);
@@ -291,10 +294,10 @@ impl Coroutine {
         self.set_flags(IS_POLLED);
         let polled =
             catch_unwind(AssertUnwindSafe(|| body.as_mut().resume(&mut context, &self.notes)));
-        // One that returns was never suspended with its newest children's tasks in hand.
-        let ages_children = if matches!(polled, Ok(Poll::Ready(_))) { 0 } else { HAS_SPAWNED };
-        self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT | ages_children);
         self.fill(body);
+        if let Ok(Poll::Pending) = polled {
+            self.clear_flags(IS_POLLED | ENDED_FRAME_WAIT | HAS_SPAWNED);
+        }
         polled
     }
 

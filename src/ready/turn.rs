@@ -16,7 +16,7 @@ pub(crate) enum Work {
 
 /// The low 48 bits of a position in the lane, which lets a turn fit two words. The lane is never
 /// that many bytes from a turn that is still waiting.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 #[repr(C, packed(2))]
 pub(crate) struct ShortPosition {
     high: u16,
@@ -67,9 +67,7 @@ impl Turn {
     /// Whether it comes before the call at `lane_start`.
     #[inline(always)]
     pub(super) fn is_before(&self, lane_start: u64) -> bool {
-        let (Self::Coroutine(at, _) | Self::Slot(at, _) | Self::Timer(at, _)) = self;
-        // It is nearly always just there, which is quicker to see.
-        *at == ShortPosition::new(lane_start) || self.distance_from(lane_start) < 0
+        self.distance_from(lane_start) <= 0
     }
 
     #[inline(always)]

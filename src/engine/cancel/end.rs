@@ -81,7 +81,7 @@ impl<C: ?Sized> Engine<C> {
         self.recycle(&mut TaskWork::Timer(timer));
     }
 
-    /// `coroutine` is not being polled. It needs `end_coroutine` once its body has been dropped.
+    /// No poll of `coroutine` is under way. It needs `end_coroutine` once its body has been dropped.
     #[inline(always)]
     pub(in crate::engine) fn take_body(
         &self,
@@ -155,9 +155,13 @@ impl<C: ?Sized> Engine<C> {
         panic: &mut FirstPanic,
     ) {
         let has_task = self.remove_timer(&mut timer, scope);
-        let (call, timer) = (self.timers.take_call(&timer), has_task.then_some(timer));
-        panic.catch(|| drop(call));
-        if let Some(timer) = timer {
+        let watched = has_task.then(|| timer.clone());
+        panic.catch(|| {
+            // Its destructor may take a spare block, so nothing must point to that any more.
+            let _call = self.timers.take_call(&timer);
+            drop(timer);
+        });
+        if let Some(timer) = watched {
             self.end_timer(timer, Err(WaitError::Cancelled), panic);
         }
     }

@@ -58,7 +58,9 @@ impl<C: ?Sized> Engine<C> {
             self.while_dropping(&top, || {
                 let nested = self.cancels.enter_shallow();
                 self.drop_marked_timers(&top, &mut panic);
-                self.drop_marked_coroutines(&top, &mut panic);
+                if !top.coroutines.is_empty() {
+                    self.drop_marked_coroutines(&top, &mut panic);
+                }
                 drop(nested);
                 finish_closing(&top, &mut panic);
             });
