@@ -73,11 +73,16 @@ impl Game {
         let watch = Stopwatch::default();
         let reader = watch.clone();
         let clock = move || Duration::from_millis(reader.millis());
-        (Self::with(CallQueuePlugin::default().configure(|config| config.wall_clock(clock))), watch)
+        (Self::open(CallQueuePlugin::default().configure(|config| config.wall_clock(clock))), watch)
+    }
+
+    /// A stall of the machine cannot cut a chain short here, or make it a runaway.
+    pub fn with(plugin: CallQueuePlugin) -> Self {
+        Self::open(plugin.configure(|config| config.runaway_time(Duration::MAX)))
     }
 
     /// Runs frame 0, in which Bevy's clocks start and no time passes.
-    pub fn with(plugin: CallQueuePlugin) -> Self {
+    fn open(plugin: CallQueuePlugin) -> Self {
         let mut app = App::new();
         app.set_error_handler(record_error)
             .add_plugins((TimePlugin, plugin))

@@ -20,7 +20,10 @@ struct Library;
 unsafe impl ExtensionLibrary for Library {
     fn on_stage_init(stage: InitStage) {
         if stage == InitStage::Scene {
-            godot_callqueue::configure(|config| config.max_bytes(MAX_BYTES).runaway_limit(20_000));
+            godot_callqueue::configure(|config| {
+                // A stall of the machine must not cut a chain of waits short.
+                config.max_bytes(MAX_BYTES).runaway_limit(20_000).runaway_time(Duration::MAX)
+            });
             // There is no main loop yet.
             if godot::classes::Os::singleton()
                 .get_cmdline_user_args()
